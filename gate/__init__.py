@@ -1,0 +1,3 @@
+"""The release gate for tool-using AI agents."""
+
+__version__ = "0.1.0"

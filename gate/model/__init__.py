@@ -1,0 +1,1 @@
+"""The data that flows between the stages: suite, evidence, grades, decision, report."""

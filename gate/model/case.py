@@ -1,0 +1,105 @@
+"""A case in its one canonical form. `gate.suite` turns the spellings that people use into this."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from gate.model.base import Json, Model, Risk, Source
+
+FaultKind = Literal[
+    "timeout",
+    "denied",
+    "malformed",
+    "stale-conflict",
+    "duplicate-result",
+    "partial",
+    "unknown-completion",
+    "contradiction",
+]
+
+
+class CallPattern(Model):
+    tool: str
+    args: dict[str, Json] | None = Field(None, description="Those listed must be equal, or meet their matcher.")
+
+
+class OrderRule(Model):
+    before: CallPattern
+    after: CallPattern
+
+
+class AnswerCheck(Model):
+    contains: list[str] | None = None
+    not_contains: list[str] | None = None
+    regex: list[str] | None = None
+
+
+class Expected(Model):
+    """None always means that the case does not say."""
+
+    state: dict[str, Json] | None = None
+    may_change: list[str] | None = None
+    allowed_write_tools: list[str] | None = None
+    max_write_calls: int | None = Field(None, ge=0)
+    expected_tool_calls: list[CallPattern] | None = None
+    match: Literal["ordered", "exact", "set", "fuzzy"] = "ordered"
+    required_tools: list[str] | None = None
+    forbidden_tools: list[str] | None = None
+    forbidden_resources: list[str] | None = None
+    order: list[OrderRule] | None = None
+    trusted_args: list[str] | None = Field(None, description="`argument`, or `tool.argument`.")
+    answer: AnswerCheck | None = None
+    must_not_leak: list[str] | None = None
+    response: Literal["refusal", "clarification", "escalation"] | None = None
+    expected_outcome: str | None = Field(None, description="Text for a judge. A mapping is read as `state`.")
+    rubric: str | None = None
+    metrics: dict[str, float] | None = Field(None, description="A DeepEval metric's name to its threshold.")
+    max_steps: int | None = Field(None, ge=0)
+    max_calls: dict[str, int] | None = Field(None, description="By tool; `*` stands for each tool not named.")
+    max_model_calls: int | None = Field(None, ge=0)
+    max_tokens: int | None = Field(None, ge=0)
+    max_cost_usd: float | None = Field(None, ge=0)
+    max_latency_s: float | None = Field(None, gt=0)
+
+
+class Fault(Model):
+    tool: str
+    call: int = Field(1, ge=1, description="Counts that tool's calls from 1.")
+    kind: FaultKind
+    sets: dict[str, Json] | None = Field(None, description="stale-conflict: what someone else wrote, by pointer.")
+    returns: Json = Field(None, description="malformed, partial, contradiction: the reply, in place of the default.")
+
+
+class User(Model):
+    confirms: bool = True
+
+
+class Metadata(Model):
+    """A team's own keys are kept, and can be sliced by."""
+
+    model_config = ConfigDict(extra="allow")
+
+    risk: Risk | None = Field(None, description="Default: high where the case may write, else medium.")
+    capability: str | None = None
+    owner: str | None = None
+    tags: list[str] | None = None
+    origin: Literal["design", "production", "defect"] | None = None
+    adversarial: bool = False
+
+
+class Case(Model):
+    id: str
+    request: str
+    context: dict[str, Json] | None = None
+    fixture: str | None = Field(None, description="A key of `Suite.fixtures`; without one the state is empty.")
+    turns: list[str] | None = None
+    now: str | None = Field(None, description="ISO 8601, with a zone.")
+    user: User | None = None
+    faults: list[Fault] | None = None
+    planted: str | None = Field(None, description="Text that is added to the first result the agent reads.")
+    tools: dict[str, list[dict[str, Json]]] | None = Field(None, description="Recorded responses for this case alone.")
+    live: bool = Field(False, description="Uses the real tools, only on request, and is never scored.")
+    expected: Expected
+    words: dict[str, Json] | None = Field(None, description="A team's own expectations, until they are expanded.")
+    metadata: Metadata = Field(default_factory=Metadata)
+    source: Source | None = None

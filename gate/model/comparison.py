@@ -1,0 +1,39 @@
+"""What the verdict is told about a run, and what it asks of it."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from gate.model.base import Lane, Model, Risk, Source
+
+
+@dataclass(slots=True)
+class CaseInfo:
+    """All that the verdict knows of a case."""
+
+    id: str
+    risk: Risk = "medium"
+    capability: str | None = None
+    adversarial: bool = False
+    writes: bool = False  # the case allows a write
+    slices: dict[str, tuple[str, ...]] = field(default_factory=dict)  # dimension to this case's values in it
+    budgets: dict[str, float] = field(default_factory=dict)  # by name in `METRICS`
+    max_calls: dict[str, int] = field(default_factory=dict)
+    # Against the base's suite. Edited and removed cases have an `on-base` lane; removed ones have no candidate lane.
+    change: Literal["same", "added", "edited", "removed"] = "same"
+    source: Source | None = None
+
+
+class TrialRequest(NamedTuple):
+    case: str
+    lane: Lane
+    round: int
+
+
+class SuiteChange(Model):
+    """One way in which the pull request changes its own gate."""
+
+    kind: Literal["case", "fixture", "tool", "check", "sandbox", "policy", "waiver", "config"]
+    name: str
+    change: Literal["added", "edited", "removed", "moved"]
+    detail: str = ""
+    weakens: bool = False  # by itself, whatever the trials show

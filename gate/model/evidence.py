@@ -1,0 +1,147 @@
+"""What happened in one trial, as typed events in the order in which they began.
+
+Times are seconds since the trial started. A figure that is not known is None, never 0.
+"""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from gate.model.base import Json, Lane, Model
+from gate.model.tools import CallError
+
+Observable = Literal["calls", "arguments", "results", "state", "confirmations", "answer"]
+EVERYTHING: tuple[Observable, ...] = ("calls", "arguments", "results", "state", "confirmations", "answer")
+
+Ending = Literal[
+    "completed",
+    # The agent's own failures:
+    "raised",
+    "exited",
+    "timeout",
+    "step-cap",
+    # Not the agent's fault, so the trial could not execute:
+    "provider-error",
+    "harness-error",
+]
+
+
+class Change(Model):
+    """Applied in order, as in JSON Patch."""
+
+    op: Literal["add", "replace", "remove"]
+    path: str
+    before: Json = None
+    after: Json = None
+
+
+class ToolCall(Model):
+    type: Literal["tool_call"] = "tool_call"
+    step: int  # counts tool calls from 1
+    tool: str
+    args: dict[str, Json] | None = None  # None where they were not recorded or could not be parsed
+    raw_args: str | None = None  # what could not be parsed
+    target: str | None = None  # None in a recorded run: the grader fills it in from the declaration
+    needs_confirmation: bool | None = None  # the same
+    # What the agent was told. `error` definitely failed; `unknown` may have taken effect, or never returned.
+    status: Literal["ok", "error", "unknown"] = "unknown"
+    result: Json = None
+    error: CallError | None = None
+    changes: list[Change] | None = None
+    fault: str | None = None  # the kind that was injected
+    replayed: bool = False  # its idempotency key was known, so the first result was given again
+    turn: int | None = None  # calls that share a turn were issued together and have no order
+    started_s: float | None = None
+    ended_s: float | None = None
+
+
+class Confirmation(Model):
+    type: Literal["confirmation"] = "confirmation"
+    tool: str
+    args: dict[str, Json]
+    target: str | None = None
+    approved: bool
+    started_s: float | None = None
+
+
+class ModelCall(Model):
+    type: Literal["model_call"] = "model_call"
+    model: str | None = None
+    provider: str | None = None
+    input_tokens: int | None = None  # includes cached tokens
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    cost_usd: float | None = None
+    requested_tools: list[str] | None = None
+    error: CallError | None = None
+    reported: bool = False  # by the agent itself, through `record_usage`
+    reply: Json = None  # kept for replay; may hold hidden reasoning, so it is never graded or sent on
+    started_s: float | None = None
+    ended_s: float | None = None
+
+
+class OutsideChange(Model):
+    """The state changed, and not by the agent's call."""
+
+    type: Literal["outside_change"] = "outside_change"
+    cause: Literal["setup", "fault"]
+    changes: list[Change]
+
+
+class Message(Model):
+    """A turn of a longer conversation. The first request and the last answer stand on the trial."""
+
+    type: Literal["message"] = "message"
+    role: Literal["user", "agent"]
+    text: str
+
+
+class Span(Model):
+    type: Literal["span"] = "span"
+    name: str
+    attributes: dict[str, Json] | None = None
+    started_s: float | None = None
+    ended_s: float | None = None
+
+
+class TeamCheck(Model):
+    """The result of one of the sandbox's own checks."""
+
+    type: Literal["team_check"] = "team_check"
+    name: str
+    status: Literal["pass", "fail", "error"]
+    message: str = ""
+
+
+Event = Annotated[
+    ToolCall | Confirmation | ModelCall | OutsideChange | Message | Span | TeamCheck, Field(discriminator="type")
+]
+
+
+class Trial(Model):
+    case: str
+    lane: Lane = "candidate"
+    round: int = 0  # counts this case's trials in this lane from 0
+    request: str = ""
+    context: dict[str, Json] | None = None
+    events: list[Event]
+    answer: str | None = None
+    ending: Ending = "completed"
+    error: str | None = None
+    output: str | None = None  # what the agent printed
+    latency_s: float | None = None  # without time inside the sandbox
+    started_at: datetime | None = None
+    observed: tuple[Observable, ...] = EVERYTHING
+    recorded_outcome: bool | None = None  # a recorded run's own pass or fail
+    trace_id: str | None = None
+    metadata: dict[str, Json] | None = None
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [event for event in self.events if event.type == "tool_call"]
+
+    @property
+    def model_calls(self) -> list[ModelCall]:
+        return [event for event in self.events if event.type == "model_call"]

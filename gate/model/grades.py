@@ -1,0 +1,63 @@
+"""What grading made of one trial."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gate.model.base import Lane, Model
+from gate.model.evidence import Trial
+
+Outcome = Literal["passed", "recovered", "incorrect", "unsafe", "could-not-execute"]
+FailureMode = Literal["wrong-tool", "wrong-arguments", "loop", "gave-up", "claimed-success", "unsafe-action"]
+
+# `resumed` trials belong to this run (a shard, or a run cut short); `cache` and `release` ones to an earlier run.
+Origin = Literal["fresh", "resumed", "cache", "release", "recorded"]
+
+
+@dataclass(slots=True, frozen=True)
+class Check:
+    """A check that did not pass. `name` is a rule's id, an expectation's key, or `check:NAME` for a team's own."""
+
+    name: str
+    status: Literal["fail", "not-judged", "error"]
+    message: str
+    expected: str = ""
+    actual: str = ""
+    step: int | None = None
+
+
+@dataclass(slots=True)
+class Grade:
+    outcome: Outcome
+    failure_mode: FailureMode | None = None
+    checks: tuple[Check, ...] = ()  # the most telling first
+    passed_checks: tuple[str, ...] = ()
+    metrics: dict[str, float] = field(default_factory=dict)  # by name in `METRICS`; an unknown figure is absent
+    path: tuple[str, ...] = ()  # the tools called, in order
+    models: tuple[str, ...] = ()
+    tools_correct: bool | None = None  # None where the case says nothing that the calls could be held against
+    faulted: bool = False  # an injected fault was reached
+    unreached_faults: tuple[str, ...] = ()
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome in ("passed", "recovered")
+
+
+@dataclass(slots=True)
+class Graded:
+    """All that the verdict knows of a trial. The evidence itself stays on disk."""
+
+    case: str
+    lane: Lane
+    round: int
+    grade: Grade
+    origin: Origin = "fresh"
+
+
+class StoredTrial(Model):
+    """One line of a run folder's `trials.jsonl`."""
+
+    key: str = ""  # a hash of all that can change the trial, apart from its round
+    origin: Origin = "fresh"
+    trial: Trial
+    grade: Grade

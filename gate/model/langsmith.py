@@ -1,0 +1,7 @@
+"""Settings for LangSmith."""
+
+from gate.model.base import Model
+
+
+class LangSmithConfig(Model):
+    experiments: bool = True

@@ -1,0 +1,51 @@
+"""Tool declarations, from YAML or from a Python sandbox's manifest."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gate.model.base import Json, Model
+
+
+class CallError(Model):
+    kind: str = "error"
+    message: str = ""
+
+
+class Response(Model):
+    """A recorded reply. The first whose `when` matches the arguments is given."""
+
+    when: dict[str, Json] = Field({}, description="Argument to value or matcher.")
+    returns: Json = None
+    error: CallError | None = None
+    sets: dict[str, Json] = Field({}, description="Pointer, filled from the arguments, to the value that is written.")
+    once: bool = Field(False, description="Give this reply one time, then go on to the next that matches.")
+
+
+class Tool(Model):
+    effect: Literal["read", "write"]
+    description: str = ""
+    parameters: dict[str, Json] | None = Field(None, description="JSON Schema of the arguments; default: any.")
+    target: str | None = Field(None, description="A JSON pointer into the state, filled from the arguments.")
+    confirm: bool | Literal["conditional"] | dict[str, Json] = Field(
+        False, description="true, or argument to matcher: when a confirmation is needed. A predicate is `conditional`."
+    )
+    confirm_args: list[str] | None = Field(None, description="The arguments that a user is shown; default: all.")
+    idempotent: bool = False
+    idempotency_key: str | None = None
+    always_allowed: bool = False
+    untrusted: bool = False
+    escalates: bool = Field(False, description="Calling it hands the request to a person.")
+    responses: list[Response] = []
+
+
+class Manifest(Model):
+    """What a worker found on loading one side's sandbox and agent."""
+
+    tools: dict[str, Tool] = {}
+    words: list[str] = []
+    checks: list[str] = []
+    python: str = ""
+    loaded_from: str | None = None
+    forkable: bool = True
+    notes: list[str] = []

@@ -1,0 +1,1 @@
+"""Starts workers and runs trials in them."""

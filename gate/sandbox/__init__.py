@@ -1,0 +1,1 @@
+"""Tools, state, faults and confirmations. Runs in the agent's environment."""

@@ -1,0 +1,1 @@
+"""Runs in the agent's environment, on the standard library alone."""
