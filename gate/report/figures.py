@@ -1,0 +1,89 @@
+"""Both sides' figures as rows of text, so that every output rounds and names them alike."""
+
+from typing import NamedTuple, get_args
+
+from gate.model.decision import LimitResult, SideFigures
+from gate.model.grades import FailureMode, Outcome
+from gate.model.metrics import METRICS
+from gate.model.report import Report
+from gate.model.text import counted
+
+FAILURE_MODES = {"claimed-success": "Claimed success without acting"}
+
+
+class Figure(NamedTuple):
+    name: str
+    label: str
+    baseline: str | None  # None where the run has no baseline
+    candidate: str
+    change: str = ""
+
+
+class Limit(NamedTuple):
+    name: str
+    limit: str
+    baseline: str
+    candidate: str
+    status: str
+
+
+def percent(share: float | None) -> str:
+    """Never rounds to all or nothing what is not."""
+    if share is None:
+        return "unknown"
+    if 0 < share < 0.01 or 0.99 < share < 1:
+        return f"{min(max(share, 0.001), 0.999):.1%}"
+    return f"{share:.0%}"
+
+
+def compared_figures(report: Report) -> list[Figure]:
+    """Pass rate, steps, cost and latency always; the others where a side has them."""
+    new, old = report.candidate, report.baseline
+    if not new.trials:
+        return []
+    figures = []
+    for name, label in (("pass_rate", "Pass rate"), ("recovery_rate", "Recovery rate")):
+        now, was = getattr(new, name), getattr(old, name, None)
+        if name == "pass_rate" or now is not None:
+            points = 0 if now is None or was is None else round((now - was) * 100, 1)
+            figures.append(
+                Figure(name, label, old and percent(was), percent(now), f"{points:+g} pts" if points else "")
+            )
+    for name, metric in METRICS.items():
+        statistic, caption = ("p95", "P95") if name == "latency" else ("mean", "mean")
+        now, was = (getattr(side.metrics.get(name), statistic, None) if side else None for side in (new, old))
+        if name in ("steps", "cost", "latency") or now or was:
+            growth = (
+                round((now / was - 1) * 100) if was and now is not None and metric.show(now) != metric.show(was) else 0
+            )
+            change = f"{growth:+,}%" if growth else ""
+            figures.append(
+                Figure(name, f"{metric.label}, {caption}", old and metric.show(was), metric.show(now), change)
+            )
+    return figures
+
+
+def trial_counts(report: Report) -> tuple[list[Figure], list[Figure]]:
+    """Every outcome, and the failure modes that either side showed."""
+
+    def count(field: str, name: str) -> Figure:
+        was, now = (side and f"{getattr(side, field).get(name, 0):,}" for side in (report.baseline, report.candidate))
+        return Figure(name, FAILURE_MODES.get(name, name.replace("-", " ").capitalize()), was, now or "0")
+
+    modes = [count("failure_modes", name) for name in get_args(FailureMode)]
+    seen = [mode for mode in modes if mode.candidate != "0" or mode.baseline not in (None, "0")]
+    return [count("outcomes", name) for name in get_args(Outcome)], seen
+
+
+def shown_limit(limit: LimitResult) -> Limit:
+    show = METRICS[limit.metric].show if limit.metric in METRICS else percent
+    status = "unmeasured" if limit.met is None else "met" if limit.met else "missed"
+    return Limit(limit.name, show(limit.limit), show(limit.baseline), show(limit.candidate), status)
+
+
+def trials_text(side: SideFigures) -> str:
+    origins = {"cache": "from the cache", "release": "from the release", "resumed": "resumed", "recorded": "recorded"}
+    reused = [f"{number:,} {origins.get(origin, origin)}" for origin, number in side.reused_trials.items() if number]
+    if side.reused_trials.get("recorded") == side.trials:
+        return counted(side.trials, "recorded trial")
+    return counted(side.trials, "trial") + (f" ({', '.join(reused)})" if reused else "")

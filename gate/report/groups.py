@@ -1,0 +1,132 @@
+"""Gathers findings by cause.
+
+A case's findings of one status make one `Item`, since one wrong write often breaks three rules. Items whose leading
+findings say the same thing, apart from ids and numbers, make one `Group`.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Literal
+
+from gate.model.base import Lane
+from gate.model.decision import Finding, TrialRef
+from gate.model.grades import StoredTrial
+from gate.model.report import Report
+from gate.report.advice import advice_for
+from gate.report.links import anchor, reproduce_command, show_command, source_path, source_url, web_url
+from gate.report.paths import Paths, compare_paths
+
+Load = Callable[[str, Lane, int], StoredTrial | None]
+Status = Literal["blocking", "unenforced", "waived", "warning"]
+STATUS_LABELS: dict[Status, str] = {
+    "blocking": "Blocks",
+    "unenforced": "Would block",
+    "waived": "Waived",
+    "warning": "Warning",
+}
+MOST_WITH_EVIDENCE = 50
+
+_PARTICULARS = re.compile(r'"[^"]*"|\B\'[^\']*\'|\([^()]*\)|\{.*\}|\[.*\]|(?<!\S)(?:/|[^\s\d(]*\d)\S*')
+
+
+def status_of(finding: Finding) -> Status:
+    if finding.blocking:
+        return "blocking"
+    if finding.waiver:
+        return "waived"
+    return "unenforced" if finding.severity == "block" else "warning"
+
+
+class Item:
+    """The findings of one case, or one finding about the whole suite. The most pressing is the `lead`."""
+
+    def __init__(self, report: Report, lead: Finding) -> None:
+        self._report = report
+        self.lead = lead
+        self.case = lead.case
+        self.findings = [lead]
+        self.paths: Paths | None = None  # None past MOST_WITH_EVIDENCE, and where no trial is stored
+
+    @property
+    def anchor(self) -> str:
+        return anchor("finding", self.lead.id)
+
+    @property
+    def reproduce(self) -> str | None:
+        return reproduce_command(self._report.run, self.case)
+
+    @property
+    def show(self) -> str | None:
+        return None if self.case is None else show_command(self._report.run, self.case)
+
+    @property
+    def source(self) -> str | None:
+        place = self.lead.source
+        return (
+            None if place is None else source_path(self._report.run, place) + (f":{place.line}" if place.line else "")
+        )
+
+    @property
+    def source_url(self) -> str | None:
+        return source_url(self._report, self.lead.source)
+
+    @property
+    def trace_url(self) -> str | None:
+        return next(filter(None, (web_url(self._report.links.get(finding.id)) for finding in self.findings)), None)
+
+    def load_paths(self, load: Load) -> None:
+        shown = next((finding for finding in self.findings if finding.trial), None)
+        if self.case is None or shown is None or shown.trial is None:
+            return
+        candidate = load(self.case, shown.trial.lane, shown.trial.round)
+        if candidate is None:
+            return
+        beside = shown.baseline_trial or TrialRef(lane="baseline", round=0)
+        baseline = load(self.case, beside.lane, beside.round) if self._report.baseline else None
+        marks: dict[int, list[str]] = {}
+        for finding in self.findings:
+            if finding.step is not None and finding.trial == shown.trial:
+                marks.setdefault(finding.step, []).append(finding.rule)
+        self.paths = compare_paths(candidate, baseline, marks)
+
+
+class Group:
+    def __init__(self, status: Status, items: list[Item]) -> None:
+        self.status = status
+        self.label = STATUS_LABELS[status]
+        self.items = items
+        self.example = items[0]
+        self.rule = self.example.lead.rule
+        self.title, self.action = advice_for(self.rule)
+        self.findings = [finding for item in items for finding in item.findings]
+        self.rules = dict(Counter(finding.rule for finding in self.findings))  # to how many findings each gave
+        self.cases = [item.case for item in items if item.case is not None]
+        self.inherited = all(finding.origin == "inherited" for finding in self.findings)
+        self.anchor = anchor("cause", self.example.lead.id)
+        self.docs = f"docs/rules.md#{self.rule}"
+
+
+def group_findings(report: Report, load: Load) -> list[Group]:
+    items: dict[tuple[Status, str, bool], Item] = {}
+    for finding in report.findings:
+        key = (status_of(finding), finding.id if finding.case is None else finding.case, finding.case is None)
+        if key in items:
+            items[key].findings.append(finding)
+        else:
+            items[key] = Item(report, finding)
+    causes: dict[tuple[Status, str, str], list[Item]] = {}
+    for (status, _, _), item in items.items():
+        causes.setdefault((status, item.lead.rule, _cause(item.lead)), []).append(item)
+    groups = [Group(status, members) for (status, _, _), members in causes.items()]
+    groups.sort(key=lambda group: list(STATUS_LABELS).index(group.status))
+    # Every cause gets its example before any gets a second.
+    waiting = [group.example for group in groups] + [item for group in groups for item in group.items[1:]]
+    for item in [item for item in waiting if item.case is not None][:MOST_WITH_EVIDENCE]:
+        item.load_paths(load)
+    return groups
+
+
+def _cause(finding: Finding) -> str:
+    # Findings about the suite differ by slice or figure, and read best together.
+    return "" if finding.case is None else _PARTICULARS.sub("", finding.message[:300])

@@ -1,0 +1,72 @@
+"""The ten-second answer: may this ship, why, and what to do."""
+
+from typing import Literal, NamedTuple
+
+from gate.model.report import Report
+from gate.model.text import counted
+from gate.report.groups import Group
+
+
+class Headline(NamedTuple):
+    tone: Literal["pass", "caution", "fail", "error"]
+    title: str
+    why: str
+    next_step: str
+
+
+def headline(report: Report, groups: list[Group]) -> Headline:
+    blocking = [group for group in groups if group.status == "blocking"]
+    if report.verdict == "fail":
+        return Headline(
+            "fail",
+            "Blocked",
+            f"Do not ship: {_tally(blocking)}.",
+            "Fix what blocks and run the gate again. To accept a finding, have it waived.",
+        )
+    if report.verdict == "error":
+        if report.errors or not blocking:
+            why, cure = "the gate could not finish", "Mend the error"
+        else:
+            why, cure = f"evidence is missing, with {_tally(blocking)}", "Supply what is missing"
+        return Headline("error", "No verdict", f"Do not ship yet: {why}.", f"{cure} and run the gate again.")
+    if report.verdict == "partial":
+        shard = f"Shard {report.run.shard}" if report.run.shard else "This shard"
+        found = f"already has {_tally(blocking)}" if blocking else "is only part of the run, and cannot pass it"
+        gather = "Gather every shard with `gate run --resume DIR` to get the verdict."
+        return Headline("fail" if blocking else "caution", "Partial", f"{shard} {found}.", gather)
+    return _passed(report, groups)
+
+
+def _passed(report: Report, groups: list[Group]) -> Headline:
+    if report.run.not_affected:
+        why = "May ship: the change touches neither the agent's paths nor the suite, so no case was run."
+        return Headline("pass", "Not affected", why, "Nothing to do.")
+    if report.would_be in ("fail", "error"):
+        unenforced = [group for group in groups if group.status == "unenforced"]
+        title = "Would block" if report.would_be == "fail" else "Would have no verdict"
+        why = "Passes only because the policy is not enforced" + (f": {_tally(unenforced)}." if unenforced else ".")
+        return Headline("caution", title, why, "Fix these before the policy is set to `enforce: true`.")
+    applied = sum(use.status == "applied" for use in report.waivers)
+    waived = [group for group in groups if group.status == "waived"]
+    if applied or waived:
+        accepted = _tally(waived, "waived finding") if waived else "the run itself gave no verdict"
+        title = "Passed with a waiver" if applied == 1 else "Passed with waivers"
+        return Headline(
+            "caution", title, f"May ship by exception: {accepted}.", "Fix the cause before the waiver ends."
+        )
+    why = f"May ship: nothing blocks in {counted(report.candidate.cases, 'case')}"
+    why += ", compared with the baseline." if report.baseline else ". There was no baseline to compare with."
+    warnings = sum(len(group.findings) for group in groups)
+    next_step = f"Nothing is required. Look over the {counted(warnings, 'warning')}." if warnings else "Nothing to do."
+    return Headline("pass", "Passed", why, next_step)
+
+
+def _tally(groups: list[Group], noun: str = "finding") -> str:
+    cases = {case for group in groups for case in group.cases}
+    on_suite = sum(finding.case is None for group in groups for finding in group.findings)
+    in_cases = sum(len(group.findings) for group in groups) - on_suite
+    if not cases:
+        return f"{counted(on_suite, noun)} on the suite as a whole"
+    return f"{counted(in_cases, noun)} in {counted(len(cases), 'case')}" + (
+        f", and {on_suite:,} on the suite as a whole" if on_suite else ""
+    )

@@ -1,0 +1,72 @@
+"""A team's own templates. A pull request can supply them, so they can read the view and nothing else."""
+
+import traceback
+from collections.abc import Mapping
+from pathlib import Path
+
+from jinja2 import ChoiceLoader, FileSystemLoader, FunctionLoader, PrefixLoader, TemplateNotFound, TemplateSyntaxError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from pydantic import BaseModel
+
+from gate.model.base import BUNDLED
+from gate.model.problems import GateError, Problem
+
+MOST_TEMPLATE_BYTES = 1_000_000
+MOST_OUTPUT_CHARACTERS = 200_000_000
+CURE = "Mend the template, or remove it to use the built-in one. docs/reports.md lists what a template can use."
+
+
+class Overrides(ImmutableSandboxedEnvironment):
+    def __init__(self, folder: Path) -> None:
+        built_in = FileSystemLoader(BUNDLED / "templates")
+        super().__init__(loader=ChoiceLoader([FunctionLoader(self._read), built_in, PrefixLoader({"gate": built_in})]))
+        self._folder = folder
+        self._files_read: set[str] = set()
+        if not folder.is_dir():
+            raise GateError(
+                Problem("there is no such folder of templates", "Create it, or correct the path.", str(folder))
+            )
+        if not any((folder / name).exists() for name in built_in.list_templates()):
+            cure = "Name the file as the template that it replaces, such as report.md.j2 or html/report.css."
+            raise GateError(Problem("no file in this folder replaces a template", cure, str(folder)))
+
+    def is_safe_attribute(self, obj: object, attr: str, value: object) -> bool:
+        # Some of pydantic's public methods read files and unpickle.
+        if isinstance(obj, BaseModel) and hasattr(BaseModel, attr):
+            return False
+        return super().is_safe_attribute(obj, attr, value)
+
+    def render_or_explain(self, name: str, context: Mapping[str, object]) -> str:
+        pieces, size = [], 0
+        try:
+            for piece in self.get_template(name).generate(context):
+                pieces.append(piece)
+                size += len(piece)
+                if size > MOST_OUTPUT_CHARACTERS:
+                    raise ValueError(f"it writes more than {MOST_OUTPUT_CHARACTERS:,} characters")
+        except GateError:
+            raise
+        except TemplateSyntaxError as error:
+            raise GateError(Problem(str(error.message), CURE, error.filename, error.lineno)) from error
+        except Exception as error:
+            frames = [
+                frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in self._files_read
+            ]
+            file, line = (frames[-1].filename, frames[-1].lineno) if frames else (str(self._folder / name), None)
+            message = f"there is no template {error.name!r}" if isinstance(error, TemplateNotFound) else str(error)
+            raise GateError(Problem(message or type(error).__name__, CURE, file, line)) from error
+        return "".join(pieces)
+
+    def _read(self, name: str) -> tuple[str, str, None] | None:
+        file = self._folder / name
+        if not file.resolve().is_relative_to(self._folder.resolve()):
+            raise GateError(Problem("this lies outside the folder of templates", "Copy it into the folder.", str(file)))
+        if not file.is_file():
+            return None
+        if file.stat().st_size > MOST_TEMPLATE_BYTES:
+            raise GateError(Problem(f"a template may hold {MOST_TEMPLATE_BYTES:,} bytes", "Shorten it.", str(file)))
+        self._files_read.add(str(file))
+        try:
+            return file.read_text(encoding="utf-8-sig"), str(file), None
+        except UnicodeDecodeError as error:
+            raise GateError(Problem("this template is not UTF-8 text", "Save it as UTF-8.", str(file))) from error

@@ -1,0 +1,99 @@
+"""The one view of a run. The terminal and every template read this, so they cannot disagree.
+
+Text in it is raw: each output escapes it in its own way. What only some outputs need is worked out when first read.
+"""
+
+from functools import cached_property
+
+from gate.model.decision import CaseResult, Slice
+from gate.model.report import Report
+from gate.model.text import counted
+from gate.report import figures, provenance
+from gate.report.groups import Group, Item, Load, group_findings
+from gate.report.headline import headline
+from gate.report.junit import TestSuite, junit_suites
+from gate.report.links import web_url
+
+
+class View:
+    def __init__(self, report: Report, groups: list[Group]) -> None:
+        self.report = report
+        self.run = report.run
+        self.headline = headline(report, groups)
+        self.groups = groups  # blocking first, then unenforced, waived and warnings
+        self.blocking = [group for group in groups if group.status == "blocking"]
+        self.waivers = sorted(report.waivers, key=lambda use: use.status != "applied")
+        self.figures = figures.compared_figures(report)
+        self.outcomes, self.failure_modes = figures.trial_counts(report)
+        self.limits = [figures.shown_limit(limit) for limit in report.limits]
+        self.candidate_name = provenance.side_name(report.run.candidate)
+        self.baseline_name = provenance.side_name(report.run.baseline) if report.run.baseline else None
+        self.comparison_url = web_url(report.links.get("comparison"))
+
+    @property
+    def scope(self) -> str:
+        """What was run, in a line; empty if nothing was."""
+        new, old = self.report.candidate, self.report.baseline
+        if not new.trials:
+            return ""
+        cases = counted(new.cases, "case") + (f" ({self.run.selection})" if self.run.selection else "")
+        baseline = f"baseline: {figures.trials_text(old)}" if old else "no baseline"
+        return f"{cases}; candidate: {figures.trials_text(new)}; {baseline}"
+
+    @property
+    def paired(self) -> str:
+        pairs = self.report.pairs
+        if pairs is None or not self.report.cases:
+            return ""
+        return (
+            f"{pairs.broken:,} broken, {pairs.fixed:,} fixed, "
+            f"{pairs.both_pass:,} pass on both sides, {pairs.both_fail:,} fail on both"
+        )
+
+    @cached_property
+    def items_by_case(self) -> dict[str, list[Item]]:
+        items: dict[str, list[Item]] = {}
+        for group in self.groups:
+            for item in group.items:
+                if item.case is not None:
+                    items.setdefault(item.case, []).append(item)
+        return items
+
+    @cached_property
+    def cases(self) -> list[CaseResult]:
+        """Those with findings first, then those that failed a trial."""
+        place = {case: index for index, case in enumerate(self.items_by_case)}
+        last = len(place)
+        return sorted(
+            self.report.cases,
+            key=lambda case: place.get(case.id, last + (case.candidate.passed == case.candidate.trials)),
+        )
+
+    @cached_property
+    def matrix(self) -> list[Slice]:
+        return [part for part in self.report.slices if part.dimension == "capability"]
+
+    @cached_property
+    def slices(self) -> list[Slice]:
+        return [part for part in self.report.slices if part.dimension != "capability"]
+
+    @cached_property
+    def facts(self) -> list[provenance.Fact]:
+        return provenance.side_facts(self.report)
+
+    @cached_property
+    def settings(self) -> list[provenance.Fact]:
+        return provenance.settings(self.report)
+
+    @cached_property
+    def policy(self) -> list[tuple[str, str]]:
+        return list(provenance.flatten(self.report.policy.model_dump(mode="json")))
+
+    @cached_property
+    def junit(self) -> list[TestSuite]:
+        return junit_suites(self.report, self.headline)
+
+
+def build_view(report: Report, load: Load) -> View:
+    """Reads all the evidence that it needs before it returns."""
+    return View(report, group_findings(report, load))
