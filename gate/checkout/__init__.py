@@ -1,0 +1,1 @@
+"""Turns a revision of the repository into a scratch folder with its own dependencies."""

@@ -1,0 +1,141 @@
+"""Copies one side to a scratch folder: the folders asked for, and what they link to or depend on."""
+
+import hashlib
+import os
+import posixpath
+import stat
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gate.checkout.manifests import MANIFESTS, joined, needs_of, read_manifest, table, up_to
+from gate.checkout.project import Project
+from gate.checkout.trees import Tree
+from gate.model.base import digest
+from gate.model.problems import GateError, Problem
+
+
+@dataclass(frozen=True)
+class Export:
+    root: Path
+    commit: str | None
+    dirty: bool
+    files: dict[str, str]  # relative path to a hash of its content and executable bit
+
+
+def export(
+    project: Project,
+    commit: str | None,
+    dest: Path,
+    *,
+    folders: Sequence[str] = ("",),
+    exclude: Sequence[Path] = (),
+) -> Export:
+    """`commit` None is the working tree. `folders` may name files too; a second call on `dest` adds to it."""
+    dest = dest.resolve()
+    if not dest.exists():
+        project.exported.pop(dest, None)
+        dest.mkdir(parents=True)
+    wanted = {posixpath.normpath(folder) for folder in folders}
+    for folder in wanted:
+        if not joined(project.root, folder).is_relative_to(project.root):
+            message = f"{folder} is outside {project.root}, so it belongs to neither side"
+            raise GateError(Problem(message, "move it into the repository"))
+    skipped = _relative([path.resolve() for path in (*exclude, dest)], project.root) - {""}
+    copier = _Copier(project, project.tree(commit), dest, skipped)
+    copier.add_with_needs([joined(dest, folder) for folder in wanted])
+
+    selected = _under(_relative([joined(dest, folder) for folder in wanted], dest))
+    changes = [] if commit else [path for path in project.uncommitted if not _under(skipped)(path)]
+    dirty = any(path in copier.files or selected(path) for path in changes)
+    return Export(dest, commit or project.head, dirty, dict(sorted(copier.files.items())))
+
+
+def _relative(paths: Iterable[Path], root: Path) -> set[str]:
+    return {"" if path == root else path.relative_to(root).as_posix() for path in paths if path.is_relative_to(root)}
+
+
+def _under(folders: set[str]) -> Callable[[str], bool]:
+    prefixes = tuple(f"{folder}/" if folder else "" for folder in folders)
+    return lambda path: path in folders or path.startswith(prefixes)
+
+
+class _Copier:
+    def __init__(self, project: Project, tree: Tree, dest: Path, skipped: set[str]) -> None:
+        self.files = project.exported.setdefault(dest, {})
+        self._origin = project.root
+        self._tree = tree
+        self._dest = dest
+        self._is_skipped = _under(skipped)
+        self._seen: set[str] = set()
+        self._linked: set[Path] = set()
+
+    def add_with_needs(self, folders: list[Path]) -> None:
+        """A dependency's own dependencies show only once it is copied, so this goes round until nothing is new."""
+        done: set[Path] = set()
+        pending = set(folders)
+        while pending:
+            self._add(pending)
+            done |= pending
+            pending = set(self._linked)
+            for folder in folders:
+                needs = needs_of(folder, self._dest)
+                pending |= {*needs.projects, *needs.inputs, *needs.extras}
+            pending = {path for path in pending - done if path.is_relative_to(self._dest)}
+
+    def _add(self, places: set[Path]) -> None:
+        is_inside = _under(_relative(places, self._dest))
+        above = _relative({parent for place in places for parent in up_to(place, self._dest)}, self._dest)
+        manifests = {posixpath.join(folder, name) for folder in above for name in MANIFESTS}
+        # A path in `above` is a link or a submodule on the way to one of the places.
+        self._copy(self._tree, "", lambda path: is_inside(path) or path in manifests or path in above)
+        for folder in above:
+            if self._is_workspace(self._dest / folder):
+                self._add_member_manifests(folder)
+
+    def _add_member_manifests(self, workspace: str) -> None:
+        is_inside = _under({workspace})
+        self._copy(self._tree, "", lambda path: path.endswith(("/pyproject.toml", "/package.json")) and is_inside(path))
+
+    @staticmethod
+    def _is_workspace(folder: Path) -> bool:
+        uv_workspace = table(read_manifest(folder / "pyproject.toml"), "tool", "uv", "workspace")
+        return bool(uv_workspace or read_manifest(folder / "package.json").get("workspaces"))
+
+    def _copy(self, tree: Tree, prefix: str, is_wanted: Callable[[str], bool]) -> None:
+        def is_new(path: str) -> bool:
+            return is_wanted(path) and path not in self.files and path not in self._seen and not self._is_skipped(path)
+
+        paths = [path for path in tree.paths if is_new(prefix + path)]
+        tree.copy(paths, self._dest / prefix)
+        for path in paths:
+            self._record(prefix + path)
+        for path in tree.submodules:
+            if is_new(prefix + path) and (submodule := tree.submodule(path)):
+                self._copy(submodule, f"{prefix}{path}/", is_wanted)
+
+    def _record(self, path: str) -> None:
+        self._seen.add(path)
+        file = f"{self._dest}/{path}"
+        try:
+            mode = os.lstat(file).st_mode
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        if stat.S_ISLNK(mode):
+            self.files[path] = digest("link", os.readlink(file))
+            self._aim(path)
+        elif stat.S_ISREG(mode):
+            with open(file, "rb", buffering=0) as content:
+                hashed = hashlib.file_digest(content, "sha256").hexdigest()[:20]
+            self.files[path] = hashed + ("x" if mode & stat.S_IXUSR else "")
+
+    def _aim(self, path: str) -> None:
+        """A link into the repository stays in this side, even if absolute; one that leaves it keeps its target."""
+        link = self._dest / path
+        target = joined((self._origin / path).parent, os.readlink(link))
+        if target.is_relative_to(self._origin):
+            target = self._dest / target.relative_to(self._origin)
+            self._linked.add(target)
+        if target != joined(link.parent, os.readlink(link)):
+            link.unlink()
+            link.symlink_to(target)

@@ -1,0 +1,130 @@
+"""Runs install commands: with few variables, perhaps as another user, and never outliving gate."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from gate.model.problems import GateError, Problem
+
+TIMEOUT_S = 1800
+_TAIL_LINES = 25
+_TAIL_BYTES = 64_000
+_PASSED_ON = re.compile(
+    r"PATH|HOME|LANG|LC_\w+|TMPDIR|XDG_(CACHE|CONFIG|DATA)_HOME|(HTTPS?|ALL|NO)_PROXY"
+    r"|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS|GIT_SSL_CAINFO"
+    r"|PIP_((EXTRA_)?INDEX_URL|NO_INDEX|FIND_LINKS|CERT|TRUSTED_HOST|DEFAULT_TIMEOUT)"
+    r"|UV_((DEFAULT_)?INDEX|(EXTRA_)?INDEX_URL|INDEX_STRATEGY|FIND_LINKS|INSECURE_HOST|NATIVE_TLS|SYSTEM_CERTS"
+    r"|OFFLINE|CACHE_DIR|HTTP_TIMEOUT|PYTHON_(DOWNLOADS|INSTALL_DIR|INSTALL_MIRROR))"
+    r"|NPM_CONFIG_(REGISTRY|CAFILE|OFFLINE|CACHE)",
+    re.IGNORECASE,
+)
+_PERSONAL_FOLDERS = re.compile(r"XDG_\w+|TMPDIR|UV_CACHE_DIR|NPM_CONFIG_CACHE", re.IGNORECASE)
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)")
+# The watcher reads a pipe that only gate holds open, so the group dies with gate even after SIGKILL.
+_WATCHED = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) & exec 3<&- "$@"'
+
+_running: set[int] = set()
+_stopping = threading.Event()
+
+
+def stop_installs() -> None:
+    """For a process on its way out: ends the installs of every thread, and lets no more begin."""
+    _stopping.set()
+    for group in list(_running):
+        _kill(group)
+
+
+def _kill(group: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+class Steps:
+    def __init__(self, install_env: Sequence[str], cache: Path, user: tuple[int, int] | None) -> None:
+        from uv import find_uv_bin
+
+        self.uv = find_uv_bin()
+        self.user = user
+        self.variables = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)}
+        if user:
+            home = cache / f"home-{user[0]}"
+            self.make_folder(home)
+            self.variables = {k: v for k, v in self.variables.items() if not _PERSONAL_FOLDERS.fullmatch(k)}
+            self.variables["HOME"] = str(home)
+        # Last, so that commands find uv and some Python on any machine.
+        tools = [self.variables.get("PATH", os.defpath), os.path.dirname(self.uv), os.path.dirname(sys.executable)]
+        self.variables |= {"PATH": os.pathsep.join(tools), "GIT_TERMINAL_PROMPT": "0", "NO_COLOR": "1"}
+        for entry in install_env:
+            name, is_set, value = entry.partition("=")
+            if is_set or name in os.environ:
+                self.variables[name] = value if is_set else os.environ[name]
+        if "PIP_INDEX_URL" in self.variables and "UV_DEFAULT_INDEX" not in self.variables:
+            self.variables.setdefault("UV_INDEX_URL", self.variables["PIP_INDEX_URL"])
+        self._secrets = {name: os.environ[name] for name in install_env if os.environ.get(name)}
+        self._unset = [name for name in install_env if "=" not in name and name not in self._secrets]
+
+    def make_folder(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        if self.user:
+            os.lchown(folder, *self.user)
+
+    def hand_over(self, root: Path) -> None:
+        """Builds write beside the source."""
+        if self.user:
+            os.lchown(root, *self.user)
+            for folder, folders, files in os.walk(root):
+                for name in folders + files:
+                    os.lchown(os.path.join(folder, name), *self.user)
+
+    def run(self, command: str | Sequence[str | Path], folder: Path, variables: Mapping[str, str] = {}) -> None:
+        """A string is a shell command."""
+        argv = ["/bin/sh", "-c", command] if isinstance(command, str) else [str(part) for part in command]
+        with tempfile.TemporaryFile() as output:
+            outcome = self._wait(argv, folder, {**self.variables, **variables}, output.fileno())
+            if outcome is None:
+                return
+            output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            lines = self._masked(output.read().decode(errors="replace")).strip().splitlines()[-_TAIL_LINES:]
+        shown = command if isinstance(command, str) else shlex.join([Path(argv[0]).name, *argv[1:]])
+        message = f"the install step `{self._masked(shown)}` {outcome}" + "".join(f"\n    {x[:400]}" for x in lines)
+        cure = "mend the dependencies or set `agent.install`; a private index's secrets go in `agent.install_env`"
+        if self._unset:
+            cure = f"`agent.install_env` names {', '.join(self._unset)}, not set here; otherwise {cure}"
+        raise GateError(Problem(message, cure))
+
+    def _wait(self, argv: list[str], folder: Path, variables: dict[str, str], output: int) -> str | None:
+        """What went wrong, if anything."""
+        with subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHED, "sh", *argv],
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            user=self.user[0] if self.user else None,
+            group=self.user[1] if self.user else None,
+            extra_groups=[] if self.user and os.geteuid() == 0 else None,
+        ) as process:
+            _running.add(process.pid)
+            try:
+                code = None if _stopping.is_set() else process.wait(TIMEOUT_S)
+            except subprocess.TimeoutExpired:
+                return f"was stopped after {TIMEOUT_S // 60} minutes"
+            finally:
+                _running.discard(process.pid)
+                _kill(process.pid)
+        return "was interrupted" if _stopping.is_set() else f"exited with {code}" if code else None
+
+    def _masked(self, text: str) -> str:
+        for name, value in sorted(self._secrets.items(), key=lambda secret: -len(secret[1])):
+            text = text.replace(value, f"[{name}]")
+        return _URL_CREDENTIALS.sub("[credentials]", text)
