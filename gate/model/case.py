@@ -1,10 +1,11 @@
 """A case in its one canonical form. `gate.suite` turns the spellings that people use into this."""
 
+import json
 from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from gate.model.base import Json, Model, Risk, Source
+from gate.model.base import Json, Model, Risk, Source, digest
 
 FaultKind = Literal[
     "timeout",
@@ -103,3 +104,16 @@ class Case(Model):
     words: dict[str, Json] | None = Field(None, description="A team's own expectations, until they are expanded.")
     metadata: Metadata = Field(default_factory=Metadata)
     source: Source | None = None
+
+
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
+
+
+def value_digest(value: Json) -> str:
+    """A hash of a JSON value that does not depend on the order of its keys."""
+    return digest(_canonical(value))
+
+
+def case_digest(case: Case) -> str:
+    """A hash of everything that a case says, wherever and however it was written."""
+    return value_digest(case.model_dump(exclude={"source"}, exclude_defaults=True))

@@ -1,0 +1,165 @@
+"""Loads one revision's gate files into a `Suite`, and finds every problem that needs none of the team's code."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from gate.model.config import Config
+from gate.model.policy import Policy
+from gate.model.problems import GateError, Problem
+from gate.model.suite import Suite
+from gate.model.tools import Manifest
+from gate.suite.case_checks import case_problem
+from gate.suite.cases import ALL_KEYS
+from gate.suite.config import read_config
+from gate.suite.datasets import Dataset, FetchDataset
+from gate.suite.documents import missing_file
+from gate.suite.fixtures import Fixtures
+from gate.suite.formats.parsed import Document
+from gate.suite.names import nearest
+from gate.suite.policy import read_policy
+from gate.suite.resolve import resolve, unknown_word
+from gate.suite.tools import is_python, load_sandbox
+from gate.suite.waivers import load_waivers
+
+BASE_DECIDES = ("policy", "waivers", "trials", "paths", "judge")
+
+
+def load_suite(
+    config_file: Path,
+    *,
+    rules_from: Path | None = None,
+    policy: str | None = None,
+    waivers: Path | None = None,
+    fetch_dataset: FetchDataset | None = None,
+) -> tuple[Suite, list[Problem]]:
+    """Raises GateError only where gate.yaml itself is unusable. A suite with problems must not be run.
+
+    `rules_from` is the base's gate.yaml, which then decides how strict the gate is; `policy` and `waivers`, relative
+    to the working folder, override both. Problems name their files relative to gate.yaml.
+    """
+    config_file = Path(os.path.abspath(config_file))
+    folder = config_file.parent
+    try:
+        config, document, unusable = read_config(config_file)
+    except GateError as error:
+        raise GateError(*_relative(list(error.problems), folder)) from None
+    suite = Suite(config_file, config, Policy(), files=[config_file])
+    problems = list(unusable)
+
+    # These are checked even where the base's rules apply, as they become the base's once merged.
+    suite.files += _load_rules(suite, config, document, problems, policy is None, waivers is None)
+    if rules_from:
+        problems += _take_base_rules(suite, Path(os.path.abspath(rules_from)), policy is None, waivers is None)
+    with _noting(problems):
+        if policy is not None:
+            suite.policy = read_policy(policy, Path.cwd())[0]
+    with _noting(problems):
+        if waivers is not None:
+            suite.waivers = load_waivers(waivers.absolute())
+            problems += [] if waivers.exists() else [missing_file(waivers.absolute())]
+
+    sandbox = folder / config.sandbox if config.sandbox else None
+    suite.files += [sandbox] if sandbox else []
+    with _noting(problems):
+        suite.tools, suite.sandbox_version = load_sandbox(sandbox, config.tools)
+    with _collector_paused():
+        problems += _load_cases(suite, document, fetch_dataset)
+    if config.agent and not config.dataset and not unusable:
+        problems.append(document.problem((), "`dataset` is missing.", "Add `dataset: cases.jsonl`."))
+    if problems:
+        problems += _foreseen(suite)
+    problems = _relative(problems, folder)
+    if unusable:
+        raise GateError(*problems)
+    return suite, problems
+
+
+def _load_rules(
+    suite: Suite, config: Config, document: Document, problems: list[Problem], policy: bool, waivers: bool
+) -> list[Path]:
+    folder, files = Path(document.file).parent, []
+    if policy:
+        with _noting(problems):
+            suite.policy, files = read_policy(config.policy, folder, document.file, document.line(["policy"]))
+    if waivers:
+        with _noting(problems):
+            suite.waivers = load_waivers(folder / config.waivers)
+    return files + [path for path in [folder / config.waivers] if path.is_file()]
+
+
+def _take_base_rules(suite: Suite, base_file: Path, policy: bool, waivers: bool) -> list[Problem]:
+    problems: list[Problem] = []
+    with _noting(problems):
+        base, document, unsound = read_config(base_file, only=BASE_DECIDES)
+        problems += unsound
+        _load_rules(suite, base, document, problems, policy, waivers)
+        # The change that brings the first rubric has to bring its judge too.
+        base.judge = base.judge or suite.config.judge
+        suite.config = suite.config.model_copy(update={key: getattr(base, key) for key in BASE_DECIDES})
+    return [
+        replace(problem, message=f"In the baseline, which sets the rules: {problem.message}")
+        for problem in _relative(problems, base_file.parent)
+    ]
+
+
+def _load_cases(suite: Suite, document: Document, fetch: FetchDataset | None) -> list[Problem]:
+    folder, config = suite.config_file.parent, suite.config
+    fixtures = Fixtures(folder / config.fixtures)
+    dataset = Dataset(folder, fixtures, has_judge=config.judge is not None)
+    others = {Path(os.path.normpath(path)) for path in (*suite.files, fixtures.folder, folder / "gate-out")}
+    problems = []
+    for index, entry in enumerate(config.dataset):
+        if flaw := dataset.add_entry(entry, others, fetch):
+            problems.append(document.problem(("dataset", index), flaw.message, flaw.cure))
+    # Cases from anywhere else join here, through `dataset.add_rows`, and get the same checks and hashes.
+
+    suite.cases, suite.fixtures = list(dataset.cases.values()), fixtures.loaded
+    suite.files += [*dataset.files, *fixtures.files.values()]
+    suite.dataset_version, suite.fixture_version = dataset.version(), fixtures.version()
+    return problems + dataset.problems + fixtures.problems
+
+
+def _foreseen(suite: Suite) -> list[Problem]:
+    """What `resolve` would add, as far as that is known without the sandbox: mending should take one round."""
+    if not is_python(suite.config.sandbox):
+        return resolve(replace(suite, cases=[case.model_copy() for case in suite.cases]), Manifest(), [])
+    return [
+        case_problem(case, unknown_word(key))
+        for case in suite.cases
+        for key in case.words or ()
+        if nearest(key, ALL_KEYS, cutoff=0.68)
+    ]
+
+
+def _relative(problems: list[Problem], folder: Path) -> list[Problem]:
+    """Once each, file by file, in the order of their lines."""
+    moved = [
+        replace(problem, file=os.path.relpath(problem.file, folder)) if os.path.isabs(problem.file or "") else problem
+        for problem in problems
+    ]
+    order = {file: rank for rank, file in enumerate(dict.fromkeys(problem.file for problem in moved))}
+    return sorted(dict.fromkeys(moved), key=lambda problem: (order[problem.file], problem.line or 0))
+
+
+@contextmanager
+def _noting(problems: list[Problem]) -> Iterator[None]:
+    try:
+        yield
+    except GateError as error:
+        problems += error.problems
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Cases hold no cycles, and looking for some as they pile up would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

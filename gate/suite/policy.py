@@ -1,0 +1,73 @@
+"""Reads a policy, and merges in those that it extends."""
+
+import os
+from pathlib import Path
+
+from gate.model.base import BUNDLED, Json
+from gate.model.policy import Policy
+from gate.model.problems import GateError, Problem
+from gate.suite.documents import DOCUMENT_SUFFIXES, read_document
+from gate.suite.names import show, snake, suggest
+from gate.suite.spelling import respeller
+from gate.suite.validation import placed, settings_of, validate
+
+BUILT_IN = BUNDLED / "policies"
+DEFAULT = "write-capable"
+MAX_CHAIN = 20
+
+
+def load_policy(name_or_file: str, folder: Path) -> Policy:
+    return read_policy(name_or_file, folder)[0]
+
+
+def read_policy(
+    name_or_file: str, folder: Path, file: str | None = None, line: int | None = None
+) -> tuple[Policy, list[Path]]:
+    """The policy, and the team's own files that it was made of. `file` and `line` are where it is named."""
+    paths, documents = [_locate(name_or_file, folder, file, line)], []
+    while True:
+        document = read_document(paths[-1])
+        documents.append(document)
+        parent = respeller(Policy)(settings_of(document)).get("extends", DEFAULT)
+        if paths[-1] == BUILT_IN / f"{DEFAULT}.yaml" or not isinstance(parent, str):
+            break
+        path = _locate(parent, paths[-1].parent, document.file, document.line(["extends"]))
+        if len(paths) == MAX_CHAIN or any(path.samefile(earlier) for earlier in paths):
+            message = f"`extends: {parent}` goes round in a circle, or through more than {MAX_CHAIN} files."
+            raise GateError(document.problem(["extends"], message, "End the chain at a built-in policy."))
+        paths.append(path)
+
+    merged: dict[str, Json] = {}
+    policy, problems = Policy(), []
+    for path, document in zip(reversed(paths), reversed(documents), strict=True):
+        layer = {"name": path.stem} | respeller(Policy)(settings_of(document))
+        valid, flaws = validate(Policy, _merge(merged, layer))
+        problems += placed(document, flaws)
+        policy = valid or policy
+        merged = policy.model_dump(exclude_unset=True, exclude={"extends"})
+    if problems:
+        raise GateError(*problems)
+    return policy, [path for path in paths if path.parent != BUILT_IN]
+
+
+def _merge(parent: dict[str, Json], child: dict[str, Json]) -> dict[str, Json]:
+    merged = parent | child
+    for key, value in child.items():
+        if isinstance(value, dict):
+            own = {snake(name) if snake(name) not in value else name: item for name, item in value.items()}
+            merged[key] = (parent.get(key) or {}) | own
+    if isinstance(merged.get("limits"), dict):
+        merged["limits"] = {name: limit for name, limit in merged["limits"].items() if limit is not None}
+    return merged
+
+
+def _locate(name: str, folder: Path, file: str | None, line: int | None) -> Path:
+    built_in = {snake(path.stem): path for path in sorted(BUILT_IN.glob("*.yaml"))}
+    if snake(name) in built_in:
+        return built_in[snake(name)]
+    if os.path.isfile(folder / name):
+        return folder / name
+    names = [path.stem for path in built_in.values()]
+    files = sorted(path.name for path in folder.glob("*") if path.suffix in DOCUMENT_SUFFIXES)
+    cure = suggest(name, names + files, f"Name a file, or a built-in policy: {', '.join(names)}.")
+    raise GateError(Problem(f"There is no policy {show(name)}.", cure, file, line))

@@ -1,0 +1,107 @@
+"""Turns what people write into what a model takes, guided by the model's own types.
+
+Keys may be in any case style, a key with no value is not there, one item stands for a list of it, a whole number
+stands for its digits where text is wanted, and a choice may be in any letter case. Whatever is still wrong is left
+as it was, for validation to report.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel
+
+from gate.model.base import Json
+from gate.model.case import CallPattern
+from gate.model.problems import GateError
+from gate.suite.formats.json_text import json_value
+from gate.suite.names import snake
+
+Respell = Callable[[Json], Json]
+
+CALL_SYNONYMS = {"name": "tool", "tool_name": "tool", "arguments": "args", "tool_input": "args"}
+_DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(\d{1,2}|\d{4,})")  # 1,000 could be either, so it is refused
+
+
+def required_type(annotation: Any) -> Any:
+    """The `X` of `X | None`."""
+    if get_origin(annotation) in (Union, UnionType):
+        options = [option for option in get_args(annotation) if option is not NoneType]
+        return options[0] if len(options) == 1 else annotation
+    return annotation
+
+
+def is_model(annotation: Any) -> bool:
+    return get_origin(annotation) is None and isinstance(annotation, type) and issubclass(annotation, BaseModel)
+
+
+@cache
+def respeller(annotation: Any) -> Respell:
+    annotation = required_type(annotation)
+    origin = get_origin(annotation)
+    if is_model(annotation):
+        return _call if annotation is CallPattern else _model(annotation, {})
+    if origin is list:
+        item = respeller(get_args(annotation)[0])
+        return lambda value: list(map(item, value)) if type(value) is list else [item(value)]
+    if origin is dict:
+        return _mapping(respeller(get_args(annotation)[1]))
+    if origin is Literal:
+        choices = {snake(choice): choice for choice in get_args(annotation) if isinstance(choice, str)}
+        return lambda value: choices.get(snake(value), value) if type(value) is str else value
+    return {str: _text, int: _number, float: _number}.get(annotation, _same)
+
+
+def _model(model: type[BaseModel], synonyms: dict[str, str]) -> Respell:
+    fields = {field.alias or name: respeller(field.annotation) for name, field in model.model_fields.items()}
+
+    def respell(value: Json) -> Json:
+        if type(value) is not dict:
+            return value
+        result = {}
+        for key, item in value.items():
+            name = key if key in fields else synonyms.get(snake(key), snake(key))
+            if name not in fields or (name is not key and (name in value or name in result)):
+                result[key] = item
+            elif item is not None:
+                result[name] = fields[name](item)
+        return result
+
+    return respell
+
+
+def _mapping(item: Respell) -> Respell:
+    def respell(value: Json) -> Json:
+        if type(value) is str and value.startswith("{"):  # as model APIs give a call's arguments
+            try:
+                value = json_value(value, "")
+            except GateError:
+                return value
+        return (
+            {key: item(entry) for key, entry in value.items()} if type(value) is dict and item is not _same else value
+        )
+
+    return respell
+
+
+def _text(value: Json) -> Json:
+    return str(value) if type(value) is int else value
+
+
+def _number(value: Json) -> Json:
+    if type(value) is bool:
+        return str(value).lower()  # or it would pass for 0 or 1
+    return value.replace(",", ".") if type(value) is str and _DECIMAL_COMMA.fullmatch(value) else value
+
+
+def _same(value: Json) -> Json:
+    return value
+
+
+def _call(value: Json) -> Json:
+    return {"tool": value} if type(value) is str else _call_fields(value)
+
+
+_call_fields = _model(CallPattern, CALL_SYNONYMS)
