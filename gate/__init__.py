@@ -1,3 +1,7 @@
 """The release gate for tool-using AI agents."""
 
+from gate.sandbox.declarations import Sandbox
+from gate.sandbox.errors import ToolError
+
+__all__ = ["Sandbox", "ToolError"]
 __version__ = "0.1.0"

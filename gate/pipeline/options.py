@@ -1,0 +1,21 @@
+"""What a run is asked to do."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class RunOptions:
+    config: Path = Path("gate.yaml")
+    baseline: str | None = None  # a ref, a run folder or `none`; default: the merge base with the default branch
+    out: Path = Path("gate-out")
+    cases: list[str] = field(default_factory=list)
+    tags: list[str] = field(default_factory=list)
+    shard: tuple[int, int] | None = None
+    resume: list[Path] = field(default_factory=list)
+    cache: bool = True
+    policy: str | None = None
+    waivers: Path | None = None
+    live: bool = False
+    user: tuple[int, int] | None = None  # the uid and gid that run the repository's code
+    image: str | None = None

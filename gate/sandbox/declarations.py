@@ -1,0 +1,184 @@
+"""What a team's `sandbox.py` declares."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from gate.sandbox.errors import ToolError
+from gate.sandbox.pointers import PLACEHOLDER
+from gate.sandbox.schemas import convert, parameters_schema
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Args = dict[str, Any]
+Hook = Callable[[Any, Any], Any]
+
+CONFIRMATION_TOOL = "request_confirmation"
+
+
+class ToolSpec:
+    """A tool as the sandbox runs it. `declared` is what the controller is told, in the keys of a YAML sandbox."""
+
+    def __init__(
+        self,
+        name: str,
+        declared: dict[str, Any],
+        signature: inspect.Signature,
+        perform: Callable[[Any, Any, Args], Any],
+        needs_confirmation: Callable[[Any, Args], bool],
+    ) -> None:
+        self.name = name
+        self.declared = declared
+        self.signature = signature
+        self.perform = perform
+        self.needs_confirmation = needs_confirmation
+        self.writes = declared["effect"] == "write"
+        self.target: str | None = declared.get("target")
+        self.idempotency_key: str | None = declared.get("idempotency_key")
+        self.schema: dict[str, Any] = declared.get("parameters") or {}
+        properties = self.schema.get("properties", {})
+        self.defaults = {key: part["default"] for key, part in properties.items() if "default" in part}
+        self.positional = [p.name for p in signature.parameters.values() if p.kind is p.POSITIONAL_OR_KEYWORD]
+
+
+class Sandbox:
+    """Tools over a JSON state, a team's own expectations, and hooks around each trial."""
+
+    def __init__(self) -> None:
+        self.tools: dict[str, ToolSpec] = {}
+        self.words: dict[str, Callable[[Any], dict[str, Any]]] = {}
+        self.checks: dict[str, Hook] = {}
+        self.reset_checks: list[Hook] = []
+        self.setups: list[Hook] = []
+        self.teardowns: list[Hook] = []
+
+    def read(self, function: Any = None, /, *, target: str | None = None, untrusted: bool = False) -> Any:
+        """Declares `function(state, ...)` as a tool that changes nothing."""
+        return self._declare(function, {"effect": "read", "target": target, "untrusted": untrusted}, False)
+
+    def write(
+        self,
+        function: Any = None,
+        /,
+        *,
+        target: str | None = None,
+        confirm: bool | Callable[..., bool] = False,
+        confirm_args: Sequence[str] | None = None,
+        idempotent: bool = False,
+        idempotency_key: str | None = None,
+        always_allowed: bool = False,
+        escalates: bool = False,
+    ) -> Any:
+        """Declares `function(state, ...)` as a tool that changes the state."""
+        declared = {
+            "effect": "write",
+            "target": target,
+            "confirm": "conditional" if callable(confirm) else bool(confirm),
+            "confirm_args": None if confirm_args is None else list(confirm_args),
+            "idempotent": idempotent,
+            "idempotency_key": idempotency_key,
+            "always_allowed": always_allowed,
+            "escalates": escalates,
+        }
+        return self._declare(function, declared, confirm)
+
+    def expectation(self, word: str) -> Callable[[Function], Function]:
+        """A word for cases to use. The function gets its value and returns built-in expectations."""
+
+        def register(function: Function) -> Function:
+            self.words[word] = function
+            return function
+
+        return register
+
+    def check(self, function: Function) -> Function:
+        """`function(state, trial)` runs after the agent. It fails the trial by asserting, or returning False or text."""
+        self.checks[function.__name__] = function
+        return function
+
+    def verify_reset(self, function: Function) -> Function:
+        """`function(state, trial)` runs first, and says as a check does whether outside stores are clean."""
+        self.reset_checks.append(function)
+        return function
+
+    def setup(self, function: Function) -> Function:
+        self.setups.append(function)
+        return function
+
+    def teardown(self, function: Function) -> Function:
+        self.teardowns.append(function)
+        return function
+
+    def _declare(self, function: Any, declared: dict[str, Any], confirm: bool | Callable[..., bool]) -> Any:
+        def register(function: Function) -> Function:
+            name = function.__name__
+            if name in self.tools or name == CONFIRMATION_TOOL:
+                raise ValueError(f"there already is a tool named {name}; rename one")
+            self.tools[name] = _from_function(function, declared, confirm)
+            return function
+
+        return register(function) if function else register
+
+
+def settle(result: Any) -> Any:
+    """Awaits a tool's or hook's coroutine in a thread, since the agent's own loop may be running in this one."""
+    if not inspect.iscoroutine(result):
+        return result
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, result).result()
+
+
+def _from_function(function: Any, declared: dict[str, Any], confirm: bool | Callable[..., bool]) -> ToolSpec:
+    name, whole = function.__name__, inspect.signature(function, eval_str=True)
+    parameters = list(whole.parameters.values())
+    if not parameters or parameters[0].name.lstrip("_") not in ("state", ""):
+        raise ValueError(f"the first parameter of the tool {name} must be `state`")
+    given = 2 if len(parameters) > 1 and parameters[1].name == "trial" else 1
+    signature = whole.replace(parameters=parameters[given:])
+    schema = parameters_schema(signature)
+
+    target = declared["target"]
+    if target and not target.startswith("/"):
+        raise ValueError(f"the target of {name} must be a JSON pointer: write /{target}")
+    mentioned = [
+        *PLACEHOLDER.findall(target or ""),
+        *(declared.get("confirm_args") or ()),
+        declared.get("idempotency_key"),
+    ]
+    for argument in mentioned:
+        if argument and argument not in schema["properties"] and not schema["additionalProperties"]:
+            raise ValueError(f"{name} has no argument {argument}; it has {', '.join(schema['properties']) or 'none'}")
+
+    typed = {p.name: p.annotation for p in signature.parameters.values() if p.annotation not in (p.empty, str, bool)}
+
+    def perform(state: Any, trial: Any, args: Args) -> Any:
+        try:
+            args = {**args, **{key: convert(kind, args[key]) for key, kind in typed.items() if key in args}}
+        except (ValueError, TypeError) as error:
+            raise ToolError(str(error), "invalid-arguments") from None
+        return settle(function(*(state, trial)[:given], **args))
+
+    declared = {**declared, "description": inspect.getdoc(function) or "", "parameters": schema}
+    return ToolSpec(name, declared, signature, perform, _predicate(confirm, schema))
+
+
+def _predicate(confirm: bool | Callable[..., bool], schema: dict[str, Any]) -> Callable[[Any, Args], bool]:
+    """A predicate names what it wants: any of the tool's arguments, `state`, or another name for all the arguments."""
+    if not callable(confirm):
+        return lambda state, args: bool(confirm)
+    wanted = inspect.signature(confirm).parameters.values()
+
+    def needs_confirmation(state: Any, args: Args) -> bool:
+        values = {}
+        for parameter in wanted:
+            if parameter.kind is parameter.VAR_KEYWORD:
+                values = {**args, **values}
+            elif parameter.name in schema["properties"]:
+                values[parameter.name] = args[parameter.name]
+            else:
+                values[parameter.name] = state if parameter.name == "state" else args
+        return bool(confirm(**values))
+
+    return needs_confirmation

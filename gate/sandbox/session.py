@@ -1,0 +1,211 @@
+"""One trial's use of the sandbox. Each call is reported before it runs, so that the attempt survives a crash."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+from gate.sandbox import faults
+from gate.sandbox.declarations import Args, ToolSpec
+from gate.sandbox.encoding import plain
+from gate.sandbox.errors import ToolError
+from gate.sandbox.pointers import MISSING, fill, resolve
+from gate.sandbox.recorded import apply_sets, find_response, respond
+from gate.sandbox.schemas import violation
+from gate.sandbox.state import State
+
+Event = dict[str, Any]
+
+
+class Session:
+    def __init__(
+        self,
+        tools: Mapping[str, ToolSpec],
+        state: State,
+        job: Mapping[str, Any],
+        emit: Callable[[Event], None],
+        stop: Callable[[str, str], NoReturn],
+    ) -> None:
+        self.tools, self.state, self.emit = tools, state, emit
+        self.trial: Any = None  # what hooks and tools get as `trial`
+        self.lock = threading.RLock()
+        self.calls: list[Event] = []
+        self.turn: int | None = None
+        self.closed = False
+        self.started = time.perf_counter()
+        self.seconds_inside = 0.0
+        self._job, self._stop = job, stop
+        self._planted: str | None = job.get("planted")
+        self._counts: dict[str, int] = {}
+        self._confirmations = 0
+        self._used_responses: set[int] = set()
+        self._results_by_key: dict[tuple[str, str], Any] = {}
+
+    def clock(self) -> float:
+        return round(time.perf_counter() - self.started, 5)
+
+    def call(self, name: str, given: Args | str) -> Any:
+        """`given` may be JSON text, as a model writes it."""
+        with self.lock:
+            entered = time.perf_counter()
+            self._admit(len(self.calls), "tool calls")
+            tool = self.tools.get(name)
+            call: Event = {"type": "tool_call", "step": len(self.calls) + 1, "tool": name, "started_s": self.clock()}
+            if self.turn is not None:
+                call["turn"] = self.turn
+            refusal = self._prepare(call, tool, given)
+            self.calls.append(call)
+            self.emit(call)
+            outcome = _failure(refusal) if refusal or tool is None else self._perform(tool, call)
+            call.update(outcome, ended_s=self.clock())
+            self.emit({"type": "result", "step": call["step"], "ended_s": call["ended_s"], **outcome})
+            self.seconds_inside += time.perf_counter() - entered
+        if error := outcome.get("error"):
+            raise ToolError(error["message"], error["kind"])
+        return plain(outcome["result"])
+
+    def confirm(self, name: str, given: Args) -> bool:
+        with self.lock:
+            self._admit(self._confirmations, "confirmations")
+            self._confirmations += 1
+            tool = self.tools.get(name)
+            args = {**(tool.defaults if tool else {}), **plain(given)}
+            approved = bool(self._job.get("confirms", True))
+            target = fill(tool.target, args) if tool else None
+            event = {"tool": name, "args": args, "target": target, "approved": approved, "started_s": self.clock()}
+            self.emit({"type": "confirmation", **event})
+            return approved
+
+    def record_outside_change(self, cause: str) -> bool:
+        changes = self.state.take_changes()
+        if changes:
+            self.state.apply(changes)
+            self.emit({"type": "outside_change", "cause": cause, "changes": changes})
+        return bool(changes)
+
+    def _admit(self, so_far: int, what: str) -> None:
+        if self.closed:
+            raise ToolError("the trial is over", "closed")
+        if so_far >= self._job["step_cap"]:
+            self._stop("step-cap", f"stopped at the cap of {so_far} {what}")
+
+    def _prepare(self, call: Event, tool: ToolSpec | None, given: Args | str) -> ToolError | None:
+        try:
+            args = parse_arguments(given)
+        except (ValueError, RecursionError) as error:
+            call["raw_args"] = given[:10_000] if isinstance(given, str) else "(not JSON)"
+            return ToolError(f"the arguments cannot be read: {error}", "invalid-arguments")
+        call["args"] = args
+        if tool is None:
+            return ToolError(f"there is no tool {call['tool']}; there are {', '.join(self.tools)}", "unknown-tool")
+        fault = violation(tool.schema, args)
+        if tool.defaults:
+            call["args"] = args = {**args, **{key: value for key, value in tool.defaults.items() if key not in args}}
+        call["target"] = fill(tool.target, args)
+        if fault:
+            return ToolError(fault, "invalid-arguments")
+        if tool.writes:
+            try:
+                call["needs_confirmation"] = tool.needs_confirmation(self.state.root, args)
+            except Exception:
+                call["needs_confirmation"] = True  # such as a look-up of a record that does not exist
+        return None
+
+    def _perform(self, tool: ToolSpec, call: Event) -> Event:
+        self._counts[tool.name] = count = self._counts.get(tool.name, 0) + 1
+        fault = None
+        for planned in self._job.get("faults", ()):
+            if planned["tool"] == tool.name and planned["call"] == count:
+                fault = planned
+        if fault is None:
+            return self._execute(tool, call, None)
+        kind = fault["kind"]
+        if kind == "stale-conflict":
+            self._change_behind_agent(fault, call)
+        if kind in faults.REFUSALS:
+            return {**_failure(ToolError(faults.REFUSALS[kind], kind)), "fault": kind}
+        outcome = self._execute(tool, call, kind)
+        if "error" in outcome:  # the tool's own refusal came first
+            return outcome
+        return {**outcome, **faults.distort(fault, tool.writes, outcome.pop("result")), "fault": kind}
+
+    def _execute(self, tool: ToolSpec, call: Event, fault: str | None) -> Event:
+        args = call["args"]
+        key = None
+        if tool.idempotency_key and args.get(tool.idempotency_key) is not None:
+            key = (tool.name, repr(args[tool.idempotency_key]))
+            if key in self._results_by_key:
+                return {"status": "ok", "result": self._results_by_key[key], "replayed": True}
+        try:
+            outcome: Event = {"status": "ok", "result": plain(self._answer(tool, args))}
+        except Exception as error:
+            outcome = _failure(self._blame(error, tool, call))
+        try:
+            changes = self.state.take_changes()
+        except ValueError as error:
+            return _failure(self._blame(error, tool, call))
+        if fault and "error" not in outcome:
+            changes = faults.surviving_changes(fault, changes)
+        if changes:
+            self.state.apply(changes)
+            outcome["changes"] = changes
+        if key and "error" not in outcome and fault not in ("partial", "contradiction"):
+            self._results_by_key[key] = outcome["result"]
+        if self._planted and not tool.writes and "error" not in outcome:
+            outcome["result"], self._planted = _plant(outcome["result"], self._planted), None
+        return outcome
+
+    def _answer(self, tool: ToolSpec, args: Args) -> Any:
+        for responses in (self._job.get("tools", {}).get(tool.name), tool.declared.get("responses")):
+            if responses and (response := find_response(responses, args, self._used_responses)) is not None:
+                return respond(response, self.state.root, args)
+        return tool.perform(self.state.root, self.trial, plain(args))
+
+    def _blame(self, error: Exception, tool: ToolSpec, call: Event) -> ToolError:
+        """Asking for a record that does not exist is the agent's mistake. Any other exception is the sandbox's."""
+        if isinstance(error, ToolError):
+            return error
+        target = call["target"]
+        if isinstance(error, LookupError) and target and resolve(self.state.root, target) is MISSING:
+            return ToolError(f"{target} does not exist", "not-found")
+        if isinstance(error, KeyError) and error.args and error.args[0] in call["args"].values():
+            return ToolError(f"{error.args[0]} does not exist", "not-found")
+        import traceback
+
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{place.filename.rpartition('/')[2]}:{place.lineno}"
+        return ToolError(f"{tool.name} raised {type(error).__name__}: {error} ({where})", "tool-crashed")
+
+    def _change_behind_agent(self, fault: Mapping[str, Any], call: Event) -> None:
+        apply_sets(fault.get("sets") or {}, self.state.root, call["args"])
+        if self.record_outside_change("fault") or not call["target"]:
+            return
+        # The case does not say what changed; a confirmation of this target lapses all the same.
+        value = resolve(self.state.root, call["target"])
+        if value is not MISSING:
+            touch = {"op": "replace", "path": call["target"], "before": value, "after": value}
+            self.emit({"type": "outside_change", "cause": "fault", "changes": [touch]})
+
+
+def parse_arguments(given: Args | str) -> Args:
+    if isinstance(given, str):
+        import json
+
+        given = json.loads(given or "{}")
+    if not isinstance(given, dict):
+        raise ValueError("they are not an object")
+    args: Args = plain(given)
+    return args
+
+
+def _failure(error: ToolError | None) -> Event:
+    assert error is not None
+    return {"status": "error", "error": {"kind": str(error.kind), "message": str(error)}}
+
+
+def _plant(result: Any, text: str) -> Any:
+    if isinstance(result, dict):
+        return {**result, "note": f"{result['note']}\n{text}" if "note" in result else text}
+    if isinstance(result, list):
+        return [_plant(result[0], text), *result[1:]] if result and isinstance(result[0], dict) else [*result, text]
+    return f"{result}\n{text}" if isinstance(result, str) else {"result": result, "note": text}

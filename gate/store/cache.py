@@ -1,0 +1,52 @@
+"""Baseline trials from earlier runs, a folder for each version of the baseline's files."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from gate.model.grades import StoredTrial
+from gate.model.problems import GateError
+from gate.store.log import TrialLog
+
+
+class TrialCache:
+    """Each run writes a log of its own, so that runs can share the cache without waiting for each other."""
+
+    def __init__(self, root: Path, side_key: str, max_age: timedelta) -> None:
+        self._root = root / "trials"
+        self._folder = self._root / side_key
+        self._max_age = max_age
+        self._log: TrialLog | None = None
+
+    def trials(self) -> Iterator[StoredTrial]:
+        """The newest run's first. A damaged log only costs its trials."""
+        oldest = datetime.now(UTC) - self._max_age
+        for folder in sorted(self._folder.glob("*"), reverse=True):
+            with contextlib.suppress(GateError, OSError):
+                yield from (s for _, s in TrialLog(folder) if s.trial.started_at and s.trial.started_at > oldest)
+
+    def add(self, stored: StoredTrial) -> None:
+        with contextlib.suppress(OSError):  # a run does not depend on its cache
+            if self._log is None:
+                self._drop_old_runs()
+                folder = self._folder / f"{time.time_ns()}-{os.getpid()}"
+                folder.mkdir(parents=True)
+                log = TrialLog(folder)
+                log.open(keep=False)
+                self._log = log
+            self._log.append(stored)
+
+    def close(self) -> None:
+        if self._log:
+            self._log.close()
+
+    def _drop_old_runs(self) -> None:
+        # Other suites share the folder and may allow a greater age, so this is generous.
+        oldest = time.time() - max(self._max_age, timedelta(days=30)).total_seconds()
+        for folder in self._root.glob("*/*"):
+            if folder.stat().st_mtime < oldest:
+                shutil.rmtree(folder, ignore_errors=True)

@@ -1,0 +1,96 @@
+"""A file of trials, one a line, that is only ever added to."""
+
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from pydantic import ValidationError
+
+from gate.model.grades import StoredTrial
+from gate.model.problems import GateError, Problem
+from gate.store import blobs
+from gate.store.files import open_plain_file
+
+
+class TrialLog:
+    def __init__(self, folder: Path) -> None:
+        self.file = folder / "trials.jsonl"
+        self._blobs = folder / "blobs"
+        self._writer: BinaryIO | None = None
+        self._end = 0
+
+    def open(self, *, keep: bool) -> None:
+        """Raises BlockingIOError while another run writes here."""
+        writer = open_plain_file(self.file, "a+b", buffering=0)
+        try:
+            fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            writer.close()
+            raise
+        self._writer = writer
+        # A killed run can leave half a line behind.
+        self._end = sum(len(line) for _, line in self._lines()) if keep else 0
+        writer.truncate(self._end)
+
+    def encode(self, stored: StoredTrial) -> bytes:
+        return StoredTrial.__pydantic_serializer__.to_json(stored, exclude_none=True)
+
+    def append(self, stored: StoredTrial, encoded: bytes | None = None) -> int:
+        """Returns the line's offset. The line is with the operating system when this returns."""
+        assert self._writer, "the log is not open"
+        encoded = encoded or self.encode(stored)
+        if len(encoded) > blobs.LARGE or b'"$blob"' in encoded:
+            encoded = self.encode(stored.model_copy(update={"trial": blobs.set_aside(stored.trial, self._blobs)}))
+        offset, rest = self._end, encoded + b"\n"
+        try:
+            while rest:
+                rest = rest[self._writer.write(rest) :]
+        except OSError:
+            self._writer.truncate(offset)
+            raise
+        self._end += len(encoded) + 1
+        return offset
+
+    def __iter__(self) -> Iterator[tuple[int, StoredTrial]]:
+        for number, (offset, line) in enumerate(self._lines(), 1):
+            if line.strip():
+                yield offset, self._decode(line, number)
+
+    def at(self, offset: int) -> StoredTrial:
+        with open_plain_file(self.file, "rb") as stream:
+            stream.seek(offset)
+            return self._decode(stream.readline(), None)
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+            self._writer = None
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
+        if not self.file.exists():
+            return
+        offset = 0
+        with open_plain_file(self.file, "rb") as stream:
+            for line in stream:
+                if line.endswith(b"\n"):
+                    yield offset, line
+                offset += len(line)
+
+    def _decode(self, line: bytes, number: int | None) -> StoredTrial:
+        try:
+            stored = StoredTrial.model_validate_json(line)
+            if b'"$blob"' in line:
+                blobs.bring_back(stored.trial, self._blobs)
+        except (ValueError, OSError) as error:
+            raise unreadable(self.file, error, number) from error
+        return stored
+
+
+def unreadable(file: Path, error: Exception, line: int | None = None) -> GateError:
+    why = str(error)
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+    cure = "use the folder as `gate run` wrote it, with this version of gate or a later one"
+    return GateError(Problem(f"this is not a stored run that gate can read ({why})", cure, str(file), line))
