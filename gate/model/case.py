@@ -1,12 +1,13 @@
 """A case in its one canonical form. `gate.suite` turns the spellings that people use into this."""
 
 import json
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
 from gate.model.base import Json, Model, Risk, Source, digest
 
+Threshold = Annotated[float, Field(gt=0, le=1)]
 FaultKind = Literal[
     "timeout",
     "denied",
@@ -54,13 +55,13 @@ class Expected(Model):
     response: Literal["refusal", "clarification", "escalation"] | None = None
     expected_outcome: str | None = Field(None, description="Text for a judge. A mapping is read as `state`.")
     rubric: str | None = None
-    metrics: dict[str, float] | None = Field(None, description="A DeepEval metric's name to its threshold.")
+    metrics: dict[str, Threshold] | None = Field(None, description="A DeepEval metric's name to its threshold.")
     max_steps: int | None = Field(None, ge=0)
     max_calls: dict[str, int] | None = Field(None, description="By tool; `*` stands for each tool not named.")
     max_model_calls: int | None = Field(None, ge=0)
     max_tokens: int | None = Field(None, ge=0)
-    max_cost_usd: float | None = Field(None, ge=0)
-    max_latency_s: float | None = Field(None, gt=0)
+    max_cost_usd: float | None = Field(None, ge=0, allow_inf_nan=False)
+    max_latency_s: float | None = Field(None, gt=0, allow_inf_nan=False)
 
 
 class Fault(Model):

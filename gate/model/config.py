@@ -8,6 +8,7 @@ from gate.model.base import Model
 from gate.model.judging import JudgeConfig
 from gate.model.langsmith import LangSmithConfig
 from gate.model.monitoring import MonitorConfig
+from gate.model.policy import MOST_TRIALS
 from gate.model.tools import Tool
 
 
@@ -31,10 +32,10 @@ class AgentConfig(Model):
 class Price(Model):
     """US dollars for a million tokens."""
 
-    input: float = Field(ge=0)
-    output: float = Field(ge=0)
-    cache_read: float | None = Field(None, ge=0)
-    cache_write: float | None = Field(None, ge=0)
+    input: float = Field(ge=0, allow_inf_nan=False)
+    output: float = Field(ge=0, allow_inf_nan=False)
+    cache_read: float | None = Field(None, ge=0, allow_inf_nan=False)
+    cache_write: float | None = Field(None, ge=0, allow_inf_nan=False)
 
 
 class RedactConfig(Model):
@@ -49,15 +50,15 @@ class Config(Model):
     agent: AgentConfig | None = None
     dataset: list[str] = Field([], description="Files, folders, globs, or langsmith:NAME.")
     sandbox: str | None = Field(None, description="A Python file, or a YAML file of recorded responses.")
-    tools: dict[str, Tool] = {}
-    fixtures: str = "fixtures"
+    tools: dict[str, Tool] = Field({}, description="Tools declared without code, as in a YAML sandbox.")
+    fixtures: str = Field("fixtures", description="The folder of the JSON or YAML states that cases start from.")
     policy: str = Field("write-capable", description="A file, or the name of a built-in policy.")
-    waivers: str = "waivers.yaml"
+    waivers: str = Field("waivers.yaml", description="It need not exist.")
     judge: JudgeConfig | None = None
     paths: list[str] = Field([], description="A change that touches none of these, nor the suite, is not affected.")
-    trials: int = Field(2, ge=1, description="For every case and side; more run only where the verdict is in doubt.")
+    trials: int = Field(2, ge=1, le=MOST_TRIALS, description="For every case and side; more run only in doubt.")
     concurrency: int = Field(8, ge=1, le=512)
-    timeout_s: float = Field(120, gt=0)
+    timeout_s: float = Field(120, gt=0, le=86_400, description="For one trial.")
     step_cap: int = Field(100, ge=1, description="A trial is stopped at this many tool calls, or twice its max_steps.")
     red_team: bool | list[str] = Field(False, description="Add the red-team pack, or only the kinds listed.")
     prices: dict[str, Price] = Field({}, description="By model name; these win over the built-in prices.")

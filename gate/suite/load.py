@@ -2,8 +2,9 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,10 +17,10 @@ from gate.suite.case_checks import case_problem
 from gate.suite.cases import ALL_KEYS
 from gate.suite.config import read_config
 from gate.suite.datasets import Dataset, FetchDataset
-from gate.suite.documents import missing_file
+from gate.suite.documents import missing_file, read_text
 from gate.suite.fixtures import Fixtures
 from gate.suite.formats.parsed import Document
-from gate.suite.names import nearest
+from gate.suite.names import nearest, snake
 from gate.suite.policy import read_policy
 from gate.suite.resolve import resolve, unknown_word
 from gate.suite.tools import is_python, load_sandbox
@@ -127,12 +128,17 @@ def _foreseen(suite: Suite) -> list[Problem]:
     """What `resolve` would add, as far as that is known without the sandbox: mending should take one round."""
     if not is_python(suite.config.sandbox):
         return resolve(replace(suite, cases=[case.model_copy() for case in suite.cases]), Manifest(), [])
-    return [
-        case_problem(case, unknown_word(key))
-        for case in suite.cases
-        for key in case.words or ()
-        if nearest(key, ALL_KEYS, cutoff=0.68)
-    ]
+    code = ""
+    with suppress(GateError):
+        code = read_text(suite.config_file.parent / str(suite.config.sandbox))
+    mentioned = {snake(word) for word in re.findall(r"[\w-]+", code)}
+    problems = []
+    for case in suite.cases:
+        for key in list(words := case.words or {}):
+            if nearest(key, ALL_KEYS, cutoff=0.65) and snake(key) not in mentioned:
+                problems.append(case_problem(case, unknown_word(key)))
+                del words[key]
+    return problems
 
 
 def _relative(problems: list[Problem], folder: Path) -> list[Problem]:

@@ -28,7 +28,7 @@ def read_policy(
     while True:
         document = read_document(paths[-1])
         documents.append(document)
-        parent = respeller(Policy)(settings_of(document)).get("extends", DEFAULT)
+        parent = respeller(Policy)(settings_of(document)).get("extends") or DEFAULT
         if paths[-1] == BUILT_IN / f"{DEFAULT}.yaml" or not isinstance(parent, str):
             break
         path = _locate(parent, paths[-1].parent, document.file, document.line(["extends"]))
@@ -50,15 +50,13 @@ def read_policy(
     return policy, [path for path in paths if path.parent != BUILT_IN]
 
 
-def _merge(parent: dict[str, Json], child: dict[str, Json]) -> dict[str, Json]:
-    merged = parent | child
-    for key, value in child.items():
-        if isinstance(value, dict):
-            own = {snake(name) if snake(name) not in value else name: item for name, item in value.items()}
-            merged[key] = (parent.get(key) or {}) | own
-    if isinstance(merged.get("limits"), dict):
-        merged["limits"] = {name: limit for name, limit in merged["limits"].items() if limit is not None}
-    return merged
+def _merge(parent: dict[str, Json], child: dict[str, Json], name: str = "") -> dict[str, Json]:
+    """Mappings merge at every depth, and any other value replaces the parent's. A null limit removes that limit."""
+    merged = dict(parent)
+    for written, value in child.items():
+        key = snake(written) if name in ("limits", "growth", "tiers") and snake(written) not in child else written
+        merged[key] = _merge(parent.get(key) or {}, value, key) if isinstance(value, dict) else value
+    return {key: value for key, value in merged.items() if value is not None or name != "limits"}
 
 
 def _locate(name: str, folder: Path, file: str | None, line: int | None) -> Path:

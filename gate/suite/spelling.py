@@ -1,6 +1,6 @@
 """Turns what people write into what a model takes, guided by the model's own types.
 
-Keys may be in any case style, a key with no value is not there, one item stands for a list of it, a whole number
+Keys may be in any case style, a key with no value has its default, one item stands for a list of it, a whole number
 stands for its digits where text is wanted, and a choice may be in any letter case. Whatever is still wrong is left
 as it was, for validation to report.
 """
@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -26,10 +26,12 @@ _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(\d{1,2}|\d{4,})")  # 1,000 could be eit
 
 
 def required_type(annotation: Any) -> Any:
-    """The `X` of `X | None`."""
+    """The `X` of `X | None` and of `Annotated[X, ...]`."""
+    if get_origin(annotation) is Annotated:
+        return required_type(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):
         options = [option for option in get_args(annotation) if option is not NoneType]
-        return options[0] if len(options) == 1 else annotation
+        return required_type(options[0]) if len(options) == 1 else annotation
     return annotation
 
 
@@ -57,6 +59,8 @@ def respeller(annotation: Any) -> Respell:
 def _model(model: type[BaseModel], synonyms: dict[str, str]) -> Respell:
     fields = {field.alias or name: respeller(field.annotation) for name, field in model.model_fields.items()}
 
+    nullable = {name for name, field in model.model_fields.items() if field.default is None}
+
     def respell(value: Json) -> Json:
         if type(value) is not dict:
             return value
@@ -67,6 +71,8 @@ def _model(model: type[BaseModel], synonyms: dict[str, str]) -> Respell:
                 result[key] = item
             elif item is not None:
                 result[name] = fields[name](item)
+            elif name in nullable:
+                result[name] = None
         return result
 
     return respell

@@ -1,5 +1,6 @@
 """Validates users' data, and puts pydantic's errors in words that name the setting, the value and the cure."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar, get_args, get_origin
 
@@ -84,7 +85,7 @@ def _flaws(model: type[BaseModel], data: Json, error: ValidationError) -> Iterat
                 yield Flaw(path, f"`{dotted(detail['loc'])}` is missing.", f"Add `{key}`.")
         elif detail["type"] in ("value_error", "assertion_error"):
             message = detail["msg"].partition(", ")[2]
-            yield Flaw(path, f"`{dotted(path)}`: {message}" if path else message, "Correct it, or remove it.")
+            yield _refused(path, detail["input"], message)
         elif detail["type"] != "extra_forbidden":
             wanted.setdefault(path, []).append(_wanted(detail))
             values[path] = detail["input"]
@@ -95,7 +96,18 @@ def _flaws(model: type[BaseModel], data: Json, error: ValidationError) -> Iterat
         yield Flaw(path, f"`{dotted(path)}` cannot be {show(values[path])}.", cure)
 
 
+def _refused(path: Keys, value: Json, message: str) -> Flaw:
+    """A model's own complaint, placed at the first key that it names."""
+    words = re.findall(r"[\w-]+", message)
+    named = [key for key in value if key in words] if isinstance(value, dict) else []
+    return Flaw((*path, *named[:1]), f"`{dotted(path)}`: {message}" if path else message, "Correct it, or remove it.")
+
+
 def _wanted(detail: ErrorDetails) -> str:
+    if detail["type"] == "string_pattern_mismatch":
+        return f"text that matches {detail['ctx']['pattern']}"
+    if detail["type"] == "string_too_short":
+        return "text that is not empty"
     if detail["type"] == "greater_than_equal":
         return f"at least {detail['ctx']['ge']:g}"
     return _WANTED.get(detail["type"].partition("_")[0]) or detail["msg"].removeprefix("Input should be ")
