@@ -26,6 +26,7 @@ STATUS_LABELS: dict[Status, str] = {
     "warning": "Warning",
 }
 MOST_WITH_EVIDENCE = 50
+MOST_LISTED = 1000
 
 _PARTICULARS = re.compile(r'"[^"]*"|\B\'[^\']*\'|\([^()]*\)|\{.*\}|\[.*\]|(?<!\S)(?:/|[^\s\d(]*\d)\S*')
 
@@ -47,10 +48,15 @@ class Item:
         self.case = lead.case
         self.findings = [lead]
         self.paths: Paths | None = None  # None past MOST_WITH_EVIDENCE, and where no trial is stored
+        self.listed = False  # among the MOST_LISTED that a page spells out
 
     @property
     def anchor(self) -> str:
         return anchor("finding", self.lead.id)
+
+    @property
+    def rules(self) -> str:
+        return ", ".join(finding.rule for finding in self.findings)
 
     @property
     def reproduce(self) -> str | None:
@@ -122,6 +128,8 @@ def group_findings(report: Report, load: Load) -> list[Group]:
     groups.sort(key=lambda group: list(STATUS_LABELS).index(group.status))
     # Every cause gets its example before any gets a second.
     waiting = [group.example for group in groups] + [item for group in groups for item in group.items[1:]]
+    for item in waiting[:MOST_LISTED]:
+        item.listed = True
     for item in [item for item in waiting if item.case is not None][:MOST_WITH_EVIDENCE]:
         item.load_paths(load)
     return groups

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from gate.model.base import Json
 from gate.model.decision import SideFigures
 from gate.model.report import Report, SideInfo
-from gate.model.text import shorten
+from gate.model.text import counted, shorten
+from gate.report.charts import CHARTED
 from gate.report.figures import trials_text
 from gate.report.paths import as_text
 
@@ -46,6 +47,18 @@ def settings(report: Report) -> list[Fact]:
     new, old = (dict(flatten(side and side.config)) for side in (report.run.candidate, report.run.baseline))
     facts = [Fact(key, old.get(key, "not set") if old else None, new.get(key, "not set")) for key in {**new, **old}]
     return sorted(facts, key=lambda fact: not fact.differs)
+
+
+def telemetry_gaps(report: Report) -> list[str]:
+    """What the candidate's trials could not show."""
+    if not report.candidate.trials:
+        return []
+    gaps = [f"{name} could not be judged in {counted(trials, 'trial')}." for name, trials in report.not_judged.items()]
+    if unmeasured := [name for name in CHARTED if name not in report.candidate.metrics]:
+        gaps.append(f"No figure for {', '.join(unmeasured)}.")
+    if unrecorded := sum(finding.rule == "missing-telemetry" for finding in report.findings):
+        gaps.append(f"Actions left no record in {counted(unrecorded, 'case')}.")
+    return gaps
 
 
 def flatten(value: Json, key: str = "") -> Iterator[tuple[str, str]]:

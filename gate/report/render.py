@@ -20,7 +20,7 @@ from gate.report.figures import percent
 from gate.report.links import anchor, web_url
 from gate.report.view import View
 
-FILES = ("report.md", "junit.xml")
+FILES = ("report.md", "report.html", "junit.xml")
 
 AnyEnvironment = TypeVar("AnyEnvironment", bound=Environment)
 

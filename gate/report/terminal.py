@@ -10,7 +10,17 @@ from gate.report.view import View
 
 MOST_GROUPS = 3
 MOST_ERROR_LINES = 40
-STYLES = {"pass": "1;32", "caution": "1;33", "fail": "1;31", "error": "1;35", "bold": "1", "dim": "2", "bad": "31"}
+STYLES = {
+    "pass": "1;32",
+    "caution": "1;33",
+    "fail": "1;31",
+    "error": "1;35",
+    "bold": "1",
+    "dim": "2",
+    "bad": "31",
+    "old": "36",
+    "new": "33",
+}
 GROUP_STYLES = {"blocking": "fail", "unenforced": "caution", "waived": "caution", "warning": "caution"}
 
 Line = tuple[str, str]  # its text and its style

@@ -5,11 +5,12 @@ Text in it is raw: each output escapes it in its own way. What only some outputs
 
 from functools import cached_property
 
-from gate.model.decision import CaseResult, Slice
+from gate.model.decision import Slice
 from gate.model.report import Report
 from gate.model.text import counted
-from gate.report import figures, provenance
-from gate.report.groups import Group, Item, Load, group_findings
+from gate.report import charts, figures, provenance
+from gate.report.case_table import CaseRow, case_rows
+from gate.report.groups import Group, Load, group_findings
 from gate.report.headline import headline
 from gate.report.junit import TestSuite, junit_suites
 from gate.report.links import web_url
@@ -51,35 +52,35 @@ class View:
         )
 
     @cached_property
-    def items_by_case(self) -> dict[str, list[Item]]:
-        items: dict[str, list[Item]] = {}
-        for group in self.groups:
-            for item in group.items:
-                if item.case is not None:
-                    items.setdefault(item.case, []).append(item)
-        return items
-
-    @cached_property
-    def cases(self) -> list[CaseResult]:
-        """Those with findings first, then those that failed a trial."""
-        place = {case: index for index, case in enumerate(self.items_by_case)}
-        last = len(place)
-        return sorted(
-            self.report.cases,
-            key=lambda case: place.get(case.id, last + (case.candidate.passed == case.candidate.trials)),
-        )
+    def cases(self) -> list[CaseRow]:
+        return case_rows(self.report, self.groups)
 
     @cached_property
     def matrix(self) -> list[Slice]:
-        return [part for part in self.report.slices if part.dimension == "capability"]
+        """By capability, after a row for the whole suite."""
+        new, old = self.report.candidate, self.report.baseline
+        whole = Slice(dimension="", value="All cases", cases=new.cases, candidate=new.axes, baseline=old and old.axes)
+        return [whole, *(part for part in self.report.slices if part.dimension == "capability")] if new.trials else []
 
     @cached_property
     def slices(self) -> list[Slice]:
         return [part for part in self.report.slices if part.dimension != "capability"]
 
     @cached_property
+    def spreads(self) -> list[charts.Spread]:
+        return charts.spreads(self.report)
+
+    @cached_property
+    def reliability(self) -> list[charts.Curve]:
+        return charts.reliability(self.report)
+
+    @cached_property
     def facts(self) -> list[provenance.Fact]:
         return provenance.side_facts(self.report)
+
+    @cached_property
+    def gaps(self) -> list[str]:
+        return provenance.telemetry_gaps(self.report)
 
     @cached_property
     def settings(self) -> list[provenance.Fact]:
