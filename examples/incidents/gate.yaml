@@ -1,0 +1,5 @@
+agent:
+  python: agent:run
+  install: none
+dataset: cases.yaml
+sandbox: sandbox.py

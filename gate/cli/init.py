@@ -1,0 +1,93 @@
+"""`gate init`: a small working suite, and the workflows that run it."""
+
+import argparse
+import os
+import shlex
+from pathlib import Path
+
+from gate.checkout.project import Project, repository_root
+from gate.github.workflows import PLACEHOLDER, default_action, workflow_files
+from gate.model.base import BUNDLED
+from gate.model.problems import GateError, Problem
+from gate.model.text import printable
+from gate.suite.config import load_config
+from gate.suite.schemas import schema_files
+
+_SUITE = ("gate.yaml", "cases.yaml", "gate_agent.py", "gate_sandbox.py", "fixtures/default.yaml")
+_SCHEMAS = ("config.schema.json", "case.schema.json")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="default: this folder")
+    parts = parser.add_mutually_exclusive_group()
+    parts.add_argument("--workflows-only", action="store_true", help="for the suite that is already in DIR")
+    parts.add_argument("--no-workflows", action="store_true", help="write only the suite")
+    parser.add_argument("--action", metavar="OWNER/REPO@REF", help="where workflows get gate; or docker://IMAGE:TAG")
+    parser.add_argument("--shards", type=int, default=1, metavar="N", help="spread the cases over N jobs")
+    parser.add_argument("--no-container", action="store_true", help="run on the runner itself, not in gate's image")
+
+
+def run(args: argparse.Namespace) -> int:
+    folder = args.folder.resolve()
+    config = folder / "gate.yaml"
+    repository = repository_root(folder)
+    # Outside git, the folder that the user is in is the likeliest future repository.
+    root = repository or (Path.cwd() if folder.is_relative_to(Path.cwd()) else folder)
+    project = Project(root, config.relative_to(root).as_posix(), is_git=repository is not None)
+    name = load_config(config).name if args.workflows_only else "gate"
+    action = args.action or default_action()
+
+    files = {} if args.workflows_only else _suite_files(folder)
+    if not args.no_workflows:
+        options = {"action": action, "name": name, "shards": args.shards, "container": not args.no_container}
+        workflows = workflow_files(project.config_path, project.default_branch() or "main", **options)
+        files |= {root / path: text for path, text in workflows.items()}
+    lines = [_create(path, text) for path, text in files.items()] + _ignore_runs(root / ".gitignore")
+
+    flag = "" if folder == Path.cwd() else f" -c {shlex.quote(_shown(config))}"
+    steps = []
+    if not args.workflows_only:
+        steps.append(f"See it pass: gate run{flag}")
+        steps.append("Call your agent from gate_agent.py, declare its tools in gate_sandbox.py, and write cases.yaml.")
+        steps.append(f"Check your edits: gate validate{flag}")
+    if not args.no_workflows:
+        if action == PLACEHOLDER:
+            steps.append("In .github/workflows, put the owner of your copy of gate in place of REPLACE_ME.")
+        steps.append(f"Commit, and require the status `{name}` in the default branch's rules.")
+    lines += ["", "Next:", *(f"  {number}. {step}" for number, step in enumerate(steps, 1))]
+    print(printable("\n".join(lines)))
+    return 0
+
+
+def _suite_files(folder: Path) -> dict[Path, str]:
+    """All or nothing: half of the starter suite, among files of the same names, would not work."""
+    taken = [_shown(folder / name) for name in _SUITE if os.path.lexists(folder / name)]
+    if taken:
+        cure = "name another folder, as in `gate init evals`; or add workflows to a suite with --workflows-only"
+        raise GateError(Problem(f"nothing was written, as it would replace {', '.join(taken)}", cure))
+    schemas = schema_files()
+    files = {folder / name: (BUNDLED / "templates/init" / name).read_text(encoding="utf-8") for name in _SUITE}
+    return files | {folder / ".schemas" / name: schemas[name] for name in _SCHEMAS}
+
+
+def _create(path: Path, text: str) -> str:
+    if os.path.lexists(path):
+        return f"kept   {_shown(path)} (it was there already)"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(text)
+    return f"wrote  {_shown(path)}"
+
+
+def _ignore_runs(gitignore: Path) -> list[str]:
+    before = gitignore.read_bytes() if gitignore.exists() else b""
+    if any(line.strip(b"/") == b"gate-out" for line in before.splitlines()):
+        return []
+    newline = b"\r\n" if b"\r\n" in before else b"\n"
+    with gitignore.open("ab") as file:
+        file.write((newline if before and not before.endswith(b"\n") else b"") + b"gate-out/" + newline)
+    return [f"added  gate-out/ to {_shown(gitignore)}"]
+
+
+def _shown(path: Path) -> str:
+    return os.path.relpath(path)
