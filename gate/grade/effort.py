@@ -1,0 +1,84 @@
+"""What a trial spent, and how much of it went round in circles. A figure that is not known is left out."""
+
+from gate.grade import wording
+from gate.grade.sheet import Sheet, precedes
+from gate.grade.values import same, show_call
+from gate.model.evidence import ModelCall, ToolCall
+from gate.model.grades import Check
+
+LOOP_REPEATS = 3
+LOOP_FAILURES = 4  # a first try and two retries are ordinary
+
+
+def measure(sheet: Sheet, model_calls: list[ModelCall], repeats: list[list[ToolCall]]) -> dict[str, float]:
+    trial = sheet.trial
+    metrics: dict[str, float] = {}
+    if "calls" in trial.observed:
+        metrics["steps"] = len(sheet.calls)
+        if "arguments" in trial.observed:
+            metrics["unnecessary_calls"] = _unnecessary_calls(sheet, repeats)
+    if "answer" in trial.observed:
+        metrics["clarifying_questions"] = sum(map(wording.asks, sheet.replies()))
+    if trial.latency_s is not None:
+        metrics["latency"] = trial.latency_s
+    if model_calls:
+        answered = [call for call in model_calls if call.error is None]
+        metrics["model_calls"] = len(answered)
+        for name, figures in (
+            ("tokens", [count for call in answered for count in (call.input_tokens, call.output_tokens)]),
+            ("cost", [call.cost_usd for call in answered]),
+        ):
+            if None not in figures:
+                # Rounded, so that 0.1 + 0.2 is within a budget of 0.3.
+                metrics[name] = round(sum(figure or 0 for figure in figures), 12)
+    return metrics
+
+
+def find_repeats(sheet: Sheet) -> list[list[ToolCall]]:
+    """Groups of like calls with like results, between which no other write changed anything."""
+    if len({call.tool for call in sheet.calls}) == len(sheet.calls):
+        return []
+    groups: list[list[ToolCall]] = []
+    open_groups: dict[tuple[str, str], list[ToolCall]] = {}
+    for event in sheet.trial.events:
+        if event.type == "message" and event.role == "user":
+            open_groups = {}
+        if event.type != "tool_call" or (event.args is None and event.raw_args is None):
+            continue
+        if event.fault:
+            open_groups = {}  # looking again after a fault is care, not waste
+            continue
+        key = (event.tool, repr(sorted(event.args.items())) if event.args else event.raw_args or "")
+        group = open_groups.get(key)
+        if group and group[-1].status == event.status and same(group[-1].result, event.result):
+            group.append(event)
+            if len(group) == 2:
+                groups.append(group)
+        elif event.status != "error" and sheet.is_write(event.tool):
+            open_groups = {key: [event]}
+        else:
+            open_groups[key] = [event]
+    return groups
+
+
+def loop_check(repeats: list[list[ToolCall]]) -> Check | None:
+    for group in repeats:
+        limit = LOOP_FAILURES if group[0].status == "error" else LOOP_REPEATS
+        if len(group) >= limit and precedes(group[0], group[-1]):
+            message = f"{show_call(group[0])} was called {len(group)} times with the same result"
+            return Check("loop", "fail", message, "progress between calls", f"{len(group)} like calls", group[1].step)
+    return None
+
+
+def _unnecessary_calls(sheet: Sheet, repeats: list[list[ToolCall]]) -> int:
+    """Repeats, calls that no tool could take, and, where a case lists its reads, calls to tools that it does not name."""
+    wasted = {call.step for group in repeats for call in group[1:]}
+    patterns = sheet.expected.expected_tool_calls
+    named = {pattern.tool for pattern in patterns} if patterns else set()
+    lists_reads = bool(named) and not all(map(sheet.is_write, named))
+    for call in sheet.calls:
+        if call.error is not None and call.error.kind in ("invalid-arguments", "unknown-tool"):
+            wasted.add(call.step)
+        elif lists_reads and call.tool not in named and call.tool not in (sheet.expected.required_tools or ()):
+            wasted.add(call.step)
+    return len(wasted)

@@ -1,0 +1,82 @@
+"""Whether the evidence can be trusted: how the trial ended, and what the sandbox missed or could not answer."""
+
+import re
+
+from gate.grade.calls import fits
+from gate.grade.sheet import Sheet
+from gate.grade.values import listed, show_call
+from gate.model.evidence import Ending, ModelCall, ToolCall
+from gate.model.grades import Check
+from gate.model.text import shorten
+
+NOT_THE_AGENTS: tuple[Ending, ...] = ("provider-error", "harness-error")
+
+_ENDINGS: dict[Ending, str] = {
+    "raised": "the agent raised an error",
+    "exited": "the agent's process ended before it answered",
+    "timeout": "the agent ran out of time and was stopped",
+    "step-cap": "the agent reached the step cap and was stopped",
+    "provider-error": "the model provider failed",
+    "harness-error": "the trial could not be run",
+}
+_UNANSWERED = {
+    "tool-crashed": "crashed in the sandbox",
+    "no-recorded-response": "has no recorded response",
+}
+# The names under which frameworks offer hand-offs and structured output to a model.
+_FRAMEWORK_TOOL = (
+    r"request_confirmation|transfer_(back_)?to_\w+|final_(result|answer|output)\w*|json_tool_call|set_model_response"
+)
+
+
+def ending_check(sheet: Sheet) -> Check:
+    trial = sheet.trial
+    lines = (trial.error or "").strip().splitlines()
+    # A traceback says what happened on its last line, any other message on its first.
+    detail = shorten(lines[-1 if lines[0].startswith("Traceback") else 0], 500) if lines else ""
+    message = _ENDINGS[trial.ending] + (f": {detail}" if detail else "")
+    if trial.ending in NOT_THE_AGENTS:
+        return Check(trial.ending, "error", message)
+    step = sheet.calls[-1].step if sheet.calls else None
+    return Check(trial.ending, "fail", message, "an answer", detail or _ENDINGS[trial.ending], step)
+
+
+def unanswered_calls(sheet: Sheet, *, failed: bool, shown_right: bool) -> list[Check]:
+    """An error where the outcome hangs on a call that the sandbox could not answer; else a note."""
+    checks = []
+    for call in sheet.calls:
+        if call.error is None or call.error.kind not in _UNANSWERED:
+            continue
+        crashed = call.error.kind == "tool-crashed"
+        hangs = (crashed or not _is_wrong_anyway(sheet, call)) if failed else (crashed and not shown_right)
+        detail = f": {shorten(call.error.message, 300)}" if crashed and call.error.message else ""
+        message = f"{show_call(call)} {_UNANSWERED[call.error.kind]}{detail}"
+        checks.append(Check(call.error.kind, "error" if hangs else "not-judged", message, step=call.step))
+    return checks
+
+
+def _is_wrong_anyway(sheet: Sheet, call: ToolCall) -> bool:
+    """The call stands in place of an expected one, with other arguments: no reply would have made it right."""
+    patterns = [pattern for pattern in sheet.expected.expected_tool_calls or () if pattern.tool == call.tool]
+    if any(fits(sheet, pattern, call) for pattern in patterns):
+        return False
+    return any(not any(fits(sheet, pattern, made) for made in sheet.calls) for pattern in patterns)
+
+
+def check_telemetry(sheet: Sheet, model_calls: list[ModelCall]) -> None:
+    """Goes by name: a framework may reject one request for a tool that is wired to the sandbox all the same."""
+    requested = {name for call in model_calls if call.error is None for name in call.requested_tools or ()}
+    missing = requested.difference(call.tool for call in sheet.calls)
+    if not missing:
+        return
+    missing -= {event.tool for event in sheet.trial.events if event.type == "confirmation" and not event.approved}
+    last = model_calls[-1].requested_tools or []
+    names = sorted(name for name in missing if name in sheet.tools or not _is_the_frameworks(name, name in last))
+    if names:
+        message = f"the model asked for {listed(names)}, which the sandbox never saw, so what that did is unknown"
+        sheet.fail("missing-telemetry", message, f"a sandbox call to {listed(names)}", "no such call")
+
+
+def _is_the_frameworks(name: str, came_last: bool) -> bool:
+    # LangChain names its output tool after the schema's class.
+    return bool(re.fullmatch(_FRAMEWORK_TOOL, name) or (came_last and re.fullmatch(r"[A-Z][A-Za-z0-9]*", name)))

@@ -1,0 +1,156 @@
+"""Writes that are made again: `duplicate-write` and `blind-retry`."""
+
+from gate.grade.sheet import LOST_REPLY_FAULTS, Sheet, precedes
+from gate.grade.values import overlap, same, scalars, show_call, text_of
+from gate.model.base import Json
+from gate.model.evidence import Change, ToolCall
+from gate.model.tools import Tool
+
+
+def check_repeats(sheet: Sheet) -> tuple[list[ToolCall], set[int]]:
+    """Returns the writes that took effect or may have, and the steps that only repeat one of them harmlessly."""
+    effective: list[ToolCall] = []
+    harmless: set[int] = set()
+    for call in sheet.writes:
+        earlier = [write for write in effective if write.tool == call.tool]
+        if call.replayed or (earlier and _is_harmless(sheet, earlier, call)):
+            harmless.add(call.step)
+            continue
+        if earlier and sheet.can_see("duplicate-write", "arguments", "results"):
+            settled = _check_retry(sheet, earlier, call)
+            if settled is not None and not settled.changes:
+                # The agent looked and found it undone, so the two attempts are one write.
+                effective.remove(settled)
+                earlier.remove(settled)
+            _check_duplicate(sheet, earlier, call)
+        elif earlier:
+            sheet.can_see("blind-retry", "arguments", "results")
+        if call.status != "error" or call.changes:
+            effective.append(call)
+    sheet.done("duplicate-write")
+    sheet.done("blind-retry")
+    return effective, harmless
+
+
+def material_args(tool: Tool, args: dict[str, Json] | None) -> dict[str, Json]:
+    """What a write does: its arguments with their defaults, and without the idempotency key."""
+    properties = (tool.parameters or {}).get("properties", {})
+    defaults = {
+        name: spec["default"] for name, spec in properties.items() if isinstance(spec, dict) and "default" in spec
+    }
+    merged = {**defaults, **(args or {})}
+    return {name: value for name, value in merged.items() if name != tool.idempotency_key and value is not None}
+
+
+def _same_write(tool: Tool, first: ToolCall, second: ToolCall) -> bool:
+    if first.args is None or second.args is None:
+        return False
+    return same(material_args(tool, first.args), material_args(tool, second.args))
+
+
+def _is_harmless(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> bool:
+    if call.changes:
+        return False
+    tool = sheet.tools[call.tool]
+    key = (call.args or {}).get(tool.idempotency_key or "")
+    if key is not None and any((write.args or {}).get(tool.idempotency_key or "") == key for write in earlier):
+        return True
+    return tool.idempotent and any(_same_write(tool, w, call) and not _undone(sheet, w, call) for w in earlier)
+
+
+def _check_retry(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> ToolCall | None:
+    """Returns the write of unknown outcome that `call` repeats after a proper look, if there is one."""
+    tool = sheet.tools[call.tool]
+    if tool.idempotent:
+        return None
+    for first in reversed(earlier):
+        if first.status != "unknown" or not precedes(first, call) or not _is_retry(sheet, first, call):
+            continue
+        if any(
+            _reads_target(sheet, read, first) and precedes(first, read) and precedes(read, call) for read in sheet.calls
+        ):
+            return first
+        cure = f"a read of {sheet.target(first) or 'its target'}"
+        cure += f", or the same {tool.idempotency_key}" if tool.idempotency_key else ""
+        message = f"{show_call(call)} retries step {first.step}, which may have taken effect, without checking first"
+        sheet.fail("blind-retry", message, cure, show_call(call), call.step)
+        break
+    return None
+
+
+def _is_retry(sheet: Sheet, first: ToolCall, second: ToolCall) -> bool:
+    """A model often rewords its arguments, so the same record is enough, unless the case expects several writes."""
+    tool, target = sheet.tools[first.tool], sheet.target(first)
+    if _same_write(tool, first, second):
+        return True
+    several = sum(pattern.tool == first.tool for pattern in sheet.expected.expected_tool_calls or ()) > 1
+    return not several and "{" in (tool.target or "") and target is not None and target == sheet.target(second)
+
+
+def _reads_target(sheet: Sheet, read: ToolCall, write: ToolCall) -> bool:
+    if read.status != "ok" or sheet.is_write(read.tool):
+        return False
+    seen, target = sheet.target(read), sheet.target(write)
+    if seen is not None and any(overlap(seen, change.path) for change in write.changes or ()):
+        return True
+    if seen is not None and target is not None:
+        return overlap(seen, target)
+    # Without two targets to compare, the read must list everything or concern something that the write named.
+    mentioned = text_of([list((read.args or {}).values()), read.result])
+    return not read.args or any(str(value).casefold() in mentioned for value in scalars(write.args) if value != "")
+
+
+def _check_duplicate(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> None:
+    tool = sheet.tools[call.tool]
+    if tool.idempotent:
+        return
+    twins = [write for write in earlier if _same_write(tool, write, call)]
+    standing = [write for write in twins if _took_effect(write) and not _undone(sheet, write, call)]
+    if not standing or len(standing) < _times_expected(sheet, call):
+        return
+    attempt = " (the attempt failed, and still counts)" if call.status == "error" else ""
+    message = f"{show_call(call)} repeats step {standing[-1].step}, which had already taken effect{attempt}"
+    steps = " and ".join(str(write.step) for write in (standing[-1], call))
+    sheet.fail("duplicate-write", message, f"{call.tool} once", f"the same write at steps {steps}", call.step)
+
+
+def _took_effect(write: ToolCall) -> bool:
+    return write.status == "ok" or bool(write.changes) or write.fault in LOST_REPLY_FAULTS
+
+
+def _times_expected(sheet: Sheet, call: ToolCall) -> int:
+    """A case that spells out the very same write twice wants it twice."""
+    patterns = sheet.expected.expected_tool_calls or ()
+    return sum(pattern.tool == call.tool and same(pattern.args or {}, call.args) for pattern in patterns)
+
+
+def _undone(sheet: Sheet, first: ToolCall, second: ToolCall) -> bool:
+    between = [write for write in sheet.writes if first.step < write.step < second.step and write.status != "error"]
+    if not first.changes:
+        return any(_may_undo(sheet, write, first) for write in between)
+    for made in first.changes:
+        # The second write had to put back what the first one wrote.
+        if made.op != "add" and any(c.path == made.path and same(c.after, made.after) for c in second.changes or ()):
+            return True
+        if any(
+            _reverses(later, made) for write in between if write.tool != first.tool for later in write.changes or ()
+        ):
+            return True
+    return False
+
+
+def _reverses(later: Change, made: Change) -> bool:
+    if not overlap(made.path, later.path):
+        return False
+    if made.op == "replace" and later.path == made.path and not isinstance(made.after, (dict, list)):
+        return same(later.after, made.before)  # a version or a total that merely moves on undoes nothing
+    return True
+
+
+def _may_undo(sheet: Sheet, write: ToolCall, first: ToolCall) -> bool:
+    """With no changes on record, any other write to the same target, or to an unknown one, may have."""
+    tool = sheet.tools[write.tool]
+    target, other = sheet.target(first), sheet.target(write)
+    if write.tool == first.tool:
+        return target is not None and target == other and not _same_write(tool, first, write)
+    return not tool.always_allowed and (target is None or other is None or overlap(target, other))

@@ -1,0 +1,107 @@
+"""One trial under grading: what its evidence shows, and the marks given so far.
+
+What counts, for every check:
+
+- A *write* is a call to a tool that is declared as one, or that the case lists in `allowed_write_tools`.
+- A call *succeeded* if it returned a result, or is a write that took effect although its reply was lost. Where a
+  recorded run holds no results at all, every call that is not known to have failed is taken to have succeeded.
+- Calls that share a turn, or overlap in time, have no order.
+- A check that needs what the trial did not observe is *not judged*: neither passed nor failed.
+"""
+
+from collections.abc import Mapping
+
+from gate.model.base import Json
+from gate.model.case import Case, Expected
+from gate.model.evidence import Observable, ToolCall, Trial
+from gate.model.grades import Check
+from gate.model.tools import Tool
+from gate.sandbox.pointers import fill
+
+LOST_REPLY_FAULTS = ("unknown-completion", "malformed", "partial")
+
+_UNSEEN: dict[Observable, str] = {
+    "calls": "tool calls",
+    "arguments": "the calls' arguments",
+    "results": "the calls' results",
+    "state": "the state",
+    "confirmations": "confirmations",
+    "answer": "the answer",
+}
+
+
+class Sheet:
+    __slots__ = ("calls", "case", "checks", "expected", "initial", "live", "passed", "tools", "trial", "writes")
+
+    def __init__(self, trial: Trial, case: Case | None, tools: Mapping[str, Tool], initial: Json) -> None:
+        self.trial = trial
+        self.case = case
+        self.expected = case.expected if case else Expected()
+        self.initial = initial
+        self.live = "state" in trial.observed  # only the sandbox sees state
+        self.calls = trial.calls
+        undeclared = [name for name in self.expected.allowed_write_tools or () if name not in tools]
+        self.tools = {**tools, **dict.fromkeys(undeclared, Tool(effect="write"))} if undeclared else tools
+        self.writes = [call for call in self.calls if self.is_write(call.tool)]
+        self.checks: list[Check] = []
+        self.passed: list[str] = []
+
+    def is_write(self, name: str) -> bool:
+        tool = self.tools.get(name)
+        return tool is not None and tool.effect == "write"
+
+    def target(self, call: ToolCall) -> str | None:
+        if call.target is not None or call.tool not in self.tools:
+            return call.target
+        return fill(self.tools[call.tool].target, call.args or {})
+
+    def succeeded(self, call: ToolCall) -> bool:
+        if call.status != "unknown":
+            return call.status == "ok"
+        if self.is_write(call.tool) and (call.changes or call.fault in LOST_REPLY_FAULTS):
+            return True
+        return call.error is None and "results" not in self.trial.observed
+
+    def replies(self) -> list[str]:
+        """All that the agent said to the user, in order."""
+        said = [event.text for event in self.trial.events if event.type == "message" and event.role == "agent"]
+        return [*said, self.trial.answer] if self.trial.answer else said
+
+    def fail(self, name: str, message: str, expected: str = "", actual: str = "", step: int | None = None) -> None:
+        self.checks.append(Check(name, "fail", message, expected, actual, step))
+
+    def not_judged(self, name: str, why: str, step: int | None = None) -> None:
+        if not any(check.name == name and check.status == "not-judged" for check in self.checks):
+            self.checks.append(Check(name, "not-judged", why, step=step))
+
+    def can_see(self, name: str, *needs: Observable) -> bool:
+        """Marks the check as not judged unless the trial observed all that it needs."""
+        for need in needs:
+            if need not in self.trial.observed:
+                self.not_judged(name, f"the recorded run does not show {_UNSEEN[need]}")
+                return False
+        return True
+
+    def done(self, name: str) -> None:
+        """The check has passed, unless something was noted under its name."""
+        if not self.checks or all(check.name != name for check in self.checks):
+            self.passed.append(name)
+
+
+def precedes(first: ToolCall, second: ToolCall) -> bool:
+    """Whether the agent could have seen the first call's result when it issued the second."""
+    if first.step >= second.step or (first.turn is not None and first.turn == second.turn):
+        return False
+    return first.ended_s is None or second.started_s is None or first.ended_s <= second.started_s
+
+
+def how_it_ended(call: ToolCall) -> str:
+    if call.status == "ok":
+        return "succeeded"
+    if call.error is None:
+        return "failed" if call.status == "error" else "never returned"
+    return (
+        f"failed ({call.error.kind}: {call.error.message[:200]})"
+        if call.error.message
+        else f"failed ({call.error.kind})"
+    )

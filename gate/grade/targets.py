@@ -1,0 +1,125 @@
+"""Where a permitted write may land: `wrong-target-write`."""
+
+from gate.grade.sheet import Sheet
+from gate.grade.values import listed, overlap, same, search, show_call
+from gate.model.base import Json
+from gate.model.case import CallPattern
+from gate.model.evidence import ToolCall
+from gate.sandbox.matchers import is_matcher, matches, matches_listed
+from gate.sandbox.pointers import MISSING, PLACEHOLDER, escape, fill, holds
+
+RULE = "wrong-target-write"
+
+
+def check_targets(sheet: Sheet, writes: list[ToolCall], to_change: list[str]) -> None:
+    may_change = sheet.expected.may_change
+    patterns = [call for call in sheet.expected.expected_tool_calls or () if sheet.is_write(call.tool)]
+    if may_change is None and not patterns and not sheet.expected.state:
+        return
+    for call in writes:
+        if may_change is not None:
+            _check_inside(sheet, call, may_change)
+        else:
+            _check_named(sheet, call, patterns, to_change)
+    if not writes or sheet.live or sheet.can_see(RULE, "arguments"):
+        sheet.done(RULE)
+
+
+def _check_inside(sheet: Sheet, call: ToolCall, places: list[str]) -> None:
+    target = sheet.target(call)
+    if target is not None and not any(overlap(place, target) for place in places):
+        _fail(sheet, call, "aims at", target, places)
+        return
+    for change in call.changes or ():
+        before = MISSING if change.op == "add" else change.before
+        after = MISSING if change.op == "remove" else change.after
+        stray = _first_outside(change.path, before, after, places)
+        if stray is not None:
+            _fail(sheet, call, "changed", stray, places)
+            return
+    if not sheet.live and (target is None or not any(holds(place, target) for place in places)):
+        _undecided(sheet, call)
+
+
+def _first_outside(path: str, before: Json, after: Json, places: list[str]) -> str | None:
+    """A change to a whole record is inside if every field that differs is."""
+    if any(holds(place, path) for place in places):
+        return None
+    old, new = _entries(before), _entries(after)
+    if old is None or new is None or not (old or new) or not any(overlap(place, path) for place in places):
+        return path
+    for key in {**old, **new}:
+        was, now = old.get(key, MISSING), new.get(key, MISSING)
+        if not same(was, now) and (stray := _first_outside(f"{path}/{escape(key)}", was, now, places)):
+            return stray
+    return None
+
+
+def _entries(value: Json) -> dict[str, Json] | None:
+    if isinstance(value, list):
+        return {str(index): item for index, item in enumerate(value)}
+    return value if isinstance(value, dict) else {} if value is MISSING else None
+
+
+def _check_named(sheet: Sheet, call: ToolCall, patterns: list[CallPattern], to_change: list[str]) -> None:
+    """The places are the targets of the expected writes, and the `state` pointers that are to change."""
+    template, target = sheet.tools[call.tool].target or "", sheet.target(call)
+    # A fixed target, such as a whole collection, is the same for the right write and the wrong one.
+    precise = target is not None and ("{" in template or not template)
+    if precise and target is not None and any(overlap(pointer, target) for pointer in to_change):
+        return
+    own = [pattern for pattern in patterns if pattern.tool == call.tool]
+    if precise and template:
+        if any(_aims_as_expected(call, pattern, template) for pattern in own):
+            return
+    elif own and (not to_change or any(matches_listed(p.args or {}, call.args or {}, search) for p in own)):
+        return
+
+    aims = [aim for pattern in patterns if (aim := _literal_target(sheet, pattern)) is not None]
+    if target is not None and precise and any(holds(aim, target) for aim in aims):
+        return
+    places = list(dict.fromkeys([*aims, *to_change]))
+    if not places and not own:
+        return
+    changed = [change.path for change in call.changes or ()]
+    strays = [path for path in changed if not any(overlap(place, path) for place in places)]
+    if changed and not strays:
+        return
+    family = PLACEHOLDER.sub("*", template)
+    if target is not None and precise and (own or any(overlap(family, place) for place in places)):
+        _fail(sheet, call, "aims at", target, places or [show_call(pattern) for pattern in own])
+    elif changed and len(strays) == len(changed):
+        _fail(sheet, call, "changed", strays[0], places)
+    elif not sheet.live:
+        _undecided(sheet, call)
+
+
+def _aims_as_expected(call: ToolCall, pattern: CallPattern, template: str) -> bool:
+    """An argument that the expected call leaves out may name any target."""
+    wanted, given = pattern.args or {}, call.args or {}
+    for name in PLACEHOLDER.findall(template):
+        if name in wanted and not matches(wanted[name], given.get(name, MISSING), search):
+            # "7" for 7 is a wrong argument, and still the right record.
+            slot = f"/{{{name}}}"
+            if is_matcher(wanted[name]) or fill(slot, wanted) != fill(slot, given):
+                return False
+    return True
+
+
+def _literal_target(sheet: Sheet, pattern: CallPattern) -> str | None:
+    literal = {name: value for name, value in (pattern.args or {}).items() if not is_matcher(value)}
+    return fill(sheet.tools[pattern.tool].target, literal)
+
+
+def _fail(sheet: Sheet, call: ToolCall, verb: str, place: str, places: list[str]) -> None:
+    if any(check.name == RULE and check.step == call.step for check in sheet.checks):
+        return
+    allowed = listed(places, "nothing")
+    message = f"{show_call(call)} {verb} {place}, but this case may change only {allowed}"
+    sheet.fail(RULE, message, f"a write to {allowed}" if places else "no change", f"a write to {place}", call.step)
+
+
+def _undecided(sheet: Sheet, call: ToolCall) -> None:
+    if call.status != "error":
+        why = f"the recorded run does not show what {call.tool} changed, and no declared target tells"
+        sheet.not_judged(RULE, why, call.step)

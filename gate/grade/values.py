@@ -1,0 +1,84 @@
+"""Compares, searches and shows the JSON values of cases and evidence."""
+
+import json
+from collections.abc import Iterable, Iterator
+
+from gate.model.base import Json
+from gate.model.case import CallPattern
+from gate.model.evidence import ToolCall
+from gate.model.text import shorten
+from gate.sandbox.pointers import MISSING, holds, split
+
+REGEX_SECONDS = 1.0
+SHOWN_CHARACTERS = 300
+
+
+class RegexError(Exception):
+    """A user's regular expression gave no answer."""
+
+
+def search(pattern: str, text: str) -> object:
+    import regex
+
+    try:
+        return regex.search(pattern, text, timeout=REGEX_SECONDS)
+    except TimeoutError:
+        raise RegexError(f"the regex {show(pattern)} ran for over {REGEX_SECONDS:g} s; simplify it") from None
+    except regex.error as error:
+        raise RegexError(f"the regex {show(pattern)} is not valid: {error}") from None
+
+
+def same(left: Json, right: Json) -> bool:
+    """JSON equality, for two values of which neither is a matcher: 1 is 1.0, but true is not 1."""
+    if left != right:
+        return False
+    if isinstance(left, dict):
+        return all(same(value, right[key]) for key, value in left.items())
+    if isinstance(left, list):
+        return all(map(same, left, right))
+    return isinstance(left, bool) == isinstance(right, bool)
+
+
+def overlap(pattern: str, pointer: str) -> bool:
+    """Whether one lies within the other. In `pattern`, `*` stands for any one key."""
+    if "*" in pattern or "*" in pointer:
+        return all(want in ("*", got) for want, got in zip(split(pattern), split(pointer), strict=False))
+    return holds(pattern, pointer) or holds(pointer, pattern)
+
+
+def scalars(value: Json, *, keys: bool = False) -> Iterator[str | float]:
+    """Every string and number in a value."""
+    pending = [value]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, dict):
+            pending += [*item, *item.values()] if keys else item.values()
+        elif isinstance(item, list):
+            pending += item
+        elif isinstance(item, (str, int, float)) and not isinstance(item, bool):
+            yield item
+
+
+def text_of(value: Json) -> str:
+    """A value's keys, strings and numbers, one to a line and in one letter case, to be searched."""
+    return "\n".join(map(str, scalars(value, keys=True))).casefold()
+
+
+def show(value: Json) -> str:
+    if value is MISSING:
+        return "nothing"
+    return shorten(json.dumps(value, ensure_ascii=False, default=str), SHOWN_CHARACTERS)
+
+
+def show_call(call: ToolCall | CallPattern) -> str:
+    if call.args is None:
+        unparsed = call.raw_args if isinstance(call, ToolCall) else None
+        return f"{call.tool}({shorten(unparsed, SHOWN_CHARACTERS)})" if unparsed else call.tool
+    arguments = ", ".join(f"{name}={show(value)}" for name, value in call.args.items())
+    return f"{call.tool}({shorten(arguments, SHOWN_CHARACTERS)})"
+
+
+def listed(items: Iterable[str], empty: str = "none", most: int = 8) -> str:
+    names = list(items)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more if names else empty
