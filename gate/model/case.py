@@ -117,4 +117,4 @@ def value_digest(value: Json) -> str:
 
 def case_digest(case: Case) -> str:
     """A hash of everything that a case says, wherever and however it was written."""
-    return value_digest(case.model_dump(exclude={"source"}, exclude_defaults=True))
+    return value_digest(Case.__pydantic_serializer__.to_python(case, exclude={"source"}, exclude_none=True))

@@ -86,9 +86,7 @@ def check_expected(expected: Expected, state: Json, has_judge: bool) -> Iterator
 
 
 def _check_parent(pointer: str, state: Json, path: Keys) -> Iterator[Flaw]:
-    parents = split(pointer)[:-1]
-    if state is MISSING or isinstance(descend(state, parents), (dict, list)):
-        return
+    parents = () if state is MISSING else split(pointer)[:-1]
     for depth, key in enumerate(parents):
         if isinstance(state, list) and key.isdecimal() and len(key) < 10 and int(key) >= len(state):
             return  # an item that the agent is to append

@@ -34,7 +34,7 @@ def read_case(written: Json, fixtures: Fixtures, source: dict[str, Json]) -> tup
     if "id" not in fields:
         flaws.append(Flaw((), "This case has no `id`.", "Give it a short name that will not change."))
         fields["id"] = NO_ID
-    if "request" not in fields:
+    if not str(fields.get("request", "")).strip():
         flaws.append(Flaw((), "It has no request.", "Put the user's message in `input`, or in `input.request`."))
         fields["request"] = "?"
     fixture = fixtures.key(fields.pop("fixture", None))
@@ -44,11 +44,10 @@ def read_case(written: Json, fixtures: Fixtures, source: dict[str, Json]) -> tup
         fields["fixture"] = fixture
     if "now" in fields:
         draft.read_now(fields.pop("now"))
-    fields["expected"], fields["source"] = draft.expected, source
+    fields["expected"], fields["metadata"], fields["source"] = draft.expected, draft.metadata, source
     if draft.words:
         fields["words"] = draft.words
     if draft.metadata:
-        fields["metadata"] = draft.metadata
         flaws += _misspelt_metadata(tuple(draft.metadata))
     case, invalid = validate(Case, fields)
     if case:

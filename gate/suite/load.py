@@ -71,7 +71,7 @@ def load_suite(
         problems += _load_cases(suite, document, fetch_dataset)
     if config.agent and not config.dataset and not unusable:
         problems.append(document.problem((), "`dataset` is missing.", "Add `dataset: cases.jsonl`."))
-    if problems:
+    if problems or (not is_python(config.sandbox) and any(case.words for case in suite.cases)):
         problems += _foreseen(suite)
     problems = _relative(problems, folder)
     if unusable:
@@ -82,7 +82,8 @@ def load_suite(
 def _load_rules(
     suite: Suite, config: Config, document: Document, problems: list[Problem], policy: bool, waivers: bool
 ) -> list[Path]:
-    folder, files = Path(document.file).parent, []
+    folder = Path(document.file).parent
+    files: list[Path] = []
     if policy:
         with _noting(problems):
             suite.policy, files = read_policy(config.policy, folder, document.file, document.line(["policy"]))
@@ -144,8 +145,8 @@ def _foreseen(suite: Suite) -> list[Problem]:
 def _relative(problems: list[Problem], folder: Path) -> list[Problem]:
     """Once each, file by file, in the order of their lines."""
     moved = [
-        replace(problem, file=os.path.relpath(problem.file, folder)) if os.path.isabs(problem.file or "") else problem
-        for problem in problems
+        replace(each, file=os.path.relpath(each.file, folder)) if each.file and os.path.isabs(each.file) else each
+        for each in problems
     ]
     order = {file: rank for rank, file in enumerate(dict.fromkeys(problem.file for problem in moved))}
     return sorted(dict.fromkeys(moved), key=lambda problem: (order[problem.file], problem.line or 0))
@@ -167,5 +168,8 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():
+            gc.freeze()  # with unfreeze, counts them as old, so that the next collection does not visit them either
+            gc.unfreeze()
         if was_enabled:
             gc.enable()

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from gate.model.base import Json
@@ -53,16 +53,16 @@ def _regex_error(pattern: str) -> str | None:
     return None
 
 
-def check_value(value: Json, path: Keys) -> Iterator[Flaw]:
+def check_value(value: Json, path: Keys) -> Iterable[Flaw]:
     """An expected value, which may hold matchers at any depth."""
+    return _check_matchers(value, path) if "'$" in repr(value) else ()  # most values have none
+
+
+def _check_matchers(value: Json, path: Keys) -> Iterator[Flaw]:
     if isinstance(value, dict):
-        if is_matcher(value):
-            yield from _check_operands(value, path)
-        else:
-            yield from _check_stray_operators(value, path)
+        yield from _check_operands(value, path) if is_matcher(value) else _check_stray_operators(value, path)
     for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        if isinstance(item, (dict, list)):
-            yield from check_value(item, (*path, key))
+        yield from _check_matchers(item, (*path, key))
 
 
 def _check_operands(matcher: dict[str, Json], path: Keys) -> Iterator[Flaw]:

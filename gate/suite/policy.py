@@ -55,7 +55,8 @@ def _merge(parent: dict[str, Json], child: dict[str, Json], name: str = "") -> d
     merged = dict(parent)
     for written, value in child.items():
         key = snake(written) if name in ("limits", "growth", "tiers") and snake(written) not in child else written
-        merged[key] = _merge(parent.get(key) or {}, value, key) if isinstance(value, dict) else value
+        inherited = parent[key] if isinstance(parent.get(key), dict) else {}
+        merged[key] = _merge(inherited, value, key) if isinstance(value, dict) else value
     return {key: value for key, value in merged.items() if value is not None or name != "limits"}
 
 

@@ -97,7 +97,7 @@ def _expand(
 def _merge(into: dict[str, Json], more: dict[str, Json], path: Keys) -> Iterator[Flaw]:
     """Lists are joined and mappings merged. Two different values for one thing are a conflict."""
     for key, value in more.items():
-        had = into.setdefault(key, value)
+        had: Json = into.setdefault(key, value)
         if had is value:
             continue
         in_state = path == ("state",)  # where a list or mapping is one expected value
@@ -107,6 +107,6 @@ def _merge(into: dict[str, Json], more: dict[str, Json], path: Keys) -> Iterator
             yield from _merge(had, value, (*path, key))
         elif isinstance(value, list) and not in_state:
             into[key] = had + [item for item in value if key == "expected_tool_calls" or item not in had]
-        elif value_digest(had) != value_digest(value):
+        elif had != value or isinstance(had, bool) != isinstance(value, bool):
             message = f"It sets `{dotted((*path, key))}` to {show(value)}, but the case already has {show(had)}."
             yield Flaw((), message, "Remove one of the two.")

@@ -57,7 +57,8 @@ def respeller(annotation: Any) -> Respell:
 
 
 def _model(model: type[BaseModel], synonyms: dict[str, str]) -> Respell:
-    fields = {field.alias or name: respeller(field.annotation) for name, field in model.model_fields.items()}
+    types: dict[str, Any] = {name: field.annotation for name, field in model.model_fields.items()}
+    fields = {name: respeller(annotation) for name, annotation in types.items()}
 
     nullable = {name for name, field in model.model_fields.items() if field.default is None}
 

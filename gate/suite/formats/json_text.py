@@ -48,7 +48,7 @@ def json_value(text: str, file: str, first_line: int = 1) -> Json:
         value = from_json(text, allow_inf_nan=False)
     except ValueError as error:
         raise _syntax_error(str(error), file, first_line) from None
-    if len(text) > 2 * MAX_DEPTH and _is_too_deep(value):
+    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
         raise too_deep(file, first_line)
     # The parser keeps the last of two equal keys. Each one that it dropped takes a colon with it.
     if to_json(value).count(b":") != text.count(":") or "\\u003" in text:

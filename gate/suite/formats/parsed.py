@@ -39,7 +39,7 @@ class Document:
             elif not (isinstance(value, list) and isinstance(key, int) and key < len(value)):
                 break
             found.append(key)
-            value = value[key]  # type: ignore[index]
+            value = value[key]
         return found
 
 

@@ -54,6 +54,8 @@ def parse_yaml(text: str, file: str) -> Document:
 
 def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Problem:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "nesting depth" in str(error.problem):
+        return too_deep(file, line).problems[0]
     began = f" {error.context} from line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
     tabbed = any(written.lstrip(" ").startswith("\t") for written in text.split("\n")[line - 1 : line])
     cure = "Indent with spaces, not tabs." if tabbed else _QUOTE
