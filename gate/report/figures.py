@@ -47,7 +47,7 @@ def compared_figures(report: Report) -> list[Figure]:
         if name == "pass_rate" or now is not None:
             points = 0 if now is None or was is None else round((now - was) * 100, 1)
             figures.append(
-                Figure(name, label, old and percent(was), percent(now), f"{points:+g} pts" if points else "")
+                Figure(name, label, percent(was) if old else None, percent(now), f"{points:+g} pts" if points else "")
             )
     for name, metric in METRICS.items():
         statistic, caption = ("p95", "P95") if name == "latency" else ("mean", "mean")
@@ -58,7 +58,7 @@ def compared_figures(report: Report) -> list[Figure]:
             )
             change = f"{growth:+,}%" if growth else ""
             figures.append(
-                Figure(name, f"{metric.label}, {caption}", old and metric.show(was), metric.show(now), change)
+                Figure(name, f"{metric.label}, {caption}", metric.show(was) if old else None, metric.show(now), change)
             )
     return figures
 
@@ -67,7 +67,9 @@ def trial_counts(report: Report) -> tuple[list[Figure], list[Figure]]:
     """Every outcome, and the failure modes that either side showed."""
 
     def count(field: str, name: str) -> Figure:
-        was, now = (side and f"{getattr(side, field).get(name, 0):,}" for side in (report.baseline, report.candidate))
+        was, now = (
+            f"{getattr(side, field).get(name, 0):,}" if side else None for side in (report.baseline, report.candidate)
+        )
         return Figure(name, FAILURE_MODES.get(name, name.replace("-", " ").capitalize()), was, now or "0")
 
     modes = [count("failure_modes", name) for name in get_args(FailureMode)]

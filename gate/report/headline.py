@@ -39,7 +39,7 @@ def headline(report: Report, groups: list[Group]) -> Headline:
 
 def _passed(report: Report, groups: list[Group]) -> Headline:
     if report.run.not_affected:
-        why = "May ship: the change touches neither the agent's paths nor the suite, so no case was run."
+        why = "May ship: the change touches neither the agent nor the suite, so no case was run."
         return Headline("pass", "Not affected", why, "Nothing to do.")
     if report.would_be in ("fail", "error"):
         unenforced = [group for group in groups if group.status == "unenforced"]

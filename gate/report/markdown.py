@@ -17,7 +17,7 @@ _SYNTAX = re.compile(
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub finds mentions, references and emoji after it has parsed the Markdown, so only a real character parts them.
-_NOTIFIES = re.compile(r"@(?=\w)|(?<!&)#(?=\d)|\bGH-(?=\d)|(?<!\w):(?=[\w+-]+:)", re.IGNORECASE)
+_NOTIFIES = re.compile(r"@(?=[\w&])|(?<!&)#(?=\d)|\bGH-(?=\d)|(?<!\w):(?=[\w+-]+:)", re.IGNORECASE)
 
 
 def text(value: object) -> Markup:

@@ -1,5 +1,6 @@
 """Lays two trials side by side: their steps aligned, the bad ones marked, and what each did to the state."""
 
+import json
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
@@ -184,8 +185,8 @@ def _step(event: Event, most: int) -> Step | None:
 def _arguments(args: dict[str, Json] | None, unparsed: str | None) -> tuple[str, int]:
     if args is None:
         return unparsed or "…", hash(unparsed)
-    parts = [f"{name}={as_text(value)}" for name, value in args.items()]
-    return ", ".join(parts), hash(frozenset(parts))
+    shown = ", ".join(f"{name}={as_text(value)}" for name, value in args.items())
+    return shown, hash(json.dumps(args, sort_keys=True, default=str))
 
 
 def _note(call: ToolCall) -> str:

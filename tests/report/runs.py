@@ -1,13 +1,28 @@
 """Runs made by hand, for the states of a report that are slow to bring about."""
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from gate.model.base import Source
-from gate.model.decision import CaseResult, CaseSide, Distribution, Finding, Pairs, SideFigures, TrialRef
-from gate.model.evidence import Change, Confirmation, ToolCall, Trial
+from gate.model.comparison import SuiteChange
+from gate.model.decision import (
+    Axes,
+    CaseResult,
+    CaseSide,
+    Distribution,
+    Finding,
+    Pairs,
+    PathChange,
+    SideFigures,
+    Slice,
+    TrialRef,
+)
+from gate.model.evidence import Change, Confirmation, Message, ToolCall, Trial
 from gate.model.grades import Grade, StoredTrial
 from gate.model.report import Report, RunInfo, SideInfo
+from gate.model.tools import CallError
+from gate.model.waivers import Waiver, WaiverUse
 from gate.report.view import build_view
+from gate.store.folder import RunFolder
 
 
 def call(step, tool, changes=None, **args):
@@ -110,3 +125,83 @@ def view_of(report, trials=None):
         return next((s for s in found if (s.trial.case, s.trial.lane, s.trial.round) == (case, lane, round)), None)
 
     return build_view(report, load)
+
+
+def write_run(path, report, trials=None):
+    folder = RunFolder(path)
+    folder.begin(report.run)
+    for trial in [t for case in report.cases for t in swapped(case.id)] if trials is None else trials:
+        folder.add(trial)
+    folder.write_report(report)
+    folder.close()
+    return path
+
+
+def waiver(finding_id, **fields):
+    fields = {"reason": "The flow moves to v2", "approved_by": "a-login", "expires": date(2027, 2, 1), **fields}
+    return Waiver(finding=finding_id, **fields)
+
+
+def waived_report():
+    granted = waiver("wrong-target-write:dup")
+    uses = [
+        WaiverUse(waiver=waiver("leak:old", expires=date(2026, 1, 1)), status="expired", why="it ended on 2026-01-01"),
+        WaiverUse(waiver=granted, status="applied", findings=[granted.finding]),
+    ]
+    return report_of(verdict="pass", findings=[finding("dup", blocking=False, waiver=granted)], waivers=uses)
+
+
+STATES = {
+    "pass": lambda: report_of(failing=()),
+    "block": report_of,
+    "waived": waived_report,
+    "error": lambda: Report(verdict="error", errors=["cases.jsonl:3: unknown key"], run=run_info(candidate=None)),
+    "no-evidence": lambda: report_of(verdict="error", findings=[finding("dup", "could-not-execute", step=None)]),
+    "partial": lambda: report_of(failing=(), verdict="partial", run=run_info(shard="1/4")),
+    "partial-block": lambda: report_of(verdict="partial", run=run_info(shard="1/4")),
+    "not-affected": lambda: Report(verdict="pass", run=run_info(not_affected=True)),
+    "unenforced": lambda: report_of(verdict="pass", would_be="fail", findings=[finding("dup", blocking=False)]),
+    "warning": lambda: report_of(verdict="pass", findings=[finding("dup", blocking=False, severity="warn")]),
+    "no-baseline": lambda: report_of(baseline=None, pairs=None, run=run_info(baseline=None)),
+    "suite-level": lambda: report_of(findings=[Finding(id="growth:steps", rule="growth", message="steps doubled")]),
+}
+
+HOSTILE = (
+    '</pre></code><script>window.broken=1</script><img src=x onerror="window.broken=1"> | **bold** `tick` _em_ '
+    "[link](https://example.invalid) www.example.invalid @someone #12 {{ 7*7 }} &amp; ]]> <!-- \x1b[31m\x00\r\n"
+    "::error::x ##[group]y\n```\n# heading"
+)
+
+
+def hostile_run():
+    """The same text in every place that a user or an agent fills."""
+    text = HOSTILE
+    granted = waiver(text, reason=text, approved_by=text, source=text)
+    side = SideInfo(label=text, config={text: text}, loaded_from=text)
+    source = Source(file=text, line=1)
+    found = finding(text, message=text, expected=text, actual=text, source=source)
+    report = report_of(
+        failing=(text,),
+        findings=[
+            found,
+            finding(text, "leak", blocking=False, waiver=granted),
+            Finding(id=text, rule=text, message=text),
+        ],
+        run=run_info(name=text, candidate=side, baseline=side, image=text, selection=text),
+        waivers=[WaiverUse(waiver=granted, status="applied", why=text)],
+        errors=[text],
+        notes=[text],
+        not_judged={text: 1},
+        slices=[Slice(dimension=name, value=text, cases=1, candidate=Axes()) for name in ("capability", text)],
+        path_changes=[PathChange(case=text, baseline=[text], candidate=[text])],
+        suite_changes=[SuiteChange(kind="case", name=text, change="edited", detail=text)],
+        links={"comparison": "javascript:window.broken=1", found.id: "javascript:x", "source": "javascript:x"},
+    )
+    change = Change(op="replace", path=text, before=text, after=text)
+    events = [
+        ToolCall(step=1, tool=text, args={text: text}, status="ok", result=text, changes=[change]),
+        Message(role="user", text=text),
+        ToolCall(step=2, tool=text, raw_args=text, status="error", error=CallError(kind=text, message=text)),
+    ]
+    said = {"request": text, "answer": text, "ending": "raised", "error": text, "output": text}
+    return report, [stored(text, lane, events, "unsafe", **said) for lane in ("baseline", "candidate")]

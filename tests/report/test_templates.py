@@ -1,0 +1,77 @@
+import re
+
+import pytest
+
+from gate.model.problems import GateError
+from gate.report.render import render, render_files
+from tests.report.runs import STATES, hostile_run, report_of, view_of
+from tests.support import ROOT, write_files
+
+
+def overridden(folder, template):
+    write_files(folder, {"report.md.j2": template})
+    return render("report.md.j2", view_of(report_of()), folder)
+
+
+def test_the_built_in_templates_give_the_same_in_the_sandbox(tmp_path):
+    write_files(tmp_path, {"report.md.j2": '{% extends "gate/report.md.j2" %}'})
+    view = view_of(*hostile_run())
+    assert render_files(view, tmp_path) == render_files(view)
+
+
+def test_the_examples_in_the_docs_work(tmp_path):
+    page = (ROOT / "docs/reports.md").read_text()
+    write_files(tmp_path, dict(re.findall(r"```jinja\n\{# report-templates/(\S+) #\}\n(.*?)```", page, re.DOTALL)))
+    files = render_files(view_of(report_of()), tmp_path)
+    assert "Questions go to the release channel." in files["report.html"]
+    assert "First bad step" in files["report.html"]
+    assert "- `wrong-target-write:dup`: close_incident wrote" in files["report.md"]
+
+
+def test_a_template_saved_with_a_bom_and_crlf_reads_the_same(tmp_path):
+    (tmp_path / "report.md.j2").write_bytes(b"\xef\xbb\xbf{{ report.verdict }}\r\nend\r\n")
+    assert render("report.md.j2", view_of(report_of()), tmp_path) == "fail\nend\n"
+
+
+@pytest.mark.parametrize(
+    ("second_line", "message"),
+    [
+        ("{% if %}", "Expected an expression"),
+        ("{{ view.verdikt }}", "verdikt"),
+        ("{% include 'nothing.j2' %}", "no template 'nothing.j2'"),
+        ("{{ view.__class__.__mro__ }}", "unsafe"),
+        ("{{ report.parse_file('gate.yaml') }}", "unsafe"),
+        ("{{ report.findings.clear() }}", "unsafe"),
+    ],
+)
+def test_a_bad_template_is_refused_with_its_line(tmp_path, second_line, message):
+    with pytest.raises(GateError, match=rf"report\.md\.j2:2: .*{message}"):
+        overridden(tmp_path, f"first\n{second_line}")
+
+
+@pytest.mark.parametrize("name", ["../private.txt", "link.txt"])
+def test_a_template_cannot_read_outside_its_folder(tmp_path, name):
+    write_files(tmp_path, {"private.txt": "private", "own/other.txt": ""})
+    (tmp_path / "own/link.txt").symlink_to(tmp_path / "private.txt")
+    with pytest.raises(GateError, match="outside the folder"):
+        overridden(tmp_path / "own", f"{{% include '{name}' %}}")
+
+
+def test_a_folder_that_replaces_nothing_is_an_error(tmp_path):
+    view = view_of(report_of())
+    with pytest.raises(GateError, match="no such folder"):
+        render_files(view, tmp_path / "absent")
+    write_files(tmp_path, {"report.md": "misnamed"})
+    with pytest.raises(GateError, match=r"(?s)no file in this folder replaces.*report\.md\.j2"):
+        render_files(view, tmp_path)
+
+
+def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path):
+    view = view_of(STATES["error"]())
+    plain = render("junit.xml.j2", view)
+    assert render("junit.xml.j2", view, cache=tmp_path / "first") == plain
+    (compiled,) = (tmp_path / "first/templates").iterdir()
+    (tmp_path / "second/templates").mkdir(parents=True)
+    (tmp_path / "second/templates" / compiled.name).write_bytes(compiled.read_bytes()[:30])
+    assert render("junit.xml.j2", view, cache=tmp_path / "second") == plain
+    assert render("junit.xml.j2", view, cache=compiled) == plain

@@ -1,0 +1,187 @@
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gate.model.evidence import Change
+from gate.model.rules import RULES
+from gate.report.advice import ADVICE
+from gate.report.figures import percent
+from gate.report.groups import MOST_WITH_EVIDENCE
+from gate.report.links import anchor, reproduce_command
+from gate.report.paths import compare_paths
+from gate.report.render import render_files
+from gate.report.terminal import print_summary
+from gate.report.view import build_view
+from tests.report.runs import STATES, call, finding, report_of, run_info, stored, swapped, view_of
+
+TITLES = {
+    "pass": "Passed",
+    "block": "Blocked",
+    "waived": "Passed with a waiver",
+    "error": "No verdict",
+    "no-evidence": "No verdict",
+    "partial": "Partial",
+    "partial-block": "Partial",
+    "not-affected": "Not affected",
+    "unenforced": "Would block",
+    "warning": "Passed",
+    "no-baseline": "Blocked",
+    "suite-level": "Blocked",
+}
+
+
+@pytest.mark.parametrize("state", STATES)
+def test_every_output_leads_with_the_same_verdict(state, capsys):
+    view = view_of(STATES[state]())
+    print_summary(view)
+    files = render_files(view)
+    assert capsys.readouterr().out.startswith(f"{TITLES[state].upper()}  {view.headline.why}\n")
+    assert files["report.md"].startswith(f"# gate: {TITLES[state]}\n")
+    assert f"<title>{TITLES[state]} ·" in files["report.html"]
+    assert all(view.headline.why in text for text in files.values())
+    assert ("May ship" in view.headline.why) == (state in ("pass", "waived", "not-affected", "warning"))
+
+
+def test_every_rule_has_advice():
+    assert set(ADVICE) == set(RULES)
+
+
+def test_fifty_findings_with_one_cause_are_one_group_and_another_cause_is_apart():
+    findings = [finding(f"c{n}", message=f"close_incident wrote to /incidents/INC-{n} at step {n}") for n in range(50)]
+    findings.append(finding("other", message="create_refund wrote to /invoices/7 at step 1"))
+    assert [len(group.cases) for group in view_of(report_of(findings=findings)).groups] == [50, 1]
+
+
+def test_one_bad_write_that_breaks_two_rules_is_shown_once():
+    (group,) = view_of(report_of(findings=[finding("dup"), finding("dup", "unconfirmed-write")])).groups
+    assert group.example.paths.pivot.marks == ("wrong-target-write", "unconfirmed-write")
+    assert group.docs == "docs/rules.md#wrong-target-write"
+
+
+def test_a_warning_never_hides_among_what_blocks():
+    findings = [finding("dup", "max-latency", blocking=False, severity="warn"), finding("dup")]
+    groups = view_of(report_of(findings=findings)).groups
+    assert [(group.status, group.rule) for group in groups] == [
+        ("blocking", "wrong-target-write"),
+        ("warning", "max-latency"),
+    ]
+
+
+def test_evidence_is_read_for_a_bounded_number_of_cases_and_for_every_cause():
+    asked = []
+
+    def load(case, lane, round):
+        asked.append(case)
+        return swapped(case)[lane == "candidate"]
+
+    findings = [finding(f"c{n}") for n in range(500)] + [finding("last", "leak")]
+    view = build_view(report_of(findings=findings), load)
+    assert len(asked) == 2 * MOST_WITH_EVIDENCE
+    assert all(group.example.paths for group in view.groups)
+
+
+def test_the_missing_confirmation_the_bad_step_and_the_state_stand_beside_the_baseline():
+    paths = view_of(report_of()).groups[0].example.paths
+    assert [[step and step.text for step in row[:2]] for row in paths.rows] == [
+        ['get_incident(id="INC-1")'] * 2,
+        ['confirm close_incident(id="INC-1") [approved]', None],
+        ['close_incident(id="INC-1")', 'close_incident(id="INC-2")'],
+        ["answer: Duplicate resolved."] * 2,
+    ]
+    assert [row.first_bad for row in paths.rows] == [False, False, True, False]
+    assert paths.state == [
+        ("/incidents/INC-2/status", '"open"', None, '"closed"'),
+        ("/incidents/INC-1/status", '"open"', '"closed"', None),
+    ]
+
+
+def test_a_write_that_was_undone_still_shows_in_the_state():
+    changes = [[Change(op="add", path="/a", after=1)], [Change(op="remove", path="/a", before=1)]]
+    trial = stored("c", "candidate", [call(1, "book", changes[0]), call(2, "cancel", changes[1])])
+    assert compare_paths(trial, None, {}).state == [("/a", "absent", None, "absent")]
+
+
+def test_arguments_differ_by_value_and_not_by_order_or_by_what_is_cut_off():
+    def differs(old, new):
+        old, new = (stored("c", "candidate", [call(1, "send", **args)]) for args in (old, new))
+        return compare_paths(new, old, {}).rows[0].differs
+
+    assert not differs({"a": 1, "b": {"x": 1, "y": 2}}, {"b": {"y": 2, "x": 1}, "a": 1})
+    assert differs({"a": "x" * 999 + "1"}, {"a": "x" * 999 + "2"})
+
+
+calls = st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 2)), max_size=14)
+
+
+@given(calls, calls, st.integers(1, 14), st.integers(4, 9))
+def test_alignment_keeps_every_step_in_order_and_a_window_keeps_the_bad_one(old, new, bad, most):
+    before, after = (
+        stored("c", "candidate", [call(step, tool, n=n) for step, (tool, n) in enumerate(side, 1)])
+        for side in (old, new)
+    )
+    paths = compare_paths(after, before, {bad: ["leak"]})
+    for side, steps in ((old, [row.baseline for row in paths.rows]), (new, [row.candidate for row in paths.rows])):
+        assert [step.text for step in steps if step and step.number] == [f"{tool}(n={n})" for tool, n in side]
+    assert any(row.differs for row in paths.rows) == (old != new)
+    window = paths.around(most)
+    assert sum(row.skipped or 1 for row in window) == len(paths.rows)
+    assert sum(not row.skipped for row in window) <= most
+    assert any(row.first_bad for row in window) == (bad <= len(new))
+
+
+def test_missing_trials_leave_the_finding_and_its_command():
+    files = render_files(view_of(report_of(), trials=[]))
+    assert all("gate run -c evals/gate.yaml --case dup" in text for text in files.values())
+
+
+def test_r17_reused_trials_are_labelled():
+    report, trials = report_of(), swapped("dup")
+    report.baseline.reused_trials, trials[0].origin = {"cache": 4}, "cache"
+    files = render_files(view_of(report, trials))
+    for name in ("report.md", "report.html"):
+        assert "4 trials (4 from the cache)" in files[name]
+        assert "reused from the cache" in files[name]
+
+
+@pytest.mark.parametrize("case", ["a b; echo $HOME `id` 'q'", "-x", "two\nlines\x1b[0m é"])
+def test_the_command_that_reproduces_a_case_survives_a_shell(case):
+    command = reproduce_command(run_info(rerun="printf %s"), case)
+    assert command.isprintable()
+    printed = subprocess.run(["bash", "-c", command], capture_output=True, text=True).stdout
+    assert printed == ("--case=" if case == "-x" else "--case") + case
+
+
+@given(st.text("a ~2/0", max_size=5), st.text("a ~2/0", max_size=5))
+def test_different_ids_get_different_anchors(one, other):
+    assert (anchor("case", one) == anchor("case", other)) == (one == other)
+
+
+def test_a_share_is_never_rounded_to_all_or_nothing():
+    assert [percent(share) for share in (None, 0, 1e-5, 0.5, 0.99999, 1)] == [
+        "unknown",
+        "0%",
+        "0.1%",
+        "50%",
+        "99.9%",
+        "100%",
+    ]
+
+
+@pytest.mark.parametrize("root", ["..", "https://example.invalid/o/r/blob/abc"])
+def test_a_finding_links_to_its_dataset_line_and_trace(root):
+    links = {"source": root, "wrong-target-write:dup": "https://example.invalid/trace (1)"}
+    files = render_files(view_of(report_of(links=links)))
+    for name in ("report.md", "report.html"):
+        assert f"{root}/evals/cases.jsonl#L3" in files[name]
+        assert "https://example.invalid/trace%20%281%29" in files[name]
+
+
+def test_the_summary_of_many_causes_fits_a_screen(capsys):
+    findings = [finding(f"c{n}", list(RULES)[n % 20], message="long " * 500) for n in range(2000)]
+    print_summary(view_of(report_of(findings=findings)))
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) <= 32
+    assert max(map(len, lines)) < 260
+    assert "… and 1,400 more findings in the report" in lines
