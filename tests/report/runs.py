@@ -197,6 +197,8 @@ def hostile_run():
         suite_changes=[SuiteChange(kind="case", name=text, change="edited", detail=text)],
         links={"comparison": "javascript:window.broken=1", found.id: "javascript:x", "source": "javascript:x"},
     )
+    report.cases[0].capability, report.cases[0].candidate.failed_checks = text, [text]
+    report.findings.append(finding(text, text))
     change = Change(op="replace", path=text, before=text, after=text)
     events = [
         ToolCall(step=1, tool=text, args={text: text}, status="ok", result=text, changes=[change]),
