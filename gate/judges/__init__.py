@@ -1,0 +1,1 @@
+"""Model judges, through DeepEval, and their calibration against people's labels."""

@@ -1,0 +1,93 @@
+"""What a judge is asked about a case: one criterion for its rubric, its outcome and each of its metrics."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from gate.model.base import Json, digest
+from gate.model.case import Case
+from gate.model.judging import JudgeConfig
+
+# Raise this when a change to the prompts or the evidence can move scores: it voids caches and calibrations.
+PROMPT_VERSION = "1"
+
+RUBRIC = "rubric"
+OUTCOME = "expected_outcome"
+TOOL_CORRECTNESS = "ToolCorrectness"
+MODEL_FREE = frozenset({TOOL_CORRECTNESS, "ExactMatch", "PatternMatch", "ToolPermission", "AgentLoopDetection"})
+DEFAULT_THRESHOLD: float = JudgeConfig.model_fields["threshold"].default
+
+
+@dataclass(frozen=True)
+class Criterion:
+    kind: str  # RUBRIC, OUTCOME, or a DeepEval class without its `Metric`
+    threshold: float
+    rubric: str = ""
+    options: dict[str, Json] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """Of the check."""
+        return self.kind if self.kind in (RUBRIC, OUTCOME) else f"metric:{self.kind}"
+
+    @property
+    def needs_model(self) -> bool:
+        return self.kind not in MODEL_FREE
+
+    @property
+    def question(self) -> str:
+        """All of the criterion that can change a score."""
+        return json.dumps([PROMPT_VERSION, self.kind, self.rubric.split(), self.options], sort_keys=True, default=str)
+
+    @property
+    def identity(self) -> str:
+        """What a calibration is tied to. The text of an outcome is the case's data, and no part of it."""
+        return f"{self.name}@{digest(self.question, str(float(self.threshold)))[:12]}"
+
+
+def metric_kind(name: str) -> str:
+    """`TaskCompletionMetric`, `TaskCompletion` and `task_completion` are one metric."""
+    return "".join(word[:1].upper() + word[1:] for word in name.replace("-", "_").split("_")).removesuffix("Metric")
+
+
+def metric_criterion(name: str, threshold: float, config: JudgeConfig | None) -> Criterion:
+    options = {metric_kind(key): value for key, value in config.options.items()} if config else {}
+    return Criterion(metric_kind(name), threshold, options=options.get(metric_kind(name), {}))
+
+
+def criteria_for(case: Case, config: JudgeConfig | None) -> list[Criterion]:
+    expected = case.expected
+    threshold = config.threshold if config else DEFAULT_THRESHOLD
+    found = []
+    if expected.rubric:
+        found.append(Criterion(RUBRIC, threshold, expected.rubric))
+    if expected.expected_outcome:
+        found.append(Criterion(OUTCOME, threshold))
+    metrics = {metric_kind(name): least for name, least in config.metrics.items()} if config else {}
+    if not lists_calls(case):
+        metrics.pop(TOOL_CORRECTNESS, None)
+    metrics |= {metric_kind(name): least for name, least in (expected.metrics or {}).items()}
+    return found + [metric_criterion(kind, least, config) for kind, least in metrics.items()]
+
+
+def production_criteria(config: JudgeConfig) -> dict[str, Criterion]:
+    """For a trace with no case, by the name of its score."""
+    thresholds = {metric_kind(name): least for name, least in config.metrics.items()}
+    return {
+        score: metric_criterion(kind, thresholds.get(kind, config.threshold), config)
+        for score, kind in (("task_success", "TaskCompletion"), ("faithfulness", "Faithfulness"))
+    }
+
+
+def model_criteria(cases: Iterable[Case], config: JudgeConfig | None) -> dict[str, str]:
+    """The identity of each criterion that a model decides, to the first case that has it."""
+    found: dict[str, str] = {}
+    for case in cases:
+        for criterion in criteria_for(case, config):
+            if criterion.needs_model:
+                found.setdefault(criterion.identity, case.id)
+    return found
+
+
+def lists_calls(case: Case) -> bool:
+    return case.expected.expected_tool_calls is not None or bool(case.expected.required_tools)
