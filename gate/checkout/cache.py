@@ -2,10 +2,14 @@
 
 import fcntl
 import shutil
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from gate.checkout.steps import Steps
+
+KEPT_DAYS = 30
 
 
 def cached(cache: Path, key: str, steps: Steps, build: Callable[[Path], None], proof: str) -> Path:
@@ -21,5 +25,17 @@ def cached(cache: Path, key: str, steps: Steps, build: Callable[[Path], None], p
             shutil.rmtree(folder, ignore_errors=True)
             steps.make_folder(folder)
             build(folder)
-            complete.touch()
+            _drop_unused(entry.parent)
+        complete.touch()
     return folder
+
+
+def _drop_unused(environments: Path) -> None:
+    """The lock files stay: another gate may be waiting on one."""
+    oldest = time.time() - KEPT_DAYS * 86_400
+    for complete in environments.glob("*/complete"):
+        with suppress(OSError), open(complete.with_name("lock"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if complete.stat().st_mtime < oldest:
+                complete.unlink()
+                shutil.rmtree(complete.with_name("content"))

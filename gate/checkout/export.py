@@ -6,6 +6,7 @@ import posixpath
 import stat
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from gate.checkout.manifests import MANIFESTS, joined, needs_of, read_manifest, table, up_to
@@ -13,6 +14,9 @@ from gate.checkout.project import Project
 from gate.checkout.trees import Tree
 from gate.model.base import digest
 from gate.model.problems import GateError, Problem
+
+# What gate adds to a side. It is inside the export, so that all that a side loads of its own is under its root.
+OWN_FOLDER = ".gate-side"
 
 
 @dataclass(frozen=True)
@@ -41,13 +45,13 @@ def export(
         if not joined(project.root, folder).is_relative_to(project.root):
             message = f"{folder} is outside {project.root}, so it belongs to neither side"
             raise GateError(Problem(message, "move it into the repository"))
-    skipped = _relative([path.resolve() for path in (*exclude, dest)], project.root) - {""}
+    skipped = _relative([path.resolve() for path in (*exclude, dest)], project.root) - {""} | {OWN_FOLDER}
     copier = _Copier(project, project.tree(commit), dest, skipped)
     copier.add_with_needs([joined(dest, folder) for folder in wanted])
 
     selected = _under(_relative([joined(dest, folder) for folder in wanted], dest))
-    changes = [] if commit else [path for path in project.uncommitted if not _under(skipped)(path)]
-    dirty = any(path in copier.files or selected(path) for path in changes)
+    changes = [] if commit else filterfalse(_under(skipped), project.uncommitted)
+    dirty = any(path in copier.files or path in copier.submodules or selected(path) for path in changes)
     return Export(dest, commit or project.head, dirty, dict(sorted(copier.files.items())))
 
 
@@ -63,6 +67,7 @@ def _under(folders: set[str]) -> Callable[[str], bool]:
 class _Copier:
     def __init__(self, project: Project, tree: Tree, dest: Path, skipped: set[str]) -> None:
         self.files = project.exported.setdefault(dest, {})
+        self.submodules: set[str] = set()
         self._origin = project.root
         self._tree = tree
         self._dest = dest
@@ -112,6 +117,7 @@ class _Copier:
             self._record(prefix + path)
         for path in tree.submodules:
             if is_new(prefix + path) and (submodule := tree.submodule(path)):
+                self.submodules.add(prefix + path)
                 self._copy(submodule, f"{prefix}{path}/", is_wanted)
 
     def _record(self, path: str) -> None:

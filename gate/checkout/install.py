@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gate.checkout.cache import cached
-from gate.checkout.export import Export
-from gate.checkout.manifests import MANIFESTS, Needs, joined, needs_of, npm_workspace, uv_workspace
+from gate.checkout.export import OWN_FOLDER, Export
+from gate.checkout.manifests import MANIFESTS, Needs, check_manifests, joined, needs_of, npm_workspace, uv_workspace
 from gate.checkout.npm import has_npm_dependencies, install_node_modules
 from gate.checkout.python import create_venv, install_dependencies, python_tool
 from gate.checkout.sources import is_python_project, needs_build, source_folders, write_metadata
@@ -18,8 +18,6 @@ from gate.model.base import digest
 from gate.model.config import AgentConfig
 from gate.model.problems import GateError, Problem
 
-# Inside the export, so that whatever a side loads of its own is under its root.
-_OWN_FOLDER = ".gate-side"
 _CALLS_PIP = re.compile(r"(?<!uv )\bpip3?\b")
 
 
@@ -50,6 +48,8 @@ def install(
     if isinstance(agent.install, list):
         _run_commands(agent.install, folder, root, environment, Steps(agent.install_env, cache, user))
     elif agent.install == "auto":
+        for project in needs.projects:
+            check_manifests(project, root)
         programs = _install_declared(export, needs, projects, environment, agent, cache, user)
 
     environment.import_paths = list(dict.fromkeys(environment.import_paths))
@@ -65,6 +65,8 @@ def _lock_hash(export: Export, needs: Needs) -> str | None:
     folder = needs.projects[0]
     owners = {*needs.projects, uv_workspace(folder, export.root), npm_workspace(folder, export.root)}
     places = {*needs.inputs, *(owner / name for owner in owners for name in MANIFESTS)}
+    # setup.py and computed metadata usually read these.
+    places |= {file for project in needs.projects for file in project.glob("*requirements*")}
     names = {os.path.relpath(place.resolve(), export.root) for place in places}
     folders = tuple(f"{name}/" for name in names if (export.root / name).is_dir())
     hashes = [f"{path} {hashed}" for path, hashed in export.files.items() if path in names or path.startswith(folders)]
@@ -73,7 +75,7 @@ def _lock_hash(export: Export, needs: Needs) -> str | None:
 
 def _run_commands(commands: list[str], folder: Path, root: Path, environment: Environment, steps: Steps) -> None:
     """Never cached: commands may install the side's own code, or write anywhere in its export."""
-    venv = root / _OWN_FOLDER / "venv"
+    venv = root / OWN_FOLDER / "venv"
     steps.hand_over(root)
     create_venv(venv, folder, root, steps)
     environment.python = venv / "bin/python"
@@ -100,10 +102,14 @@ def _install_declared(
 ) -> list[Path]:
     """Returns the folders of the programs that it installed."""
     root, folder = export.root, needs.projects[0]
-    site = root / _OWN_FOLDER / "site"
+    site = root / OWN_FOLDER / "site"
     tool, uses_npm = python_tool(folder, root), has_npm_dependencies(folder) and not agent.python
     built = [project for project in projects if needs_build(project)]
     programs = [site / "bin"] if projects else []
+    # Before any of the repository's code runs, and could put links where this writes.
+    for project in projects:
+        if project not in built:
+            write_metadata(project, site)
     if tool or uses_npm or built:
         steps = Steps(agent.install_env, cache, user)
         steps.hand_over(root)
@@ -125,9 +131,6 @@ def _install_declared(
         if built:
             options = ["--python", str(environment.python), "--no-deps", "--target", str(site)]
             steps.run([steps.uv, "pip", "install", *options, *built], folder)
-    for project in projects:
-        if project not in built:
-            write_metadata(project, site, environment.python)
     if projects:
         # A built package must win over its unbuilt source.
         environment.import_paths.insert(0 if built else len(environment.import_paths), site)

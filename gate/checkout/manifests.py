@@ -27,19 +27,29 @@ Table = dict[str, Any]
 
 
 def read_manifest(file: Path) -> Table:
-    """A TOML or JSON file; empty if there is none."""
-    if not file.is_file():
+    """A TOML or JSON file. Empty if absent or broken: another project's mistake must not stop this one."""
+    try:
+        return table(_parse(file))
+    except (ValueError, RecursionError):
         return {}
+
+
+def check_manifests(folder: Path, root: Path) -> None:
+    for file in (folder / "pyproject.toml", folder / "package.json"):
+        try:
+            _parse(file)
+        except (ValueError, RecursionError) as error:
+            cure = "mend its syntax, and save it as UTF-8"
+            raise GateError(Problem(f"cannot be read: {error}", cure, str(file.relative_to(root)))) from None
+
+
+def _parse(file: Path) -> object:
+    if not file.is_file():
+        return None
     import tomllib
 
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        content = json.loads(text) if file.suffix == ".json" else tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise GateError(
-            Problem(f"cannot be read: {error}", "mend its syntax, and save it as UTF-8", file.name)
-        ) from None
-    return content if isinstance(content, dict) else {}
+    text = file.read_text(encoding="utf-8-sig")
+    return json.loads(text) if file.suffix == ".json" else tomllib.loads(text)
 
 
 def table(content: object, *keys: str) -> Table:
@@ -154,6 +164,8 @@ def _python_paths(project: Path, root: Path, needs: Needs) -> Iterator[Path]:
     for dependencies in (table(poetry, "dev-dependencies"), *(table(group, "dependencies") for group in groups)):
         sources = [table(source) for value in dependencies.values() for source in listed(value)]
         yield from (joined(project, source["path"]) for source in sources if "path" in source)
+    computed = table(content, "tool", "setuptools", "dynamic", "dependencies").get("file")
+    needs.inputs |= {joined(project, file) for file in listed(computed)}
     readme = table(content, "project").get("readme") or poetry.get("readme")
     needs.extras |= {joined(project, table(file).get("file", file)) for file in listed(readme)}
 

@@ -49,7 +49,8 @@ class Project:
         self._need_history()
         ref = self._default_ref()
         if ref is None:
-            cure = f"fetch it with `git fetch origin main`, name a baseline with `--baseline REF`, {_NO_BASELINE}"
+            fetch = "fetch it (in GitHub Actions, give actions/checkout `fetch-depth: 0`)"
+            cure = f"{fetch}, name a baseline with `--baseline REF`, {_NO_BASELINE}"
             raise GateError(Problem("found no default branch (origin/HEAD, main or master) to compare with", cure))
         return self.merge_base(ref)
 
@@ -97,7 +98,7 @@ class Project:
         before = self.tree(commit).paths
         if self.config_path in before:
             return self.config_path
-        gone = [path for path in before if path.endswith((".yaml", ".yml", ".json"))]
+        gone = [path for path in before if path.endswith((".yaml", ".yml", Path(self.config_path).suffix or ".yaml"))]
         gone = [path for path in gone if not os.path.lexists(self.root / path)]
         names = {posixpath.basename(self.config_path), "gate.yaml", "gate.yml"}
         texts = {path: self.read(commit, path) or b"" for path in gone}
@@ -144,11 +145,11 @@ def repository_root(folder: Path) -> Path | None:
     return next((place for place in (folder, *folder.parents) if (place / ".git").exists()), None)
 
 
-def find_project(config_file: Path, also: tuple[Path, ...] = ()) -> Project:
-    """Outside git, the root is the smallest folder that holds the config, what it points up to, and `also`."""
+def find_project(config_file: Path) -> Project:
+    """Outside git, the root is the smallest folder that holds the config and all that it points up to."""
     config_file = config_file.absolute().parent.resolve() / config_file.name
     if not config_file.is_file():
         raise GateError(Problem("there is no such file", "run `gate init`, or name it with -c", str(config_file)))
     repository = repository_root(config_file.parent)
-    root = repository or Path(os.path.commonpath([highest_folder(config_file), *(path.resolve() for path in also)]))
+    root = repository or highest_folder(config_file)
     return Project(root, config_file.relative_to(root).as_posix(), is_git=repository is not None)

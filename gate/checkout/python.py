@@ -1,6 +1,7 @@
 """Installs a Python project's third-party dependencies, and never its own code, into a virtual environment."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -36,22 +37,30 @@ def _requirement_files(folder: Path) -> list[str]:
     return files
 
 
-def create_venv(venv: Path, folder: Path, root: Path, steps: Steps, *options: str) -> None:
-    """On gate's own Python if the project allows it, since that needs no download."""
-    chosen = [] if _wants_another_python(folder, root) else ["--python", sys.executable]
-    steps.run([steps.uv, "venv", "--quiet", *chosen, *options, venv], folder)
+def create_venv(venv: Path, folder: Path, root: Path, steps: Steps) -> None:
+    steps.run([steps.uv, "venv", "--quiet", *_choose_python(folder, root), venv], folder)
 
 
-def _wants_another_python(folder: Path, root: Path) -> bool:
+def _choose_python(folder: Path, root: Path) -> list[str]:
+    """gate's own if the project allows it, since that needs no download. With no option, uv follows the project."""
     from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-    if any((place / ".python-version").is_file() for place in (folder, uv_workspace(folder, root))):
-        return True
-    wanted = table(read_manifest(folder / "pyproject.toml"), "project").get("requires-python", "")
+    places = (folder, uv_workspace(folder, root))
+    if any((place / ".python-version").is_file() for place in places):
+        return []
+    contents = [read_manifest(place / "pyproject.toml") for place in places]
+    ranges = [str(table(content, "project").get("requires-python", "")) for content in contents]
+    ranges.append(_standard_range(str(table(contents[0], "tool", "poetry", "dependencies").get("python", ""))))
     try:
-        return ".".join(map(str, sys.version_info[:3])) not in SpecifierSet(str(wanted))
+        wanted = SpecifierSet(",".join(ranges))
     except InvalidSpecifier:
-        return True
+        wanted = SpecifierSet()
+    return ["--python", sys.executable if ".".join(map(str, sys.version_info[:3])) in wanted else str(wanted)]
+
+
+def _standard_range(poetry: str) -> str:
+    """Poetry's `^3.12`, `~3.12` and `3.12.*`, as PEP 440 writes them."""
+    return re.sub(r"^~?(\d+\.\d+)[.\d*]*$", r"==\1.*", poetry.replace("^", ">="))
 
 
 def install_dependencies(tool: Tool, venv: Path, root: Path, needs: Needs, steps: Steps) -> None:

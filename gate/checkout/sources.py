@@ -60,7 +60,7 @@ def source_folders(folder: Path) -> list[Path]:
     return [path for path in (joined(folder, place) for place in declared) if path.is_dir()]
 
 
-def write_metadata(folder: Path, site: Path, python: Path) -> None:
+def write_metadata(folder: Path, site: Path) -> None:
     """What `importlib.metadata` and a `command:` agent look for: version, entry points and scripts."""
     details = details_of(read_manifest(folder / "pyproject.toml"))
     if "name" not in details:
@@ -81,5 +81,5 @@ def write_metadata(folder: Path, site: Path, python: Path) -> None:
         script = site / "bin" / posixpath.basename(name)
         script.parent.mkdir(exist_ok=True)
         call = f"import pkgutil, sys; sys.argv[0] = {name!r}; sys.exit(pkgutil.resolve_name({target!r})())"
-        script.write_text(f'#!/bin/sh\nexec {shlex.join([str(python), "-c", call])} "$@"\n')
+        script.write_text(f'#!/bin/sh\nexec python3 -c {shlex.quote(call)} "$@"\n')
         script.chmod(0o755)
