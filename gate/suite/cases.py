@@ -1,13 +1,13 @@
 """Turns a case, in any of the spellings that people use, into the one canonical `Case`."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from functools import lru_cache
 
 from gate.model.base import Json
 from gate.model.case import Case, Expected, Metadata
 from gate.suite.fixtures import Fixtures
 from gate.suite.formats.parsed import Keys
+from gate.suite.moments import read_moment
 from gate.suite.names import nearest, show, snake, suggest
 from gate.suite.validation import Flaw, validate
 
@@ -19,7 +19,8 @@ EXPECTED_GROUPS = ("expected", "outputs")
 REQUEST_KEYS = ("request", "question", "query", "prompt", "message")
 SETUP_KEYS = ("context", "fixture", "turns", "now", "user", "faults", "planted", "tools", "live")
 EXPECTATIONS = frozenset(Expected.model_fields)
-METADATA_KEYS = (*Metadata.model_fields, "description")
+NOTE_KEYS = ("description", "note", "notes", "comment", "comments", "remarks")
+METADATA_KEYS = (*Metadata.model_fields, *NOTE_KEYS)
 CASE_KEYS = ("id", *INPUT_GROUPS, *EXPECTED_GROUPS, "metadata", *REQUEST_KEYS, *SETUP_KEYS, *METADATA_KEYS)
 ALL_KEYS = (*Expected.model_fields, *CASE_KEYS)
 
@@ -155,10 +156,9 @@ class _Draft:
             self.flaws.append(Flaw(("metadata",), f"`metadata` cannot be {show(written)}.", "Make it a mapping."))
 
     def read_now(self, written: Json) -> None:
-        try:
-            moment = datetime.fromisoformat(str(written))
-            self.fields["now"] = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
-        except ValueError:
+        if moment := read_moment(str(written)):
+            self.fields["now"] = moment.isoformat()
+        else:
             cure = "Write it as 2027-01-31 or 2027-01-31T09:00:00Z."
             self.flaws.append(Flaw(("now",), f"`now` cannot be {show(written)}.", cure))
 

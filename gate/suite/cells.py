@@ -4,14 +4,14 @@ import re
 
 from gate.model.base import Json
 from gate.model.problems import GateError
-from gate.suite.cases import ALL_KEYS, EXPECTED_GROUPS, INPUT_GROUPS, REQUEST_KEYS
+from gate.suite.cases import ALL_KEYS, EXPECTED_GROUPS, INPUT_GROUPS, NOTE_KEYS, REQUEST_KEYS
 from gate.suite.formats.json_text import json_value
 from gate.suite.formats.parsed import MAX_DEPTH
 from gate.suite.formats.yaml_text import scalar
 from gate.suite.names import snake
 from gate.suite.validation import Flaw
 
-_TEXT = {"id", "rubric", "planted", "description", "capability", "owner", *REQUEST_KEYS}
+_TEXT = {"id", "rubric", "planted", "capability", "owner", *NOTE_KEYS, *REQUEST_KEYS}
 _TEXT_OR_JSON = {*INPUT_GROUPS, *EXPECTED_GROUPS, "expected_outcome", "contains", "not_contains", "regex", "turns"}
 _NAME_LISTS = {
     "allowed_write_tools",

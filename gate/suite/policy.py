@@ -51,13 +51,15 @@ def read_policy(
 
 
 def _merge(parent: dict[str, Json], child: dict[str, Json], name: str = "") -> dict[str, Json]:
-    """Mappings merge at every depth, and any other value replaces the parent's. A null limit removes that limit."""
+    """Mappings merge at every depth, and any other value replaces the parent's. Null removes an inherited limit."""
     merged = dict(parent)
     for written, value in child.items():
         key = snake(written) if name in ("limits", "growth", "tiers") and snake(written) not in child else written
         inherited = parent[key] if isinstance(parent.get(key), dict) else {}
         merged[key] = _merge(inherited, value, key) if isinstance(value, dict) else value
-    return {key: value for key, value in merged.items() if value is not None or name != "limits"}
+        if value is None and name == "limits" and key in parent:
+            del merged[key]
+    return merged
 
 
 def _locate(name: str, folder: Path, file: str | None, line: int | None) -> Path:

@@ -22,6 +22,7 @@ from gate.suite.names import snake
 Respell = Callable[[Json], Json]
 
 CALL_SYNONYMS = {"name": "tool", "tool_name": "tool", "arguments": "args", "tool_input": "args"}
+_THOUSANDS_POINT = re.compile(r"[1-9]\d{0,2}\.000")
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,(\d{1,2}|\d{4,})")  # 1,000 could be either, so it is refused
 
 
@@ -53,7 +54,7 @@ def respeller(annotation: Any) -> Respell:
     if origin is Literal:
         choices = {snake(choice): choice for choice in get_args(annotation) if isinstance(choice, str)}
         return lambda value: choices.get(snake(value), value) if type(value) is str else value
-    return {str: _text, int: _number, float: _number}.get(annotation, _same)
+    return {str: _text, int: _whole_number, float: _number}.get(annotation, _same)
 
 
 def _model(model: type[BaseModel], synonyms: dict[str, str]) -> Respell:
@@ -101,6 +102,12 @@ def _number(value: Json) -> Json:
     if type(value) is bool:
         return str(value).lower()  # or it would pass for 0 or 1
     return value.replace(",", ".") if type(value) is str and _DECIMAL_COMMA.fullmatch(value) else value
+
+
+def _whole_number(value: Json) -> Json:
+    if type(value) is str and _THOUSANDS_POINT.fullmatch(value):
+        return value.replace(".", ",")  # 12.000 would pass for 12; as 12,000 it is refused
+    return value if type(value) is int else _number(value)
 
 
 def _same(value: Json) -> Json:

@@ -1,21 +1,19 @@
 """Reads a file of waivers. A faulty entry waives nothing, and stops nothing."""
 
 import os
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 
 from gate.model.base import Json
 from gate.model.problems import GateError
 from gate.model.waivers import Waiver
 from gate.suite.documents import read_document, rows_of
+from gate.suite.moments import read_moment
 from gate.suite.names import show, snake, suggest
 from gate.suite.validation import settings_of
 
 REQUIRED_KEYS = ("finding", "reason", "approved_by", "expires")
 OPTIONAL_KEYS = ("approved_at", "commit")
-# Only spellings with one reading: 01/02/2027 has two.
-_DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y")
 
 
 def load_waivers(file: Path) -> list[Waiver]:
@@ -44,7 +42,7 @@ def _waiver(entry: Json, source: str) -> Waiver:
     defects += [f"`{key}` is missing, empty or not text" for key in REQUIRED_KEYS if not text.get(key)]
     if len(set(map(snake, entry))) < len(entry):
         defects.append("it has a key twice, in two spellings")
-    expires, approved_at = _moment(text.get("expires", "")), _moment(text.get("approved_at", ""))
+    expires, approved_at = read_moment(text.get("expires", "")), read_moment(text.get("approved_at", ""))
     for key, moment in (("expires", expires), ("approved_at", approved_at)):
         if text.get(key) and moment is None:
             defects.append(f"`{key}` is {show(text[key])}, which is not a date written as YYYY-MM-DD")
@@ -52,19 +50,9 @@ def _waiver(entry: Json, source: str) -> Waiver:
         finding=text.get("finding", ""),
         reason=text.get("reason", ""),
         approved_by=text.get("approved_by", "").removeprefix("@"),
-        expires=expires and expires.date(),
+        expires=expires.astimezone(UTC).date() if expires else None,
         approved_at=approved_at,
         commit=text.get("commit"),
         source=source,
         defect="; ".join(defects) or None,
     )
-
-
-def _moment(text: str) -> datetime | None:
-    with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(text)
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    for spelling in _DAY_FORMATS if text else ():
-        with suppress(ValueError):
-            return datetime.strptime(text.replace(",", ""), spelling).replace(tzinfo=UTC)
-    return None

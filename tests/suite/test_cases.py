@@ -118,6 +118,7 @@ def test_r06_a_slip_is_an_error_with_its_place(one, keys, said):
         ({"max_steps": -1}, "at least 0"),
         ({"max_cost_usd": "inf"}, "finite"),
         ({"max_cost_usd": "1,000"}, "a number"),
+        ({"max_tokens": "12.000"}, "digits alone"),
         ({"risk": "severe"}, "'critical'"),
         ({"now": "01/02/2027"}, "2027-01-31"),
         ({"answer": "30 days"}, "does not say how to check"),
@@ -154,6 +155,7 @@ def test_a_faulty_case_gets_one_problem_with_a_cure(one, keys, said):
         {"max_tokens": None, "max_write_calls": 0},
         {"state": {"/incidents/INC-2000": {"$absent": True}, "/log/0/kind": "a", "/incidents/INC-1042/owner/id": 1}},
         {"state": {"/log": [{"$ref": "a"}, {"$5 fee": 1, "name": "x"}]}},
+        {"Notes": "Checked", "now": "31 Jan 2027"},
         {"metadata": {"task": "a", "original": "b", "rank": 3}},
     ],
 )

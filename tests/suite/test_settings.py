@@ -111,6 +111,7 @@ def test_a_policy_merges_its_chain_at_every_depth(tmp_path):
         ("limits:\n  mean_cost_usd: 1\n  min_pas_rate: 0.9", 3, "min_pass_rate"),
         ("tiers:\n  high:\n    trails: 3", 3, "Did you mean `trials`?"),
         ("tiers:\n  severe: {}", 2, "'critical'"),
+        ("limits:\n  mean_cost_usd:", 2, "cannot be null"),
         ("enforce: flase", 1, "true or false"),
         ("enforce: {a: 1}", 1, "true or false"),
         ("name: {a: {b: 1}}", 1, "text"),

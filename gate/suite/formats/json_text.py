@@ -11,10 +11,14 @@ from pydantic_core import from_json, to_json
 
 from gate.model.base import Json
 from gate.model.problems import GateError, Problem
-from gate.suite.formats.parsed import MAX_DEPTH, Document, Keys, Lines, Row, repeated_key, too_deep
+from gate.suite.formats.parsed import MAX_DEPTH, Document, Keys, Lines, Row, repeated_key, too_deep, usual_slip
 
 _PUNCTUATION = re.compile(r"[\s,:]*")
 _PLACE = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
+_SLIPS = {
+    r"^\s*(//|#|/\*)": "Remove the comment: JSON has none. YAML has.",
+    r"[:,\[]\s*-?(NaN|Infinity)\b": "JSON has no NaN or Infinity. Write a number, or null.",
+}
 _CURES = {
     "trailing comma": "Remove the comma before the closing bracket.",
     "trailing characters": "Keep one value here. One record a line goes in a .jsonl file, with no comma after it.",
@@ -47,11 +51,14 @@ def json_value(text: str, file: str, first_line: int = 1) -> Json:
     try:
         value = from_json(text, allow_inf_nan=False)
     except ValueError as error:
-        raise _syntax_error(str(error), file, first_line) from None
+        raise _syntax_error(str(error), text, file, first_line) from None
     if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
         raise too_deep(file, first_line)
+    rewritten = to_json(value)
+    if b"Infinity" in rewritten and rewritten.count(b"Infinity") > text.count("Infinity"):
+        raise GateError(Problem("A number here is too large.", "Put it in quotes, if it is an id.", file, first_line))
     # The parser keeps the last of two equal keys. Each one that it dropped takes a colon with it.
-    if to_json(value).count(b":") != text.count(":") or "\\u003" in text:
+    if rewritten.count(b":") != text.count(":") or "\\u003a" in text or "\\u003A" in text:
         outline = _Outline(text, first_line)
         if problems := list(outline.repeated_keys(outline.start, file)):
             raise GateError(*problems)
@@ -65,13 +72,16 @@ def _is_too_deep(value: Json) -> bool:
     return depth > MAX_DEPTH
 
 
-def _syntax_error(error: str, file: str, first_line: int) -> GateError:
+def _syntax_error(error: str, text: str, file: str, first_line: int) -> GateError:
+    if not text.strip():
+        return GateError(Problem("This file is empty.", "Write its content, or remove it.", file))
     place = _PLACE.fullmatch(error)
     what, line, column = place.groups() if place else (error, "1", "1")
     number = first_line + int(line) - 1
     if "recursion" in what:
         return too_deep(file, number)
     cure = next((cure for sign, cure in _CURES.items() if sign in what), "Check the commas, quotes and brackets there.")
+    cure = usual_slip(text, int(line), _SLIPS) or cure
     return GateError(Problem(f"This is not valid JSON: {what} at column {column}.", cure, file, number))
 
 

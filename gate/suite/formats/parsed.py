@@ -1,5 +1,6 @@
 """What every format is read into, and the limits that they share."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +10,12 @@ from gate.model.problems import GateError, Problem
 from gate.suite.names import snake
 
 MAX_DEPTH = 100
+
+_SLIPS = {
+    "^```": "Remove the ``` lines of the Markdown code block.",
+    "^(<{7}|={7}|>{7})": "Resolve the merge conflict.",
+    "(^|:) *\xa0": "Replace the no-break spaces, which come with text copied from a web page, with plain ones.",
+}
 
 Keys = Sequence[str | int]
 Lines = Mapping[str | int, int]
@@ -50,6 +57,12 @@ class Row(NamedTuple):
     line: int | None
     document: Document | None = None
     path: Keys = ()
+
+
+def usual_slip(text: str, line: int, more: Mapping[str, str]) -> str | None:
+    """The cure for a syntax error on or just above this line, where it shows one of the usual causes."""
+    near = "\n".join(text.split("\n", line)[max(line - 2, 0) : line])
+    return next((cure for sign, cure in {**_SLIPS, **more}.items() if re.search(sign, near, re.MULTILINE)), None)
 
 
 def too_deep(file: str, line: int | None) -> GateError:

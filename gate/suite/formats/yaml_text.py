@@ -13,7 +13,7 @@ import yaml
 
 from gate.model.base import Json
 from gate.model.problems import GateError, Problem
-from gate.suite.formats.parsed import MAX_DEPTH, Document, Keys, Lines, repeated_key, too_deep
+from gate.suite.formats.parsed import MAX_DEPTH, Document, Keys, Lines, repeated_key, too_deep, usual_slip
 
 MAX_ALIASED = 20_000_000  # what aliases may add to a file: characters, and `_VALUE_SIZE` more for each value
 _VALUE_SIZE = 10
@@ -23,6 +23,7 @@ for _word, _value in (("null", None), ("true", True), ("false", False)):
     _CONSTANTS |= dict.fromkeys((_word, _word.title(), _word.upper()), _value)
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(r"-?((0|[1-9][0-9]{0,99})?\.[0-9]+([eE][-+]?[0-9]{1,2})?|[1-9][eE][-+][0-9]{1,2})")
+_NUMBER_SIGN = re.compile(r" (#[A-Z-]{0,10}[0-9]\w{0,30})")  # as in: Refund order #1042
 _TEXT_TAGS = ("!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp")
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null", "map", "seq")}
 _QUOTE = "Check the indentation, and put quotes around text that has `: ` or ` #` in it or starts with a symbol."
@@ -30,7 +31,7 @@ _QUOTE = "Check the indentation, and put quotes around text that has `: ` or ` #
 
 def parse_yaml(text: str, file: str) -> Document:
     """Several documents in one file are read as a list."""
-    builder = _Builder(yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)), file)
+    builder = _Builder(text, file)
     try:
         data = builder.stream()
     except yaml.MarkedYAMLError as error:
@@ -57,8 +58,7 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, file: str) -> Proble
     if "nesting depth" in str(error.problem):
         return too_deep(file, line).problems[0]
     began = f" {error.context} from line {error.context_mark.line + 1}" if error.context and error.context_mark else ""
-    tabbed = any(written.lstrip(" ").startswith("\t") for written in text.split("\n")[line - 1 : line])
-    cure = "Indent with spaces, not tabs." if tabbed else _QUOTE
+    cure = usual_slip(text, line, {r"^ *\t": "Indent with spaces, not tabs."}) or _QUOTE
     return Problem(f"This is not valid YAML: {error.problem}{began}.", cure, file, line)
 
 
@@ -72,8 +72,9 @@ def scalar(text: str) -> Json:
 
 
 class _Builder:
-    def __init__(self, events: Iterator[Any], file: str) -> None:
-        self.events = events
+    def __init__(self, text: str, file: str) -> None:
+        self.events: Iterator[Any] = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self.numbered = {found.start(): found[1] for found in _NUMBER_SIGN.finditer(text)}
         self.file = file
         self.problems: list[Problem] = []
         self.lines: dict[int, dict[str | int, int]] = {}  # by the id of a list or mapping
@@ -102,6 +103,9 @@ class _Builder:
             self.size += len(event.value)
             plain = event.tag in _PLAIN_TAGS if event.tag else not event.style
             value = scalar(event.value) if plain else event.value
+            if plain and isinstance(value, str) and (number := self.numbered.get(event.end_mark.index)):
+                cure = "Put the text in quotes. If this is a comment, put a space after the #."
+                self.refuse(event, f"YAML would take `{number}` for a comment, and cut the text short.", cure)
         else:
             value = self.mapping(depth) if isinstance(event, yaml.MappingStartEvent) else self.sequence(depth)
         if event.anchor:
