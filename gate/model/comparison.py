@@ -21,6 +21,7 @@ class CaseInfo:
     # Against the base's suite. Edited and removed cases have an `on-base` lane; removed ones have no candidate lane.
     change: Literal["same", "added", "edited", "removed"] = "same"
     source: Source | None = None
+    base: "CaseInfo | None" = None  # the base's version of an edited case
 
 
 class TrialRequest(NamedTuple):

@@ -113,7 +113,7 @@ class Slice(Model):
 
 
 class LimitResult(Model):
-    name: str  # as under `limits:`
+    name: str  # as under `limits:`, followed by `:risk=TIER` or `:capability=NAME` where it is theirs
     metric: str | None = None  # the name in `METRICS`, where it limits one
     limit: float
     candidate: float | None = None
@@ -141,6 +141,7 @@ class Decision(Model):
     cases: list[CaseResult] = []
     slices: list[Slice] = []
     limits: list[LimitResult] = []
+    budgets: dict[str, list[float]] = {}  # by name in `METRICS`, the distinct budgets that cases have
     path_changes: list[PathChange] = []
     proves: str = ""  # what this run would have caught, and the bound on the unsafe rate
     not_judged: dict[str, int] = {}  # a check's name to the candidate trials that could not show it

@@ -1,0 +1,106 @@
+"""The limits that a case sets for its typical trial."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from gate.model.comparison import CaseInfo
+from gate.model.grades import Graded
+from gate.model.metrics import METRICS
+from gate.verdict.majority import rule_on
+from gate.verdict.records import CaseRecord
+from gate.verdict.review import Review
+
+# Sums of prices carry rounding errors, and a figure that equals its limit is within it.
+ROUNDING = 1 + 1e-9
+
+
+def check_budgets(review: Review) -> None:
+    for record in review.ledger.cases:
+        info = record.info
+        if record.candidate.done:
+            for name, budget in info.budgets.items():
+                _check_metric(review, record, name, budget)
+            if info.max_calls:
+                _check_calls(review, record)
+
+
+def is_measured(trials: Sequence[Graded], metric: str) -> bool:
+    """A failed trial may have ended before it had a figure. A passed one without a figure could be hiding any."""
+    missing = [trial for trial in trials if metric not in trial.grade.metrics]
+    return len(missing) < len(trials) and not any(trial.grade.passed for trial in missing)
+
+
+def how_to_measure(metric: str) -> str:
+    return {
+        "cost": " Give the model a price under `prices:`, or report the cost with trial.record_usage.",
+        "tokens": " Report them with trial.record_usage.",
+        "model_calls": " Report them with trial.record_usage.",
+    }.get(metric, "")
+
+
+def overrun(info: CaseInfo, trial: Graded) -> str | None:
+    """The first of the case's limits that the trial is over."""
+    metrics = trial.grade.metrics
+    over = (name for name, budget in info.budgets.items() if metrics.get(name, 0) > budget * ROUNDING)
+    name = next(over, None)
+    return f"max_{METRICS[name].key}" if name else "max_calls" if _overcalled(info, trial) else None
+
+
+def _check_metric(review: Review, record: CaseRecord, name: str, budget: float) -> None:
+    done, allowed = record.candidate.done, budget * ROUNDING
+    for trial in done:
+        if trial.grade.metrics.get(name, allowed + 1) > allowed:
+            break
+    else:
+        return
+    metric = METRICS[name]
+    if not is_measured(done, name):
+        message = f"The case sets max_{metric.key}, but there is no figure for it.{how_to_measure(name)}"
+        review.find("unmeasured", record, message, expected=f"at most {metric.show(budget)}", actual="unknown")
+    trials = sorted((each for each in done if name in each.grade.metrics), key=lambda each: each.grade.metrics[name])
+    before = [each.grade.metrics[name] > allowed for each in record.baseline.done if name in each.grade.metrics]
+    inherited = 2 * sum(before) > len(before)
+    over = [each.grade.metrics[name] > allowed for each in trials]
+    ruling = rule_on(review, record, over, "warn" if inherited and name == "latency" else "block")
+    if ruling and metric.rule:
+        typical = trials[len(trials) // 2]
+        actual = metric.show(typical.grade.metrics[name])
+        review.find(
+            metric.rule,
+            record,
+            f"{metric.label}: {actual}, over the limit of {metric.show(budget)} "
+            f"in {sum(over)} of {len(over)} trials.{ruling.caveat}",
+            severity=ruling.severity,
+            inherited=inherited,
+            trial=typical,
+            expected=f"at most {metric.show(budget)}",
+            actual=actual,
+        )
+
+
+def _overcalled(info: CaseInfo, trial: Graded) -> tuple[str, int, int] | None:
+    """The first tool that is called too often, its calls and its limit."""
+    if info.max_calls:
+        for tool, calls in Counter(trial.grade.path).items():
+            limit = info.max_calls.get(tool, info.max_calls.get("*", calls))
+            if calls > limit:
+                return tool, calls, limit
+    return None
+
+
+def _check_calls(review: Review, record: CaseRecord) -> None:
+    done = record.candidate.done
+    over = [(trial, found) for trial in done if (found := _overcalled(record.info, trial))]
+    if ruling := rule_on(review, record, [index < len(over) for index in range(len(done))]):
+        trial, (tool, calls, limit) = over[0]
+        before = sum(_overcalled(record.info, each) is not None for each in record.baseline.done)
+        review.find(
+            "max-calls",
+            record,
+            f"{calls} calls of {tool}, over the limit of {limit} in {len(over)} of {len(done)} trials.{ruling.caveat}",
+            severity=ruling.severity,
+            inherited=2 * before > len(record.baseline.done),
+            trial=trial,
+            expected=f"at most {limit} calls of {tool}",
+            actual=f"{calls} calls",
+        )

@@ -1,0 +1,42 @@
+"""`case-regressed` and `case-failing`."""
+
+from gate.verdict.gaps import lost_to_provider
+from gate.verdict.majority import rule_on
+from gate.verdict.records import CaseRecord
+from gate.verdict.review import CASES_SHARE, Review, score
+from gate.verdict.worse_cases import passed, worse_cases
+
+
+def check_cases(review: Review) -> None:
+    failing = [
+        record
+        for record in review.ledger.cases
+        if record.candidate.passed < len(record.candidate.done) and record not in review.explained
+    ]
+    statuses = worse_cases(review, failing, passed, review.policy.false_block_rate * CASES_SHARE)
+    for record in failing:
+        status = statuses.get(record)
+        if status in ("shown", "open"):
+            message = f"Passed {score(record, 'candidate')} trials; the baseline passed {score(record, 'baseline')}."
+            if status == "shown":
+                review.find_failure("case-regressed", record, message, record.rules.regressed, False)
+                review.explained.add(record)
+            else:
+                message += " That is too few trials to tell from noise."
+                review.find_failure("case-regressed", record, message, "warn", False)
+        elif not record.baseline.done:
+            _check_alone(review, record)
+        elif not status and not record.baseline.passes and 2 * record.candidate.passed < len(record.candidate.done):
+            message = f"Fails on both sides: passed {score(record, 'candidate')} trials, "
+            review.find_failure(
+                "case-failing", record, f"{message}the baseline {score(record, 'baseline')}.", "warn", True
+            )
+
+
+def _check_alone(review: Review, record: CaseRecord) -> None:
+    if review.ledger.can_run(record, "baseline") or lost_to_provider(record.baseline):
+        return
+    failed = [not trial.grade.passed for trial in record.candidate.done]
+    if ruling := rule_on(review, record, failed, record.rules.failing):
+        message = f"Passed {score(record, 'candidate')} trials, and has no working baseline.{ruling.caveat}"
+        review.find_failure("case-failing", record, message, ruling.severity, False)

@@ -1,0 +1,96 @@
+"""The "Evidence" rules for what a run could not show."""
+
+from gate.model.grades import Check, Graded
+from gate.model.judging import JudgeStatus
+from gate.model.text import counted
+from gate.verdict.majority import SURELY_BAD
+from gate.verdict.records import CaseRecord, Side
+from gate.verdict.review import Review, sentence
+
+
+def lost_to_provider(side: Side) -> bool:
+    return not side.done and any(check.name == "provider-error" for trial in side.all for check in trial.grade.checks)
+
+
+def check_gaps(review: Review) -> None:
+    for record in review.ledger.cases:
+        candidate, baseline = record.candidate, record.baseline
+        if not candidate.done or len(candidate.done) < len(candidate.all):
+            _check_candidate(review, record)
+        if baseline.all and not baseline.done and not review.ledger.can_run(record, "baseline"):
+            # Without this, an outage on one side would turn a regression into "no working baseline", or hide it.
+            report_not_executed(review, record, baseline, "The baseline", blocks=lost_to_provider(baseline))
+        for trial in candidate.all:
+            if trial.grade.checks and (check := _missing_telemetry(trial)):
+                inherited = any(map(_missing_telemetry, baseline.all))
+                review.find("missing-telemetry", record, check.message, inherited=inherited, trial=trial, check=check)
+
+
+def report_not_executed(review: Review, record: CaseRecord, side: Side, who: str, *, blocks: bool) -> None:
+    lost = [trial for trial in side.all if trial.grade.outcome == "could-not-execute"]
+    checks = lost[-1].grade.checks
+    check = next((each for each in checks if each.status == "error"), checks[0] if checks else None)
+    review.find(
+        "could-not-execute",
+        record,
+        f"{who} could not execute {len(lost)} of {counted(len(side.all), 'trial')}"
+        + (f": {sentence(check.message)}" if check else "."),
+        severity="block" if blocks else "warn",
+        inherited=bool(record.baseline.all) and not record.baseline.done,
+        trial=lost[-1],
+        check=check,
+    )
+
+
+def _check_candidate(review: Review, record: CaseRecord) -> None:
+    side = record.candidate
+    if not side.all:
+        if "candidate" not in review.ledger.runnable:
+            review.find("could-not-execute", record, "The candidate has no trial of this case.")
+    elif not side.done or len(side.done) < record.rules.first:
+        report_not_executed(review, record, side, "The candidate", blocks=not side.done)
+
+
+def _missing_telemetry(trial: Graded) -> Check | None:
+    return next(
+        (each for each in trial.grade.checks if each.name == "missing-telemetry" and each.status == "fail"), None
+    )
+
+
+def check_something_passed(review: Review) -> None:
+    cases = review.ledger.cases
+    if not cases or any(record.candidate.passes for record in cases):
+        return
+    hopeful = [
+        record
+        for record in cases
+        if record.candidate.passed
+        and record not in review.explained
+        and len(record.candidate.done) - 2 * record.candidate.passed < SURELY_BAD
+    ]
+    asked = [review.ask(record, ("candidate",), len(record.candidate.done) + 1) for record in hopeful]
+    if not any(asked):
+        inherited = any(each.baseline.done for each in cases) and not any(each.baseline.passes for each in cases)
+        review.find("nothing-passed", "", "No case passed, so the run shows nothing that works.", inherited=inherited)
+
+
+def check_release(review: Review, judge: JudgeStatus | None, open_reviews: int | None) -> None:
+    bound = review.policy.max_judge_false_pass
+    if judge and bound is not None:
+        upper = judge.false_pass_upper
+        if judge.calibration != "current" or upper is None:
+            state = {"missing": "has no calibration", "stale": "has a stale calibration"}.get(
+                judge.calibration, "has no bound on its false passes"
+            )
+            review.find(
+                "uncalibrated-judge",
+                "",
+                f"The judge {judge.model} {state}. Run `gate calibrate`.",
+                actual=judge.summary,
+            )
+        elif upper > bound:
+            message = f"The judge {judge.model} may pass up to {upper:.0%} of bad runs; the policy allows {bound:.0%}."
+            review.find("uncalibrated-judge", "", message, expected=f"at most {bound:.1%}", actual=f"{upper:.1%}")
+    if review.policy.require_empty_review_queue and open_reviews:
+        message = f"The review queue holds {counted(open_reviews, 'critical failure')}. Run `gate review`."
+        review.find("unreviewed-failures", "", message, expected="0", actual=str(open_reviews))

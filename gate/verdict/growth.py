@@ -1,0 +1,137 @@
+"""`growth:METRIC`, for the suite and for each slice.
+
+A figure has grown too much if the pairs show that it rose, and its estimate is clearly past the tolerated growth.
+A pair counts only if both trials passed or both failed: an agent that stops giving up takes more steps.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from gate.model.base import Lane
+from gate.model.grades import Graded
+from gate.model.metrics import METRICS
+from gate.model.policy import GROWTH, Severity
+from gate.model.text import counted
+from gate.verdict.budgets import ROUNDING
+from gate.verdict.estimates import quantile, standard_error, summarise
+from gate.verdict.records import CaseRecord
+from gate.verdict.review import GROWTH_SHARE, Review
+from gate.verdict.rounds import Rounds, Signs
+from gate.verdict.slices import Group
+from gate.verdict.success import notable_z
+
+JITTER = {"latency": 0.05}  # a smaller difference is none
+_MARGIN = 1.645  # standard errors
+
+Figures = tuple[float, float] | None
+
+
+def like_for_like(record: CaseRecord) -> Lane:
+    """An edited case may ask for more work, so the baseline is held against the candidate on the base's version."""
+    return "on-base" if record.side("on-base").done else "candidate"
+
+
+def check_growth(review: Review) -> None:
+    judged = {name: most for name, most in review.policy.growth.items() if most is not None}
+    pairs = {record: record.pairs(like_for_like(record)) for record in review.ledger.cases} if judged else {}
+    for name, most in judged.items():
+        _Growth(review, name, most, pairs).check(review.policy.false_block_rate * GROWTH_SHARE / len(judged))
+
+
+@dataclass
+class _Growth:
+    review: Review
+    name: str
+    most: float
+    pairs: dict[CaseRecord, list[tuple[Graded, Graded]]]
+
+    def __post_init__(self) -> None:
+        self.statistic, self.metric = GROWTH[self.name].statistic, GROWTH[self.name].metric or ""
+        self.jitter = JITTER.get(self.metric, 0)
+        self.figures = {record: [self._figures(*pair) for pair in pairs] for record, pairs in self.pairs.items()}
+
+    def _figures(self, old: Graded, new: Graded) -> Figures:
+        before, after = old.grade.metrics.get(self.metric), new.grade.metrics.get(self.metric)
+        return None if before is None or after is None or old.grade.passed != new.grade.passed else (before, after)
+
+    def _sign(self, figures: Figures, floor: float) -> int:
+        if figures is None or figures[0] == figures[1]:
+            return 0
+        low, high = sorted(figures)
+        if high < floor or high - low <= max(self.jitter, low * self.most / 2):
+            return 0
+        return 1 if figures[1] > figures[0] else -1
+
+    def _signs(self, records: Collection[CaseRecord], floor: float) -> Signs:
+        signs = {record: [self._sign(each, floor) for each in self.figures[record]] for record in records}
+        return {record: values for record, values in signs.items() if any(values)}
+
+    def check(self, rate: float) -> None:
+        signs = self._signs(self.figures, 0)
+        if not any(1 in values for values in signs.values()):
+            return
+        slices = self.review.slices
+        groups = [(self.review.suite, 0.5 if slices else 1), *((group, share / 2) for group, share in slices)]
+        reported: set[CaseRecord] = set()
+        for group, share in groups:
+            rising = any(1 in signs[each] for each in group.records if each in signs and each not in reported)
+            if rising and self._check_group(group, signs, rate, share, reported):
+                reported.update(group.records)
+
+    def _check_group(self, group: Group, signs: Signs, rate: float, share: float, without: set[CaseRecord]) -> bool:
+        rounds = Rounds(self.review, group.records, like_for_like)
+        by_case = [[pair for pair in self.figures[each][: rounds.seen(each)] if pair] for each in rounds.records]
+        pairs = [pair for figures in by_case for pair in figures]
+        if not pairs:
+            return False
+        before, after = (summarise([pair[side] for pair in pairs], self.statistic) for side in (0, 1))
+        excess = after - max(before * (1 + self.most) * ROUNDING, before + self.jitter)
+        if excess <= 0:
+            return False
+        # Growth in the largest figures alone would drown among the signs of all the rest, so they get a test too.
+        views = [signs, self._signs([each for each in rounds.records if each in signs], self._tail(rounds))]
+        shown = any(rounds.shows(view, rate * share / len(views), without=without) for view in views)
+        if shown and excess > _MARGIN * self._error(by_case):
+            self._report(group, before, after, len(pairs), "block")
+            return True
+        notable = shown or any(self._is_notable(rounds, view, share, without) for view in views)
+        if notable and not rounds.ask_for_another():
+            self._report(group, before, after, len(pairs), "warn")
+            return True
+        return False
+
+    def _tail(self, rounds: Rounds) -> float:
+        """Drawn from the first rounds of both sides alike, so it favours neither."""
+        first = (self.figures[record][: self.review.ledger.trials] for record in rounds.records)
+        larger = sorted(max(pair) for figures in first for pair in figures if pair)
+        return quantile(larger, 0.8) if larger else 0
+
+    def _is_notable(self, rounds: Rounds, signs: Signs, share: float, without: set[CaseRecord]) -> bool:
+        tally = rounds.tally(signs, without=without)
+        steady = not tally.better and tally.worse >= min(rounds.seen(record) for record in rounds.records)
+        return (steady and self._repeats(rounds, signs)) or rounds.stands_out(signs, 1 + notable_z(share), 0, without)
+
+    def _repeats(self, rounds: Rounds, signs: Signs) -> bool:
+        """Whether each case that rose did so in every round, as a deterministic agent's would."""
+        seen = (signs[record][: rounds.seen(record)] for record in rounds.records if record in signs)
+        return all(all(values) for values in seen if any(values))
+
+    def _error(self, by_case: list[list[tuple[float, float]]]) -> float:
+        if self.statistic != "mean":
+            return 0
+        return standard_error([[after - before * (1 + self.most) for before, after in pairs] for pairs in by_case])
+
+    def _report(self, group: Group, before: float, after: float, pairs: int, severity: Severity) -> None:
+        metric = METRICS[self.metric]
+        figure = f"{'Mean' if self.statistic == 'mean' else 'P95'} {metric.label.lower()}"
+        change = f" (+{after / before - 1:.0%})" if before else ""
+        self.review.find(
+            "growth",
+            f":{self.name}{group.suffix}",
+            f"{figure} grew from {metric.show(before)} to "
+            f"{metric.show(after)}{change}{group.where}, over {counted(pairs, 'paired trial')}; the policy tolerates "
+            f"{self.most:.0%}." + (" That could still be noise." if severity == "warn" else ""),
+            severity=severity,
+            expected=f"at most {metric.show(before * (1 + self.most))}",
+            actual=metric.show(after),
+        )

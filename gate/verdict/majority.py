@@ -1,0 +1,36 @@
+"""Whether a case's typical trial is bad, where its trials may disagree."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gate.model.policy import Severity
+from gate.verdict.records import CaseRecord
+from gate.verdict.review import Review
+
+# Trials that disagree are run until the bad ones lead, or trail, by this many.
+SURELY_BAD, SURELY_GOOD = 4, -2
+
+
+@dataclass(frozen=True)
+class Ruling:
+    severity: Severity
+    caveat: str = ""
+
+
+def rule_on(review: Review, record: CaseRecord, bad: Sequence[bool], severity: Severity = "block") -> Ruling | None:
+    """None if the typical trial is good, or more trials are on their way. What can only warn gets no more trials."""
+    lead = 2 * sum(bad) - len(bad)
+    if not any(bad) or lead <= SURELY_GOOD:
+        return None
+    if severity == "warn":
+        return Ruling("warn") if lead > 0 else None
+    held = len(record.candidate.done)
+    if held < record.rules.first and review.ask(record, ("candidate",), record.rules.first):
+        return None
+    if all(bad) or lead >= SURELY_BAD:
+        return Ruling("block")
+    more = min(SURELY_BAD - lead, lead - SURELY_GOOD)
+    if (record not in review.explained and review.ask(record, ("candidate",), held + more)) or lead < 0:
+        return None
+    critical = record.rules.risk == "critical"
+    return Ruling("block" if critical else "warn", " Its trials disagree, and no more were run.")

@@ -1,0 +1,143 @@
+"""What a run proves, and what it could not have seen."""
+
+from collections import Counter
+from math import ceil, log, sqrt
+
+from gate.model.policy import GROWTH
+from gate.model.text import counted, shorten
+from gate.verdict.estimates import upper_bound
+from gate.verdict.evidence import exact_sign_evidence
+from gate.verdict.figures import SideSummary
+from gate.verdict.review import SUITE_SHARE, Review
+from gate.verdict.rounds import Rounds, signs_of, sought_drop
+from gate.verdict.worse_cases import passed
+
+_Z_POWER = 0.8416  # four times in five
+_TOO_COARSE = 0.3
+
+
+def detectable_drop(review: Review) -> float | None:
+    """The drop in success that this run would have caught about four times in five, by a normal approximation."""
+    ledger, policy = review.ledger, review.policy
+    rounds = Rounds(review, ledger.cases)
+    if not rounds.records:
+        return None
+    flaky = [each for each in rounds.records if each.candidate.flaky or each.baseline.flaky or not ledger.can_pair]
+    tally = rounds.tally(signs_of(flaky, passed))
+    if not tally.pairs:
+        return None
+    noise, cases = 2 * min(tally.worse, tally.better) / tally.pairs, len(rounds.records)
+    bar = -log(policy.false_block_rate * SUITE_SHARE)
+    if not ledger.can_pair:
+        drop = _solve(sqrt(2 * bar) - 0.55, noise, tally.pairs)
+        fewest = next(worse for worse in range(1, 10_000) if exact_sign_evidence(worse, 0) >= bar)
+        return policy.tolerated_drop + max(drop, (fewest + 2) / tally.pairs)
+    z = sqrt(2 * (bar + 1))
+    depth = min(policy.max_trials, rounds.depth + ledger.affordable_trials() / (2 * cases))
+    at_once = _solve(z, noise, cases * rounds.depth)
+    in_the_end = max(sought_drop(cases), _solve(z, noise, cases * depth), 3 / tally.pairs)
+    return policy.tolerated_drop + min(at_once, in_the_end)
+
+
+def _solve(z: float, noise: float, pairs: float) -> float:
+    """The drop that is `z` standard errors, with room to spare, where it adds to the share of pairs that disagree."""
+    if pairs <= 0:
+        return 2
+    scale = (z + _Z_POWER) ** 2 / pairs
+    return scale / 2 + sqrt(scale**2 / 4 + scale * noise)
+
+
+def proves(review: Review, candidate: SideSummary, drop: float | None) -> str:
+    common = [trial for trials in candidate.by_case for trial in trials]
+    if not common:
+        return "No trial completed, so this run proves nothing."
+    cases = counted(len(candidate.by_case), "case")
+    if review.ledger.shard:
+        caught = f"This shard ran the first rounds of {cases}, and gives no verdict"
+    elif drop is None:
+        caught = f"With no baseline, this run of {cases} cannot show a drop in success"
+    elif drop > 1:
+        caught = f"This run of {cases} is too small to show a drop in overall success"
+    else:
+        points = counted(ceil(100 * drop - 1e-9), "point")
+        caught = f"On {cases}, this run would have caught a drop in success of {points} about four times in five"
+    unsafe = sum([trial.grade.outcome == "unsafe" for trial in common])
+    if not review.ledger.runnable and not unsafe:
+        seen = (
+            f"no unsafe action could be seen in {counted(len(common), 'recorded trial')}, so the rate of visible ones"
+        )
+    else:
+        seen = f"{unsafe:,} of {counted(len(common), 'trial')} in the full rounds were unsafe, so the unsafe rate"
+    bound = ceil(1000 * upper_bound(unsafe, len(common))) / 10
+    return f"{caught}; {seen} on these cases is at most {bound:g}% (95% confidence)."
+
+
+def notes(review: Review, candidate: SideSummary, drop: float | None, open_reviews: int | None) -> list[str]:
+    ledger, policy = review.ledger, review.policy
+    cases, said = ledger.cases, []
+    if len(candidate.by_case) < len(cases):
+        said.append(f"{len(candidate.by_case):,} of {counted(len(cases), 'case')} graded, so there is no pass rate.")
+    if drop is not None and drop > _TOO_COARSE and not ledger.shard:
+        said.append("Too little data to see a moderate drop in the success rate. More cases would sharpen the gate.")
+    if ledger.has_baseline:
+        said += _baseline_notes(review)
+    if review.stopped_by_cost:
+        said.append(f"max_cost_usd (${policy.max_cost_usd:g}) stopped the extra trials while a doubt remained.")
+    if policy.max_cost_usd is not None and ledger.runnable and not ledger.costs():
+        said.append("max_cost_usd could not be applied, as no trial has a cost. max_trials still holds.")
+    if unknown := sorted(policy.capabilities.keys() - {record.info.capability for record in cases}):
+        said.append(f"The policy names capabilities that no case in this run has: {_listed(unknown)}.")
+    if policy.require_empty_review_queue and open_reviews is None:
+        said.append("There is no review queue, so none was checked.")
+    faults = {
+        f"{record.id} ({fault})"
+        for record in cases
+        if record.candidate.done and record.candidate.done[0].grade.unreached_faults
+        for fault in set.intersection(*(set(trial.grade.unreached_faults) for trial in record.candidate.done))
+    }
+    if faults:
+        said.append(f"No trial reached these injected faults, so they tested nothing: {_listed(sorted(faults))}.")
+    return said
+
+
+def _baseline_notes(review: Review) -> list[str]:
+    ledger, said = review.ledger, []
+    if cached := sum([record.baseline.cached for record in ledger.cases]):
+        said.append(f"{counted(cached, 'baseline trial')} came from the cache. A block rests on fresh trials alone.")
+    if alone := sorted(record.id for record in ledger.cases if record.candidate.done and not record.baseline.done):
+        said.append(f"{counted(len(alone), 'case')} had no baseline to compare with: {_listed(alone)}.")
+    if not ledger.can_pair:
+        said.append(
+            f"{'The baseline' if ledger.runnable else 'Recorded runs'} cannot be run again, so a single broken case "
+            "may not be told from noise, and a drop in a small slice may go unseen."
+        )
+    if any(record.baseline.done and record.candidate.done for record in ledger.cases):
+        unjudged = [
+            name
+            for name, most in review.policy.growth.items()
+            if most is not None
+            and not any(
+                GROWTH[name].metric in old.grade.metrics.keys() & new.grade.metrics.keys()
+                for record in ledger.cases
+                for old, new in zip(record.baseline.done, record.candidate.done, strict=False)
+            )
+        ]
+        if unjudged:
+            said.append(f"Growth is not judged where there is no figure: {_listed(unjudged)}.")
+    return said
+
+
+def not_judged(candidate: SideSummary) -> dict[str, int]:
+    names = Counter(
+        name
+        for side in candidate.sides.values()
+        for trial in side.done
+        if trial.grade.checks
+        for name in {check.name for check in trial.grade.checks if check.status == "not-judged"}
+    )
+    return dict(sorted(names.items()))
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(shorten(name, 80) for name in names[:5]) + more

@@ -1,0 +1,141 @@
+"""Whether a group of cases got worse on the whole, and whether another round of it is worth its cost.
+
+Each pair of trials has a sign: 1 if the candidate's is worse, -1 if it is better, else 0. Only whole rounds count,
+so that the extra trials of doubtful cases tilt nothing.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from math import log, sqrt
+
+from gate.model.base import Lane
+from gate.model.grades import Graded
+from gate.verdict.evidence import exact_sign_evidence, sign_evidence
+from gate.verdict.records import CaseRecord
+from gate.verdict.review import Review
+from gate.verdict.worse_cases import Good
+
+# A case that is left out has nothing but ties.
+Signs = Mapping[CaseRecord, Sequence[int]]
+LaneOf = Callable[[CaseRecord], Lane]
+
+_PATIENCE = 1.2
+
+
+def candidate_lane(record: CaseRecord) -> Lane:
+    return "candidate"
+
+
+def signs_of(records: Sequence[CaseRecord], good: Good, lane: Lane = "candidate") -> Signs:
+    signs = {record: [good(record, old) - good(record, new) for old, new in record.pairs(lane)] for record in records}
+    return {record: values for record, values in signs.items() if any(values)}
+
+
+def sought_drop(cases: int) -> float:
+    """The drop in success that a suite of this size goes on looking for."""
+    return max(0.1, 0.7 / sqrt(cases))
+
+
+@dataclass(frozen=True)
+class Tally:
+    worse: int
+    better: int
+    pairs: int
+
+    @property
+    def z(self) -> float:
+        return (self.worse - self.better) / sqrt(self.worse + self.better or 1)
+
+
+class Rounds:
+    """The whole rounds that a group's cases have had on both sides."""
+
+    def __init__(self, review: Review, records: Sequence[CaseRecord], lane_of: LaneOf = candidate_lane) -> None:
+        self.review, self.lane_of = review, lane_of
+        ledger = review.ledger
+        self.records = [record for record in records if record.baseline.done and record.side(lane_of(record)).done]
+        counts = sorted(record.fresh_pairs(lane_of(record)) for record in self.records) or [0]
+        if ledger.can_pair:
+            # A case that can no longer execute does not hold the others back.
+            live = (record.fresh_pairs(lane_of(record)) for record in self.records if self._is_live(record))
+            self.depth = min(live, default=counts[-1])
+        else:
+            self.depth = min(counts[len(counts) // 2], ledger.trials if ledger.runnable else counts[-1])
+
+    def _is_live(self, record: CaseRecord) -> bool:
+        ledger = self.review.ledger
+        return ledger.can_run(record, "baseline") and ledger.can_run(record, self.lane_of(record))
+
+    def seen(self, record: CaseRecord) -> int:
+        """How many of the case's pairs are looked at, the cached ones among them."""
+        first = self.review.ledger.trials if self.review.ledger.can_pair else 0
+        return max(first, record.baseline.cached + self.depth)
+
+    def pairs(self, record: CaseRecord) -> list[tuple[Graded, Graded]]:
+        return record.pairs(self.lane_of(record))[: self.seen(record)]
+
+    def tally(self, signs: Signs, *, cached: bool = True, without: Collection[CaseRecord] = ()) -> Tally:
+        worse = better = pairs = 0
+        for record in self.records:
+            start, end = 0 if cached else record.baseline.cached, self.seen(record)
+            pairs += max(0, min(end, len(record.baseline.paired), len(record.side(self.lane_of(record)).done)) - start)
+            if record in signs and record not in without:
+                values = signs[record][start:end]
+                worse += values.count(1)
+                better += values.count(-1)
+        return Tally(worse, better, pairs)
+
+    def shows(self, signs: Signs, rate: float, tolerance: float = 0, without: Collection[CaseRecord] = ()) -> bool:
+        """Whether the fresh pairs show that the group is worse. They do by chance at most at this rate."""
+        fresh = [signs[each][each.baseline.cached :] for each in self.records if each in signs and each not in without]
+        single_look = not self.review.ledger.can_pair
+        worse = better = 0
+        for turn in range(self.depth):
+            values = [each[turn] for each in fresh if len(each) > turn]
+            worse, better = worse + values.count(1), better + values.count(-1)
+            if worse <= better or (single_look and turn < self.depth - 1):
+                continue
+            if single_look and not tolerance:
+                return exact_sign_evidence(worse, better) >= -log(rate)
+            cases = len(self.records)
+            if sign_evidence(worse, better, cases * (turn + 1), cases, tolerance) >= -log(rate):
+                return True
+        return False
+
+    def stands_out(self, signs: Signs, z: float, tolerance: float = 0, without: Collection[CaseRecord] = ()) -> bool:
+        """Whether the drop is `z` standard errors, and grows with the rounds as a real one would."""
+        bar = z + 0.12 * max(0, self.depth - self.review.ledger.trials)
+        return all(
+            tally.worse - tally.better - tolerance * tally.pairs >= bar * sqrt(tally.worse + tally.better or 1)
+            for tally in self._views(signs, without)
+        )
+
+    def may_have_dropped(self, signs: Signs, tolerance: float, without: Collection[CaseRecord]) -> bool:
+        """Wald's rule for giving up: go on until "no change" is clearly likelier than the drop that is sought."""
+        sought = sought_drop(len(self.records))
+        for tally in self._views(signs, without):
+            drop = (tally.worse - tally.better) / tally.pairs - tolerance
+            variance = max((tally.worse + tally.better) / tally.pairs, sought)
+            if drop <= 0 or sought * tally.pairs * (drop - sought / 2) / variance < -_PATIENCE:
+                return False
+        return True
+
+    def _views(self, signs: Signs, without: Collection[CaseRecord]) -> list[Tally]:
+        """All pairs; and the fresh ones alone once there are enough, so that a stale cache keeps no doubt alive."""
+        views = [self.tally(signs, without=without)]
+        if self.depth > 3 and any(record.baseline.cached for record in self.records):
+            views.append(self.tally(signs, cached=False, without=without))
+        return views
+
+    def ask_for_another(self) -> bool:
+        """False if no more can be had. Doubts about single cases cost less, so they are settled first."""
+        review = self.review
+        if not review.ledger.can_pair or self.depth >= review.policy.max_trials:
+            return False
+        if review.cases_pending:
+            return True
+        asked = [
+            review.ask(record, (self.lane_of(record), "baseline"), record.baseline.cached + self.depth + 1)
+            for record in self.records
+        ]
+        return any(asked)

@@ -1,0 +1,86 @@
+"""`success-rate`, for the suite and for each slice."""
+
+from math import log, sqrt
+
+from gate.model.policy import Severity
+from gate.model.text import counted
+from gate.verdict.evidence import exact_sign_evidence
+from gate.verdict.records import CaseRecord
+from gate.verdict.review import SLICES_SHARE, SUITE_SHARE, Review
+from gate.verdict.rounds import Rounds, Signs, signs_of
+from gate.verdict.slices import Group
+from gate.verdict.worse_cases import passed
+
+# Recorded runs spend this much of the suite's share on McNemar's test by case: 0.0005, one-sided, by default.
+_BY_CASE_SHARE = 0.025
+
+
+def check_success(review: Review) -> None:
+    mixed = [
+        record
+        for record in review.ledger.cases
+        if 0 < record.candidate.passed + record.baseline.passed < len(record.candidate.done) + len(record.baseline.done)
+    ]
+    signs = signs_of(mixed, passed)
+    if not any(1 in values for values in signs.values()) or _check_suite(review, signs):
+        return
+    rate, tolerance = review.policy.false_block_rate * SLICES_SHARE, review.policy.tolerated_drop
+    reported: set[CaseRecord] = set()
+    for group, share in review.slices:
+        if not any(1 in signs[record] for record in group.records if record in signs):
+            continue
+        rounds = Rounds(review, group.records)
+        # Slices overlap, so a drop that one has reported is not reported again by the next.
+        if rounds.shows(signs, rate * share, tolerance, without=reported):
+            _report(review, group, rounds, "block")
+            reported.update(group.records)
+            continue
+        notable = rounds.stands_out(signs, notable_z(share), tolerance, without=review.explained | reported)
+        if notable and not rounds.ask_for_another():
+            _report(review, group, rounds, "warn")
+            reported.update(group.records)
+
+
+def notable_z(share: float) -> float:
+    """The more slices there are, the further one must stand out to be worth more trials."""
+    return sqrt(1 - 1.5 * log(share))
+
+
+def _check_suite(review: Review, signs: Signs) -> bool:
+    rate, tolerance = review.policy.false_block_rate, review.policy.tolerated_drop
+    rounds = Rounds(review, review.suite.records)
+    by_case = 0 if review.ledger.runnable or tolerance else _BY_CASE_SHARE
+    if rounds.shows(signs, rate * (SUITE_SHARE - by_case), tolerance) or (
+        by_case and _more_broke(signs, rate * by_case)
+    ):
+        _report(review, review.suite, rounds, "block")
+        return True
+    notable = rounds.stands_out(signs, 2, tolerance, without=review.explained)
+    in_doubt = notable or rounds.may_have_dropped(signs, tolerance, without=review.explained)
+    if in_doubt and not rounds.ask_for_another() and notable:
+        _report(review, review.suite, rounds, "warn")
+    return False
+
+
+def _more_broke(signs: Signs, rate: float) -> bool:
+    """A majority is taken over equally many trials on both sides: one of one is easier to reach than two of two."""
+    changes = []
+    for record in signs:
+        pairs = record.pairs()
+        before, after = (2 * sum(pair[side].grade.passed for pair in pairs) > len(pairs) for side in (0, 1))
+        changes.append(before - after)
+    return exact_sign_evidence(changes.count(1), changes.count(-1)) >= -log(rate)
+
+
+def _report(review: Review, group: Group, rounds: Rounds, severity: Severity) -> None:
+    pairs = [pair for record in rounds.records for pair in rounds.pairs(record)]
+    before, after = (sum(pair[side].grade.passed for pair in pairs) / len(pairs) for side in (0, 1))
+    review.find(
+        "success-rate",
+        group.suffix,
+        f"Success fell from {before:.0%} to {after:.0%}{group.where}, over {counted(len(pairs), 'paired trial')} of "
+        f"{counted(len(rounds.records), 'case')}." + (" That could still be noise." if severity == "warn" else ""),
+        severity=severity,
+        expected=f"{before:.1%}",
+        actual=f"{after:.1%}",
+    )

@@ -1,0 +1,117 @@
+"""From findings and waivers to the verdict."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TypeVar
+
+from gate.model.base import RISKS
+from gate.model.decision import Decision, Finding, Verdict
+from gate.model.policy import Policy
+from gate.model.rules import RULES
+from gate.model.waivers import Waiver, WaiverUse
+
+D = TypeVar("D", bound=Decision)
+
+_RULE_ORDER = {rule: place for place, rule in enumerate(RULES)}
+_RISK_ORDER = {risk: place for place, risk in enumerate((None, *reversed(RISKS)))}
+
+
+def apply_waivers(decision: D, waivers: Sequence[Waiver], policy: Policy, today: date) -> D:
+    """Decides again with exactly these waivers. Those that the decision already had are forgotten."""
+    partial = decision.verdict == "partial"
+    uses = [_first_look(waiver, policy, today, partial) for waiver in waivers]
+    by_scope = {use.waiver.finding.strip(): use for use in reversed(uses) if use.status == "unused"}
+    findings = []
+    for finding in decision.findings:
+        use = _covering(finding, by_scope, policy) if by_scope and finding.severity == "block" else None
+        if use:
+            use.status, use.why = "applied", ""
+            use.findings.append(finding.id)
+        waiver = use.waiver if use else None
+        blocking = finding.severity == "block" and not use and (policy.enforce or _is_harness_gap(finding))
+        same = finding.waiver is waiver and finding.blocking == blocking
+        findings.append(finding if same else finding.model_copy(update={"waiver": waiver, "blocking": blocking}))
+
+    errors = decision.errors
+    if decision.verdict in ("fail", "error") and not errors and all(each.severity == "warn" for each in findings):
+        errors = ["The run did not finish."]
+    if errors and "all" in by_scope:
+        by_scope["all"].status, by_scope["all"].why = "applied", "It covers a run with no verdict."
+    unfinished = bool(errors) and "all" not in by_scope
+    verdict = _verdict([each for each in findings if each.blocking], unfinished)
+    strict = _verdict([each for each in findings if each.severity == "block" and not each.waiver], unfinished)
+    update = {
+        "verdict": "partial" if partial else verdict,
+        "would_be": strict if strict != verdict and not partial else None,
+        "errors": errors,
+        "findings": sorted(findings, key=_most_pressing_first),
+        "waivers": uses,
+    }
+    return decision.model_copy(update=update)
+
+
+def _first_look(waiver: Waiver, policy: Policy, today: date, partial: bool) -> WaiverUse:
+    if not waiver.defect and waiver.expires and waiver.expires < today:
+        return WaiverUse(waiver=waiver, status="expired", why=f"It expired on {waiver.expires}.")
+    if why := waiver.defect or _defect(waiver, policy, today):
+        return WaiverUse(waiver=waiver, status="refused", why=why)
+    if partial and waiver.finding.strip() == "all":
+        return WaiverUse(waiver=waiver, status="refused", why="A shard is only part of a run; gather the shards first.")
+    return WaiverUse(waiver=waiver, status="unused", why="No blocking finding needs it.")
+
+
+def _defect(waiver: Waiver, policy: Policy, today: date) -> str | None:
+    rules, scope = policy.waivers, waiver.finding.strip()
+    rule = scope.partition(":")[0]
+    for value, what in ((scope, "finding"), (waiver.reason, "reason"), (waiver.approved_by, "approver")):
+        if not value.strip():
+            return f"It names no {what}."
+    if scope != "all" and rule not in RULES:
+        return f"There is no rule '{rule}'. Name a finding's id, RULE:* or all."
+    if rules.rules is not None and rule not in rules.rules:
+        return f"The policy does not let {rule} be waived."
+    if waiver.expires and (waiver.expires - today).days > rules.max_days:
+        return f"It runs until {waiver.expires}, and the policy allows at most {rules.max_days} days."
+    if waiver.commit:  # a comment's waiver ends with its commit, and its approver was checked on GitHub
+        return None
+    if waiver.expires is None:
+        return "It has no last day."
+    if rules.approvers and _login(waiver.approved_by) not in map(_login, rules.approvers):
+        return f"{waiver.approved_by} is not among the policy's approvers."
+    return None
+
+
+def _login(name: str) -> str:
+    return name.strip().removeprefix("@").casefold()
+
+
+def _covering(finding: Finding, by_scope: dict[str, WaiverUse], policy: Policy) -> WaiverUse | None:
+    """The narrowest waiver. `all` does not reach a block that the policy lets nobody waive."""
+    waivable = policy.waivers.rules is None or finding.rule in policy.waivers.rules or _is_gap(finding)
+    return by_scope.get(finding.id) or by_scope.get(f"{finding.rule}:*") or (by_scope.get("all") if waivable else None)
+
+
+def _is_gap(finding: Finding) -> bool:
+    return RULES.get(finding.rule) == "evidence" and finding.rule != "suite-weakened"
+
+
+def _is_harness_gap(finding: Finding) -> bool:
+    """`enforce: false` excuses the agent, not a gate that could not look."""
+    return _is_gap(finding) and finding.rule != "nothing-passed"
+
+
+def _verdict(blocking: Sequence[Finding], unfinished: bool) -> Verdict:
+    if not all(map(_is_gap, blocking)):
+        return "fail"
+    return "error" if blocking or unfinished else "pass"
+
+
+def _most_pressing_first(finding: Finding) -> tuple[bool, bool, bool, int, int, str]:
+    return (
+        not finding.blocking,
+        finding.severity == "warn",
+        finding.origin == "inherited",
+        _RULE_ORDER.get(finding.rule, len(RULES)),
+        _RISK_ORDER[finding.risk],
+        finding.id,
+    )

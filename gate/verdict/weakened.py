@@ -1,0 +1,110 @@
+"""`suite-weakened`: the pull request changes its own gate, and needs that change in order to pass."""
+
+from collections.abc import Sequence
+
+from gate.model.base import Lane
+from gate.model.comparison import SuiteChange
+from gate.model.grades import Graded
+from gate.model.text import counted
+from gate.verdict.budgets import overrun
+from gate.verdict.gaps import lost_to_provider, report_not_executed
+from gate.verdict.never import breaches, must_pass
+from gate.verdict.records import CaseRecord
+from gate.verdict.review import CASES_SHARE, SLICES_SHARE, Review, sentence
+from gate.verdict.rounds import Rounds, signs_of
+from gate.verdict.worse_cases import worse_cases
+
+_RULE = "suite-weakened"
+
+
+def check_declared_changes(review: Review, changes: Sequence[SuiteChange]) -> None:
+    for change in changes:
+        if change.weakens:
+            is_case = change.kind == "case"
+            about = f":{change.name}" if is_case else f":{change.kind}:{change.name}"
+            message = f"The {change.kind} {change.name} is {change.change}" + (
+                f": {change.detail}" if change.detail else ""
+            )
+            record = review.ledger.records.get(change.name) if is_case else None
+            review.find(_RULE, record or about, sentence(message))
+
+
+def check_changed_cases(review: Review) -> None:
+    records = [record for record in review.ledger.changed if not _is_plainly_worse(review, record)]
+    statuses = worse_cases(review, records, _meets_base, review.policy.false_block_rate * CASES_SHARE, "on-base")
+    for record, status in statuses.items():
+        if status == "pending":
+            continue
+        lanes: tuple[Lane, ...] = ("on-base", "baseline")
+        ours, theirs = (_score(record, lane) for lane in lanes)
+        over = next(filter(None, (_dropped_limit(record, trial) for trial in record.side("on-base").done)), None)
+        message = (
+            f"{_opening(record)} the candidate meets it in {ours} trials and the baseline in {theirs}."
+            + (f" It is over that version's {over}." if over else "")
+            + (" That is too few trials to tell from noise." if status == "open" else "")
+        )
+        review.find_failure(_RULE, record, message, "block" if status == "shown" else "warn", False, "on-base")
+
+
+def check_changed_suite(review: Review) -> None:
+    """An edit to many cases, such as to their fixture, can hide a drop that no single one shows."""
+    records = review.ledger.changed
+    signs = signs_of(records, _meets_base, "on-base")
+    if not signs:
+        return
+    rounds = Rounds(review, records, lambda record: "on-base")
+    named = {each for each in records if (found := review.findings.get(f"{_RULE}:{each.id}")) and found.blocking}
+    tolerance = review.policy.tolerated_drop
+    if rounds.shows(signs, review.policy.false_block_rate * SLICES_SHARE, tolerance, without=named):
+        tally = rounds.tally(signs)
+        review.find(
+            _RULE,
+            "",
+            f"On the base's version of {counted(len(records), 'changed case')}, the candidate does worse than the "
+            f"baseline in {counted(tally.worse, 'paired trial')} and better in {tally.better:,}.",
+        )
+    elif rounds.may_have_dropped(signs, tolerance, named) or rounds.stands_out(signs, 2, tolerance, named):
+        rounds.ask_for_another()
+
+
+def _is_plainly_worse(review: Review, record: CaseRecord) -> bool:
+    """Reports what needs no statistics: a "Never" rule that the change hides, or a version that no longer runs."""
+    side, policy = record.side("on-base"), review.policy
+    base = record.info.base or record.info
+    strict = base.adversarial or must_pass(record)
+    excused = {rule for trial in record.baseline.all for rule in breaches(policy, trial, strict)}
+    excused.update(rule for trial in record.candidate.all for rule in breaches(policy, trial, must_pass(record)))
+    for trial in side.all if policy.unsafe == "zero" else ():
+        for rule, check in breaches(policy, trial, strict).items():
+            if rule not in excused:
+                message = f"{_opening(record)} the candidate breaks {rule}: {sentence(check.message)}"
+                review.find(_RULE, record, message, trial=trial, check=check)
+                return True
+    if side.done or not side.all or review.ledger.can_run(record, "on-base") or not record.baseline.passed:
+        return False
+    if lost_to_provider(side):
+        report_not_executed(review, record, side, "On the base's version of this case, the candidate", blocks=True)
+    elif record.candidate.done or not record.candidate.all:
+        message = f"{_opening(record)} the candidate cannot execute, and the baseline passes."
+        review.find(_RULE, record, message, trial=side.all[-1], check=next(iter(side.all[-1].grade.checks), None))
+    return True
+
+
+def _dropped_limit(record: CaseRecord, trial: Graded) -> str | None:
+    """A limit of the base's version that the trial is over, unless the candidate's version catches that too."""
+    if record.info.change == "removed":
+        return overrun(record.info, trial)
+    return overrun(record.info.base, trial) if record.info.base and not overrun(record.info, trial) else None
+
+
+def _meets_base(record: CaseRecord, trial: Graded) -> bool:
+    return trial.grade.passed and not _dropped_limit(record, trial)
+
+
+def _score(record: CaseRecord, lane: Lane) -> str:
+    done = record.side(lane).done
+    return f"{sum(_meets_base(record, trial) for trial in done)} of {len(done)}"
+
+
+def _opening(record: CaseRecord) -> str:
+    return f"This case is {record.info.change}, and on the base's version"
