@@ -23,6 +23,7 @@ COMMANDS = {
     "monitor": "sample production traces and alert on drift",
     "review": "list and label the traces that wait for review",
     "promote": "turn a reviewed trace into a case",
+    "draft": "draft a YAML sandbox from the tool results in recorded runs",
     "push": "copy the dataset to LangSmith",
     "dashboard": "browse runs, trends and the review queue",
 }

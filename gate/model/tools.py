@@ -47,5 +47,8 @@ class Manifest(Model):
     checks: list[str] = []
     python: str = ""
     loaded_from: str | None = None
+    own_files: list[str] = []  # those that the import loaded
+    packages: list[str] = []  # installed, each with its version
+    teardown: bool = False
     forkable: bool = True
     notes: list[str] = []

@@ -91,7 +91,7 @@ class Sandbox:
         return register
 
     def check(self, function: Function) -> Function:
-        """`function(state, trial)` runs after the agent. It fails the trial by asserting, or returning False or text."""
+        """`function(state, trial)` runs after the agent. It fails by an assert, or by returning False or text."""
         self.checks[function.__name__] = function
         return function
 

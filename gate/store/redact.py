@@ -17,7 +17,7 @@ from gate.model.grades import StoredTrial
 SHORTEST_SECRET = 8  # masking "1" or "true" would wreck the evidence and hide nothing
 PLACEHOLDER = re.compile(r"\[(?:secret|email|phone|card|ssn|iban|redacted):[0-9a-f]{8}\]")
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIAL|_AUTH$|_DSN$", re.IGNORECASE)
+SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIAL|_AUTH$|_DSN$", re.IGNORECASE)
 _KEY_SHAPES = (
     r"(?<![\w-])(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AKIA[0-9A-Z]{16}|AIza[\w-]{35}|lsv2_\w{20,})"
 )
@@ -26,7 +26,8 @@ _PERSONAL = {
     "iban": r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b",
     "card": r"(?<![\w.-])[3-6]\d{3}(?:[ -]?\d){10,12}(?![\w-])",
     "ssn": r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])",
-    "phone": r"(?<![\w+-])(?:\+\d{1,3}(?:[ .-]?\(?\d\)?){7,12}|\(\d{3}\) ?\d{3}[ .-]\d{4}|\d{3}[.-]\d{3}[.-]\d{4})(?![\w-])",
+    "phone": r"(?<![\w+-])(?:\+\d{1,3}(?:[ .-]?\(?\d\)?){7,12}"
+    r"|\(\d{3}\) ?\d{3}[ .-]\d{4}|\d{3}[.-]\d{3}[.-]\d{4})(?![\w-])",
 }
 # Most evidence holds none of the above, and these tell so far sooner than the patterns can.
 _HINTS = (b"@", b"sk-", b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"AKIA", b"AIza", b"lsv2_", b"+")
@@ -44,9 +45,9 @@ def secrets_in_environment(named: Iterable[str] = ()) -> Iterator[str]:
         name, is_set, value = entry.partition("=")
         if not is_set:
             yield os.environ.get(name, "")
-        elif _SECRET_NAME.search(name):
+        elif SECRET_NAME.search(name):
             yield value
-    yield from (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    yield from (value for name, value in os.environ.items() if SECRET_NAME.search(name))
 
 
 class Redactor:
@@ -62,11 +63,13 @@ class Redactor:
         self._personal_data = personal_data
 
     @classmethod
-    def for_config(cls, config: Config | None) -> "Redactor":
-        if config is None:
-            return cls(secrets_in_environment())
-        named = [*config.agent.env, *config.agent.install_env] if config.agent else []
-        return cls(secrets_in_environment(named), config.redact.patterns, config.redact.personal_data)
+    def for_config(cls, *given: Config | None) -> "Redactor":
+        """Masks whatever any of these asks for."""
+        configs = [config for config in given if config]
+        named = [entry for each in configs if each.agent for entry in (*each.agent.env, *each.agent.install_env)]
+        patterns = dict.fromkeys(pattern for config in configs for pattern in config.redact.patterns)
+        personal_data = not configs or any(config.redact.personal_data for config in configs)
+        return cls(secrets_in_environment(named), patterns, personal_data)
 
     def without_secrets(self, text: str) -> str:
         for spelling, mask in self._secrets.items():

@@ -1,0 +1,43 @@
+"""`gate validate`"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from gate.model.judging import needs_judge
+from gate.model.problems import GateError
+from gate.model.suite import Suite
+from gate.model.text import counted, printable
+from gate.pipeline.inspect import inspect_suite
+from gate.store.redact import Redactor
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-c", "--config", type=Path, default=Path("gate.yaml"), metavar="FILE", help="default: gate.yaml"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        suite = inspect_suite(args.config)
+        _check_criteria(suite)
+    except GateError as error:
+        text = f"{error}\n\n{counted(len(error.problems), 'problem')}."
+        print(printable(Redactor.for_config(None).without_secrets(text)), file=sys.stderr)
+        return 2
+    for waiver in suite.waivers:
+        if waiver.defect:
+            print(printable(f"{waiver.source}: this waiver waives nothing: {waiver.defect}"), file=sys.stderr)
+    parts = {"case": suite.cases, "fixture": suite.fixtures, "tool": suite.tools, "waiver": suite.waivers}
+    counts = ", ".join(counted(len(items), noun) for noun, items in parts.items())
+    print(printable(f"The suite is valid: {counts}; policy {suite.policy.name}; dataset {suite.dataset_version}."))
+    return 0
+
+
+def _check_criteria(suite: Suite) -> None:
+    if any(needs_judge(case, suite.config.judge) for case in suite.cases):
+        from gate.judges.panel import Panel
+
+        if problems := Panel(suite.config.judge, suite.config_file.parent, None).problems(suite.cases):
+            raise GateError(*problems)

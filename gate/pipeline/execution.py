@@ -1,0 +1,128 @@
+"""Runs the trials that the verdict asks for, grades them and stores them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gate.grade.trial import grade_trial
+from gate.model.base import Lane
+from gate.model.comparison import TrialRequest
+from gate.model.evidence import Trial
+from gate.model.grades import Graded, StoredTrial
+from gate.model.problems import GateError, Problem
+from gate.model.tools import Tool
+from gate.pipeline.plan import Plan, Version
+from gate.pipeline.progress import Progress
+from gate.run.pool import Pool
+from gate.store.cache import TrialCache
+from gate.store.folder import RunFolder
+
+if TYPE_CHECKING:
+    from gate.judges.panel import Panel
+
+OUTAGE_CASES = 5  # provider errors in a row, over this many cases, are an outage
+LONGEST_BACKOFF_S = 8.0
+
+
+@dataclass
+class Track:
+    """What runs and grades one lane."""
+
+    pool: Pool
+    tools: Mapping[str, Tool]
+    key: str
+    cache: TrialCache | None = None
+
+
+class Execution:
+    def __init__(
+        self,
+        plan: Plan,
+        tracks: Mapping[Lane, Track],
+        folder: RunFolder,
+        progress: Progress,
+        concurrency: int,
+        panel: "Panel | None",
+        base_checks: Pool | None,
+    ) -> None:
+        """`base_checks` runs the base's own checks, where the change has touched them."""
+        self._plan, self._tracks, self._folder, self._progress = plan, tracks, folder, progress
+        self._concurrency, self._panel, self._base_checks = concurrency, panel, base_checks
+        self._provider_errors: Counter[tuple[str, Lane]] = Counter()
+        self._failing_in_a_row: list[str] = []
+        self.finished: list[Graded] = []  # of the batch under way
+
+    def key_of(self, case: str, lane: Lane) -> str | None:
+        track, version = self._tracks.get(lane), self._plan.version(case, lane)
+        return f"{track.key}-{version.key}" if track and version else None
+
+    async def run_batch(self, requests: Sequence[TrialRequest]) -> list[Graded]:
+        asked = set(requests) if self._plan.base else set()
+        regraded = {request for request in asked if request.lane == "on-base" and self._can_regrade(request, asked)}
+        pending = [request for request in requests if request not in regraded] if regraded else requests
+        self._progress.planned(len(pending))
+        queue = iter(pending)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for _ in range(min(self._concurrency, len(pending))):
+                    tasks.create_task(self._work(queue, regraded))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        finished, self.finished = self.finished, []
+        return finished
+
+    def close(self) -> None:
+        for track in self._tracks.values():
+            track.pool.close()
+            if track.cache:
+                track.cache.close()
+
+    def _can_regrade(self, request: TrialRequest, asked: set[TrialRequest]) -> bool:
+        if request._replace(lane="candidate") not in asked:
+            return False
+        return self._plan.base[request.case].looks_like(self._plan.candidate[request.case])
+
+    async def _work(self, queue: Iterator[TrialRequest], regraded: set[TrialRequest]) -> None:
+        for case, lane, round in queue:
+            version = self._plan.version(case, lane)
+            assert version
+            if self._provider_errors and (errors := self._provider_errors[case, lane]):
+                await asyncio.sleep(min(LONGEST_BACKOFF_S, 0.25 * 2**errors))
+            trial = await self._tracks[lane].pool.run(version.case, version.fixture, lane, round)
+            self._progress.finished(await self._keep(trial, version))
+            if regraded and lane == "candidate" and (case, "on-base", round) in regraded:
+                await self._keep(trial.model_copy(update={"lane": "on-base"}), self._plan.base[case])
+            self._watch_provider(trial)
+
+    async def _keep(self, trial: Trial, version: Version) -> Graded:
+        track, (case, fixture) = self._tracks[trial.lane], version
+        if trial.lane == "on-base" and self._base_checks:
+            events = [event for event in trial.events if event.type != "team_check"]
+            trial.events = [*events, *await self._base_checks.check(trial, case, fixture)]
+        judged, passes = await self._panel.judge(trial, case, track.tools) if self._panel else (None, [])
+        grade = grade_trial(trial, case, track.tools, fixture.data if fixture else {}, judged, passes)
+        stored = self._folder.add(StoredTrial(key=f"{track.key}-{version.key}", trial=trial, grade=grade))
+        if (
+            track.cache
+            and grade.outcome != "could-not-execute"
+            and all(check.status != "error" for check in grade.checks)
+        ):
+            track.cache.add(stored)
+        graded = Graded(trial.case, trial.lane, trial.round, stored.grade)
+        self.finished.append(graded)
+        return graded
+
+    def _watch_provider(self, trial: Trial) -> None:
+        if trial.ending != "provider-error":
+            self._failing_in_a_row.clear()
+            return
+        self._provider_errors[trial.case, trial.lane] += 1
+        self._failing_in_a_row.append(trial.case)
+        if len(set(self._failing_in_a_row)) >= OUTAGE_CASES:
+            message = (
+                f"The model provider is failing: the last {len(self._failing_in_a_row)} trials all ended with its"
+                f" errors, so the run stopped early ({(trial.error or '').splitlines()[0]})"
+            )
+            raise GateError(Problem(message, "run again with --resume once it is back"))

@@ -1,0 +1,80 @@
+"""Gets both sides to the point where trials can run."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from gate.model.comparison import SuiteChange
+from gate.model.problems import GateError
+from gate.model.suite import Suite
+from gate.pipeline.baseline import BaselineRevision, Choice, rule_differences
+from gate.pipeline.inspect import fetch_dataset, in_order
+from gate.pipeline.layout import Layout
+from gate.pipeline.options import RunOptions
+from gate.pipeline.plan import Edits, Plan, make_plan
+from gate.pipeline.side import Side, Workspace
+from gate.suite.load import load_suite
+
+
+@dataclass
+class Prepared:
+    candidate: Side
+    baseline: Side | None  # None unless it can run trials
+    base_checks: Side | None  # the baseline, where the change has touched the sandbox that holds its checks
+    plan: Plan
+    rules_folder: Path
+    changes: list[SuiteChange] = field(default_factory=list)
+
+    @property
+    def suite(self) -> Suite:
+        return self.candidate.suite
+
+
+def prepare(
+    workspace: Workspace, options: RunOptions, layout: Layout, choice: Choice, base: Layout | None, notes: list[str]
+) -> Prepared:
+    candidate = Side(workspace, "candidate", None, layout)
+    candidate.launch()
+    revision = BaselineRevision(workspace, choice.commit, base, candidate) if choice.commit else None
+    workspace.let_imports_begin()
+
+    fetch = cache(fetch_dataset)  # both sides get one version of a remote dataset
+    rules_from = revision.side.config_file if revision and base else None
+    suite, problems = load_suite(
+        options.config, rules_from=rules_from, policy=options.policy, waivers=options.waivers, fetch_dataset=fetch
+    )
+    if problems:
+        raise GateError(*problems)
+    declared = replace(suite)
+    if problems := candidate.load(suite):
+        raise GateError(*in_order(problems))
+    if revision:
+        revision.load(declared, fetch, notes)
+    if base:
+        notes += rule_differences(base.config, layout.config)
+        # A change cannot meet a budget by lowering a price.
+        suite.config = suite.config.model_copy(update={"prices": {**suite.config.prices, **base.config.prices}})
+
+    old = revision.own_suite if revision else None
+    changes, edits = _differences(old, suite, layout, options) if old else ([], {})
+    baseline = revision.side if revision and revision.runs else None
+    plan = make_plan(suite, old if baseline else None, edits, options.cases, options.tags)
+    rechecks = old and old.checks and old.sandbox_version != suite.sandbox_version
+    rules_folder = (rules_from or suite.config_file).parent
+    return Prepared(candidate, baseline, baseline if rechecks else None, plan, rules_folder, changes)
+
+
+def _differences(old: Suite, suite: Suite, layout: Layout, options: RunOptions) -> tuple[list[SuiteChange], Edits]:
+    from gate.suite.changes import compare_suites
+    from gate.suite.policy import load_policy
+    from gate.suite.waivers import load_waivers
+
+    # `suite` carries the base's rules; what the change proposes is read from its own files.
+    folder, config = suite.config_file.parent, layout.config
+    policy = old.policy if options.policy else load_policy(config.policy, folder)
+    waivers = old.waivers if options.waivers else load_waivers(folder / config.waivers)
+    changes, edits = compare_suites(old, replace(suite, config=config, policy=policy, waivers=waivers))
+    if old.checks and old.sandbox_version != suite.sandbox_version:
+        # A check can lean on any line of its file, and holds for every case.
+        edits = {**{case.id: "edited" for case in old.cases}, **edits}
+    return changes, edits

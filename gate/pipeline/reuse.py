@@ -1,0 +1,92 @@
+"""Trials we already have: from a run cut short or a shard, from the cache, or from an approved release."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from gate.model.base import Lane
+from gate.model.comparison import SuiteChange
+from gate.model.grades import Origin, StoredTrial
+from gate.model.problems import GateError, Problem
+from gate.model.report import Report, SideInfo
+from gate.pipeline.plan import Plan
+from gate.store.folder import RunFolder
+
+KeyOf = Callable[[str, Lane], str | None]
+
+
+class Reuse:
+    """Gives each trial a round of its own, and takes none twice."""
+
+    def __init__(self, plan: Plan, key_of: KeyOf) -> None:
+        self._plan, self._key_of = plan, key_of
+        self._rounds: set[tuple[str, Lane, int]] = set()
+        self._seen: set[object] = set()
+        self._counts: Counter[tuple[str, Lane]] = Counter()
+
+    def resumed(self, folder: Path) -> Iterator[StoredTrial]:
+        if not (folder / "trials.jsonl").is_file():
+            raise GateError(Problem("there are no trials to resume here", "name a run's --out folder", str(folder)))
+        for stored in RunFolder(folder).trials():
+            trial = stored.trial
+            if trial.case in self._plan.unselected or stored.origin == "release":  # the release is read anew
+                continue
+            key = self._key_of(trial.case, trial.lane)
+            if stored.key != key:
+                same_code = key is None or stored.key.partition("-")[0] == key.partition("-")[0]
+                what = "another suite or baseline" if same_code else "other code, settings or dependencies"
+                message = f"the {trial.lane}'s trial of {trial.case} comes from {what}"
+                raise GateError(Problem(message, "resume only runs of this same change, or run afresh", str(folder)))
+            yield from self._take(stored, trial.lane, "cache" if stored.origin == "cache" else "resumed", trial.round)
+
+    def cached(self, trials: Iterable[StoredTrial], most: int) -> Iterator[StoredTrial]:
+        served = {case for case, lane in self._counts if lane == "baseline"}
+        for stored in trials:
+            case = stored.trial.case
+            if (
+                case not in served
+                and self._counts[case, "baseline"] < most
+                and stored.key == self._key_of(case, "baseline")
+            ):
+                yield from self._take(stored, "baseline", "cache", 0)
+
+    def released(self, folder: Path, changes: list[SuiteChange]) -> Iterator[StoredTrial]:
+        edited = set()
+        for stored in RunFolder(folder).trials():
+            version = self._plan.candidate.get(stored.trial.case)
+            if stored.trial.lane == "candidate" and version:
+                if stored.key.partition("-")[2] != version.key:
+                    edited.add(stored.trial.case)
+                yield from self._take(stored, "baseline", "release", stored.trial.round)
+        detail = "the release's trials are of its earlier version"
+        changes += [SuiteChange(kind="case", name=case, change="edited", detail=detail) for case in sorted(edited)]
+
+    def _take(self, stored: StoredTrial, lane: Lane, origin: Origin, round: int) -> Iterator[StoredTrial]:
+        trial = stored.trial
+        identity = (trial.case, lane, trial.started_at, trial.latency_s)
+        if identity in self._seen:
+            return
+        self._seen.add(identity)
+        while (trial.case, lane, round) in self._rounds:
+            round += 1
+        self._rounds.add((trial.case, lane, round))
+        self._counts[trial.case, lane] += 1
+        trial.lane, trial.round, stored.origin = lane, round, origin
+        yield stored
+
+
+def read_release(folder: Path, plan: Plan, changes: list[SuiteChange]) -> SideInfo:
+    release: Report = RunFolder(folder).read_report()
+    if release.verdict != "pass" or release.run.not_affected:
+        what = "ran no trials" if release.run.not_affected else f"has the verdict `{release.verdict}`"
+        message = f"this run {what}, so it is no approved release"
+        raise GateError(Problem(message, "name the folder of a whole run that passed", str(folder)))
+    changes += [
+        SuiteChange(
+            kind="case", name=case.id, change="removed", detail="since the release", weakens=case.risk == "critical"
+        )
+        for case in release.cases
+        if case.id not in plan.candidate and case.id not in plan.unselected
+    ]
+    info = release.run.candidate or SideInfo(label="")
+    return info.model_copy(update={"kind": "release", "label": str(folder)})

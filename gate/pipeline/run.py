@@ -1,0 +1,195 @@
+"""`gate run`, from options to a run folder."""
+
+import os
+import shlex
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+from gate import __version__
+from gate.checkout.project import Project, find_project, repository_root
+from gate.model.decision import Decision, Finding
+from gate.model.problems import GateError, Problem
+from gate.model.report import Report, RunInfo, SideInfo
+from gate.model.suite import Suite
+from gate.pipeline.baseline import base_layout, can_matter, choose_baseline
+from gate.pipeline.interrupts import Interrupts
+from gate.pipeline.layout import Layout
+from gate.pipeline.options import RunOptions
+from gate.pipeline.output import write_outputs
+from gate.pipeline.prepare import prepare
+from gate.pipeline.progress import Progress
+from gate.pipeline.reuse import read_release
+from gate.pipeline.side import Workspace
+from gate.pipeline.trials import CountReviews, Trials, is_same
+from gate.report.view import View
+from gate.store.folder import RunFolder
+from gate.store.places import cache_dir
+from gate.store.redact import Redactor
+from gate.suite.config import load_config
+from gate.suite.load import load_suite
+
+
+def run_gate(options: RunOptions, progress: Progress, count_reviews: CountReviews | None = None) -> View:
+    """Whatever stops the run ends in a report with the verdict `error`."""
+    if options.baseline and is_same(Path(options.baseline), options.out):
+        raise GateError(Problem("--baseline and --out name one folder", "give this run its own --out"))
+    run = _Run(options, progress, count_reviews)
+    with Interrupts() as interrupts:
+        run.folder.begin(run.info, keep_trials=any(is_same(folder, options.out) for folder in options.resume))
+        try:
+            try:
+                report = run.evaluate(interrupts)
+            except GateError as error:
+                report = run.report(Decision(verdict="error", errors=[str(problem) for problem in error.problems]))
+            except KeyboardInterrupt:
+                report = run.report(Decision(verdict="error", errors=["The run was interrupted before any trial."]))
+            finally:
+                interrupts.disarm()
+                progress.close()
+            view = run.write(report)
+        finally:
+            run.folder.close()
+    return run.upload(report) or view
+
+
+class _Run:
+    def __init__(self, options: RunOptions, progress: Progress, count_reviews: CountReviews | None) -> None:
+        self._options, self._progress, self._count_reviews = options, progress, count_reviews
+        self._started = time.perf_counter()
+        self._notes: list[str] = []
+        self._extras: dict[str, object] = {}
+        self._suite: Suite | None = None
+        self._templates: Path | None = None
+        self.folder = RunFolder(options.out)
+        self.info = RunInfo(
+            gate_version=__version__,
+            started_at=datetime.now(UTC),
+            rerun=_rerun(options),
+            folder=str(options.out),
+            image=options.image or os.environ.get("GATE_IMAGE"),
+            shard=options.shard and "{}/{}".format(*options.shard),
+        )
+
+    def evaluate(self, interrupts: Interrupts) -> Report:
+        options, info = self._options, self.info
+        if not options.config.exists() and (removal := self._removal()):
+            return removal
+        project = find_project(options.config)
+        info.config_file = project.config_path
+        self._extras["links"] = {"source": _source_link(project, options.out)}
+        layout = self._read_layout(project)
+        choice = choose_baseline(project, options.baseline, self._notes)
+        with Workspace(project, [options.out, *options.resume], options.user) as workspace:
+            base = base_layout(workspace, choice.commit) if choice.commit else None
+            if base:
+                self.folder.redactor = Redactor.for_config(layout.config, base.config)
+            chosen = options.cases or options.tags
+            if choice.commit and base and not chosen and not can_matter(project, choice.commit, base, layout):
+                info.not_affected = True
+                info.candidate = SideInfo(label="working tree", commit=project.head)
+                info.baseline = SideInfo(label=choice.label, commit=choice.commit)
+                return self.report(Decision(verdict="partial" if options.shard else "pass"))
+
+            self._progress.stage("Preparing both sides" if choice.commit else "Preparing the candidate")
+            prepared = prepare(workspace, options, layout, choice, base, self._notes)
+            suite = self._suite = prepared.suite
+            self._notes += prepared.candidate.manifest.notes
+            self._extras.update(policy=suite.policy, suite_changes=prepared.changes)
+            info.selection = prepared.plan.selection
+            info.candidate = prepared.candidate.info("working tree" if prepared.candidate.export.dirty else "HEAD")
+            if prepared.baseline:
+                info.baseline = prepared.baseline.info(choice.label)
+            elif choice.release:
+                info.baseline = read_release(choice.release, prepared.plan, prepared.changes)
+
+            trials = Trials(prepared, options, self.folder, choice.release, self._progress)
+            trials.reuse()
+            errors = trials.run(interrupts)
+            workspace.stop_workers()  # they wind down while the verdict is worked out
+            decision = trials.decide(errors, self._count_reviews)
+            self._extras["judge"] = trials.judge
+            return self.report(decision)
+
+    def report(self, decision: Decision) -> Report:
+        """Grades are masked as they are stored. All else that can quote the repository or its output is masked here."""
+        redactor, info = self.folder.redactor, self.info
+        info.duration_s = round(time.perf_counter() - self._started, 3)
+        for side in filter(None, (info.candidate, info.baseline)):
+            side.config = redactor.json(side.config)
+        report = Report.model_construct(**{**dict(decision), **self._extras, "run": info})  # type: ignore[arg-type]
+        report.errors = redactor.json(report.errors)
+        report.notes = redactor.json([*self._notes, *report.notes])
+        for change in report.suite_changes:
+            change.detail = redactor.text(change.detail)
+        for finding in report.findings:
+            if finding.rule == "suite-weakened":
+                finding.message = redactor.text(finding.message)
+        return report
+
+    def write(self, report: Report) -> View:
+        return write_outputs(self.folder, report, self._templates, cache_dir())
+
+    def upload(self, report: Report) -> View | None:
+        """Comes after the local report is whole, and cannot change the verdict."""
+        settings = self._suite and self._suite.config.langsmith
+        if not self._suite or not settings or not report.cases or report.verdict == "partial":
+            return None
+        from gate.langsmith.experiments import upload
+
+        links, notes = upload(settings, report, self._suite.cases, self.folder.trials(), self.folder.redactor)
+        report.links, report.notes = {**report.links, **links}, [*report.notes, *notes]
+        return self.write(report)
+
+    def _read_layout(self, project: Project) -> Layout:
+        file = self._options.config
+        try:
+            config = load_config(file)
+        except GateError:
+            load_suite(file)  # raises too, and adds what is wrong in the other files
+            raise
+        self.info.name = config.name
+        self.folder.redactor = Redactor.for_config(config)
+        self._templates = file.parent / config.templates if config.templates else None
+        if config.agent is None:
+            raise GateError(Problem("`agent` is missing", "add `agent: {python: MODULE:FUNCTION}`", file.name))
+        return Layout(project.config_path, config)
+
+    def _removal(self) -> Report | None:
+        """Deleting the gate is the plainest way to weaken it."""
+        file = self._options.config.resolve()
+        root = repository_root(file.parent)
+        if root is None:
+            return None
+        project = Project(root, file.relative_to(root).as_posix(), is_git=True)
+        try:
+            commit = choose_baseline(project, self._options.baseline, []).commit
+        except GateError:
+            return None
+        if commit is None or project.read(commit, project.config_path) is None:
+            return None
+        self.info.config_file = project.config_path
+        self.info.candidate = SideInfo(label="HEAD", commit=project.head)
+        self.info.baseline = SideInfo(label=self._options.baseline or "the default branch", commit=commit)
+        message = (
+            f"This change removes {project.config_path}. If it has moved, name its new place with -c or `config:`."
+        )
+        finding = Finding(id="suite-weakened", rule="suite-weakened", message=message)
+        return self.report(Decision(verdict="partial" if self._options.shard else "fail", findings=[finding]))
+
+
+def _rerun(options: RunOptions) -> str:
+    given = {
+        "-c": options.config if options.config != RunOptions.config else None,
+        "--baseline": options.baseline,
+        "--policy": options.policy,
+        "--waivers": options.waivers,
+    }
+    return shlex.join(["gate", "run", *(str(word) for pair in given.items() if pair[1] for word in pair)])
+
+
+def _source_link(project: Project, out: Path) -> str:
+    server, repository = os.environ.get("GITHUB_SERVER_URL"), os.environ.get("GITHUB_REPOSITORY")
+    if server and repository and project.head:
+        return f"{server}/{repository}/blob/{project.head}"
+    return os.path.relpath(project.root, out.resolve())

@@ -1,0 +1,143 @@
+"""From prepared sides to a decision: reuse the trials we have, run those that the verdict wants, and decide."""
+
+import gc
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gate.model.base import Lane
+from gate.model.decision import Decision
+from gate.model.grades import Graded, StoredTrial
+from gate.model.judging import JudgeStatus, needs_judge
+from gate.model.problems import GateError
+from gate.model.suite import Suite
+from gate.pipeline.execution import Execution, Track
+from gate.pipeline.interrupts import Interrupts
+from gate.pipeline.loop import settle
+from gate.pipeline.options import RunOptions
+from gate.pipeline.prepare import Prepared
+from gate.pipeline.progress import Progress
+from gate.pipeline.reuse import Reuse
+from gate.pipeline.side import Side
+from gate.run.pool import Pool
+from gate.store.cache import TrialCache
+from gate.store.folder import RunFolder
+from gate.store.places import cache_dir
+from gate.verdict.comparison import Comparison
+
+if TYPE_CHECKING:
+    from gate.judges.panel import Panel
+
+CountReviews = Callable[[Suite], int | None]
+
+
+class Trials:
+    def __init__(
+        self, prepared: Prepared, options: RunOptions, folder: RunFolder, release: Path | None, progress: Progress
+    ) -> None:
+        self._prepared, self._options, self._folder, self._release = prepared, options, folder, release
+        self._now = datetime.now(UTC)
+        suite, plan = prepared.suite, prepared.plan
+        self._panel = self._make_panel()
+        self._tracks = self._make_tracks()
+        base_checks = self._tracks["baseline"].pool if prepared.base_checks else None
+        self._execution = Execution(
+            plan, self._tracks, folder, progress, suite.config.concurrency, self._panel, base_checks
+        )
+        self._comparison = Comparison(
+            plan.cases,
+            suite.policy,
+            suite.config.trials,
+            baseline=bool(prepared.baseline or release),
+            runnable=list(self._tracks),
+            shard=options.shard,
+        )
+        self.judge: JudgeStatus | None = None
+
+    def reuse(self) -> None:
+        prepared, out = self._prepared, self._folder.path
+        reuse = Reuse(prepared.plan, self._execution.key_of)
+        # The folder's own trials go first, so that they keep the rounds under which they are stored.
+        for folder in sorted(self._options.resume, key=lambda folder: not is_same(folder, out)):
+            self._add(reuse.resumed(folder), store=not is_same(folder, out))
+        if self._release:
+            self._add(reuse.released(self._release, prepared.changes))
+        elif (track := self._tracks.get("baseline")) and track.cache:
+            self._add(reuse.cached(track.cache.trials(), prepared.suite.policy.max_trials))
+
+    def run(self, interrupts: Interrupts) -> list[str]:
+        """Returns why the run was cut short, if it was."""
+
+        async def work() -> None:
+            try:
+                await settle(self._comparison, self._execution.run_batch)
+            finally:
+                self._execution.close()
+
+        gc.freeze()  # the suite lives to the end, so looking through it for garbage is wasted
+        try:
+            interrupts.run(work())
+        except (KeyboardInterrupt, GateError, OSError) as error:
+            for graded in self._execution.finished:
+                self._comparison.add(graded)
+            if isinstance(error, KeyboardInterrupt):
+                return [f"The run was interrupted. Its finished trials are kept: add `--resume {self._folder.path}`."]
+            return [str(error)]
+        finally:
+            interrupts.disarm()
+            gc.unfreeze()
+        return []
+
+    def decide(self, errors: list[str], count_reviews: CountReviews | None) -> Decision:
+        suite = self._prepared.suite
+        self.judge = self._panel.status(suite.cases) if self._panel else None
+        return self._comparison.decide(
+            waivers=suite.waivers,
+            today=self._now.date(),
+            suite_changes=self._prepared.changes,
+            judge=self.judge,
+            open_reviews=count_reviews(suite) if count_reviews and suite.policy.require_empty_review_queue else None,
+            errors=errors,
+        )
+
+    def _add(self, trials: Iterable[StoredTrial], store: bool = True) -> None:
+        for stored in trials:
+            if store:
+                self._folder.add(stored)
+            trial = stored.trial
+            self._comparison.add(Graded(trial.case, trial.lane, trial.round, stored.grade, stored.origin))
+
+    def _make_panel(self) -> "Panel | None":
+        config, plan = self._prepared.suite.config, self._prepared.plan
+        cases = [version.case for version in (*plan.candidate.values(), *plan.base.values())]
+        if not any(needs_judge(case, config.judge) for case in cases):
+            return None
+        from gate.judges.panel import Panel
+
+        cache = cache_dir() if self._options.cache else None
+        panel = Panel(config.judge, self._prepared.rules_folder, cache, self._folder.redactor, config.prices)
+        panel.prepare(cases)
+        return panel
+
+    def _make_tracks(self) -> dict[Lane, Track]:
+        candidate, baseline = self._prepared.candidate, self._prepared.baseline
+        if baseline:
+            ours = self._track(candidate, cached=False)
+            return {"candidate": ours, "baseline": self._track(baseline, cached=True), "on-base": ours}
+        # A clean revision judged alone, as on a push to the default branch, is a later run's baseline.
+        return {
+            "candidate": self._track(candidate, cached=bool(candidate.export.commit) and not candidate.export.dirty)
+        }
+
+    def _track(self, side: Side, cached: bool) -> Track:
+        suite, plan = self._prepared.suite, self._prepared.plan
+        pool = Pool(side.worker, side.manifest, suite.config, self._now)
+        pool.prepare(version.fixture for version in (*plan.candidate.values(), *plan.base.values()) if version.fixture)
+        key, max_age = side.key(suite.config), timedelta(days=suite.policy.cache_max_age_days)
+        cache = TrialCache(cache_dir(), key, max_age) if cached and self._options.cache and max_age else None
+        return Track(pool, side.suite.tools, key, cache)
+
+
+def is_same(folder: Path, other: Path) -> bool:
+    return folder.resolve() == other.resolve()

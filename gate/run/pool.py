@@ -1,0 +1,137 @@
+"""Runs one side's trials."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from gate.model.base import Lane
+from gate.model.case import Case
+from gate.model.config import Config
+from gate.model.evidence import Event, Trial
+from gate.model.pricing import price
+from gate.model.suite import Fixture
+from gate.model.tools import Manifest
+from gate.run.assembly import assemble
+from gate.run.slot import Received, Slot
+from gate.run.worker import Worker
+
+MOST_PRELOADED_FIXTURES = 64
+IMPORT_ALLOWANCE_S = 60
+
+Job = dict[str, Any]
+
+
+class Pool:
+    def __init__(self, worker: Worker, manifest: Manifest, config: Config, now: datetime) -> None:
+        self._worker, self._manifest, self._config = worker, manifest, config
+        self._shared = worker.plan.agent is not None and worker.plan.agent.isolation == "shared"
+        self._now = now.isoformat()
+        self._id = os.urandom(4).hex()
+        self._trials = 0
+        self._idle: list[Slot] = []
+        self._slots: set[Slot] = set()
+        self._fixture_files: dict[str, Path] = {}
+
+    def prepare(self, fixtures: Iterable[Fixture]) -> None:
+        """Blocks. `fixtures` has one entry for each case, so that the most used can be loaded ahead."""
+        listed = list(fixtures)
+        by_digest = {fixture.digest: fixture for fixture in listed}
+        most_used = Counter(fixture.digest for fixture in listed).most_common(MOST_PRELOADED_FIXTURES)
+        self._worker.prepare([self._file(by_digest[digest]) for digest, _ in most_used])
+
+    async def run(self, case: Case, fixture: Fixture | None, lane: Lane, round: int) -> Trial:
+        job = self._job(case, fixture, round)
+        known = {
+            "case": case.id,
+            "lane": lane,
+            "round": round,
+            "request": case.request,
+            "context": case.context,
+            "started_at": datetime.now(UTC),
+        }
+        received = await self._exchange(job)
+        trial = assemble(received, known, self._config.timeout_s)
+        for text in ("error", "output"):  # the scratch folder's name means nothing, and differs between the sides
+            if value := getattr(trial, text):
+                setattr(trial, text, value.replace(f"{self._worker.plan.export}/", ""))
+        if b'"model_call"' in received.events:
+            for call in trial.model_calls:
+                call.cost_usd = price(call, self._config.prices)
+        if received.cut and self._manifest.teardown:
+            await self._exchange({**job, "recorded": _recorded(trial, checks=False)})
+        return trial
+
+    async def check(self, trial: Trial, case: Case, fixture: Fixture | None) -> list[Event]:
+        """The results of this side's own checks on a trial that the other side ran."""
+        job = {**self._job(case, fixture, trial.round), "recorded": _recorded(trial, checks=True)}
+        known = {"case": case.id}
+        checked = assemble(await self._exchange(job), known, self._config.timeout_s)
+        if checked.ending == "completed":
+            return checked.events
+        failure = {"type": "team_check", "status": "error", "message": checked.error or ""}
+        return Trial.model_validate(
+            {**known, "events": [{**failure, "name": name} for name in self._manifest.checks]}
+        ).events
+
+    def close(self) -> None:
+        for slot in self._slots:
+            slot.close()
+
+    def _job(self, case: Case, fixture: Fixture | None, round: int) -> Job:
+        self._trials += 1
+        job: Job = {
+            "id": f"{self._id}-{self._trials}",
+            "round": round,
+            "request": case.request,
+            "now": case.now or self._now,
+            "step_cap": max(self._config.step_cap, 2 * (case.expected.max_steps or 0)),
+        }
+        for name in ("context", "turns", "faults", "planted", "tools", "live"):
+            if value := getattr(case, name):
+                job[name] = value
+        if fixture:
+            job["fixture"] = str(self._file(fixture))
+        if case.user:
+            job["confirms"] = case.user.confirms
+        return job
+
+    def _file(self, fixture: Fixture) -> Path:
+        file = self._fixture_files.get(fixture.digest)
+        if file is None:
+            # A copy, since a trial could overwrite the side's own.
+            file = self._fixture_files[fixture.digest] = self._worker.plan.scratch / f"{fixture.digest}.json"
+            file.write_bytes(to_json(fixture.data))
+            file.chmod(0o444)
+        return file
+
+    async def _exchange(self, job: Job) -> Received:
+        payload = to_json(job)
+        timeout_s = self._config.timeout_s
+        for attempt in range(3):
+            slot = self._idle.pop() if self._idle and not attempt else self._open_slot()
+            received = await slot.run(payload, timeout_s, IMPORT_ALLOWANCE_S if self._worker.afresh else 0)
+            if slot.alive:
+                self._idle.append(slot)
+            else:
+                self._slots.discard(slot)
+            if received.events or received.cut == "timeout":
+                break
+            # A process died before the trial began, so nothing has happened yet.
+            await asyncio.to_thread(self._worker.revive)
+        return received
+
+    def _open_slot(self) -> Slot:
+        slot = Slot(self._worker, self._shared)
+        self._slots.add(slot)
+        return slot
+
+
+def _recorded(trial: Trial, checks: bool) -> Job:
+    changes = [change for event in trial.events for change in getattr(event, "changes", None) or ()]
+    return {"changes": changes, "calls": trial.calls, "answer": trial.answer, "checks": checks}

@@ -1,0 +1,188 @@
+"""The controller's end of a worker process."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+import gate.worker
+from gate.model.config import AgentConfig
+from gate.model.problems import GateError, Problem
+from gate.model.tools import Manifest, Tool
+from gate.worker.wire import frame, read_message
+
+LOAD_TIMEOUT_S = 300
+
+# What any program needs to run and to reach its model's provider. None of these holds a secret of the team's.
+_HARMLESS = (
+    *("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "NO_PROXY", "no_proxy"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
+)
+
+
+class BrokenRevision(GateError):
+    """The side's own code raises on import. Unlike a fault of the harness, that is so on every run."""
+
+
+@dataclass
+class WorkerPlan:
+    """Where and how one side's code runs."""
+
+    label: str  # such as "the candidate"
+    python: Path
+    checkout: Path
+    export: Path
+    root: Path
+    scratch: Path
+    agent: AgentConfig | None  # None loads the sandbox alone
+    sandbox: Path | None
+    import_paths: Sequence[Path] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    user: tuple[int, int] | None = None
+
+
+def trial_variables(entries: Sequence[str]) -> dict[str, str]:
+    """`agent.env`: NAME passes a variable on where it is set, and NAME=value sets one."""
+    variables = {}
+    for entry in entries:
+        name, is_set, value = entry.partition("=")
+        if is_set or name in os.environ:
+            variables[name] = value if is_set else os.environ[name]
+    return variables
+
+
+class Worker:
+    """Starts importing at once. Its methods block, apart from `open_slot`."""
+
+    def __init__(self, plan: WorkerPlan) -> None:
+        self.plan = plan
+        self.afresh = False
+        self._tools: Mapping[str, Tool] = {}
+        self._fixtures: Sequence[Path] = ()
+        self._starts = self._slots = 0
+        self._restarting = threading.Lock()
+        self._start()
+
+    def manifest(self, tools: Mapping[str, Tool]) -> Manifest:
+        self._tools = dict(tools)
+        manifest = Manifest.model_validate(self._ask("declare", self._tools))
+        self.afresh = not manifest.forkable
+        return manifest
+
+    def expand(self, uses: Sequence[tuple[str, Any]]) -> list[dict[str, Any]]:
+        return self._ask("expand", uses) if uses else []  # type: ignore[no-any-return]
+
+    def prepare(self, fixtures: Sequence[Path]) -> None:
+        self._fixtures = fixtures
+        if self.afresh:
+            self._restart()
+        else:
+            self._ask("prepare", fixtures)
+
+    def open_slot(self, fds: Sequence[int], shared: bool) -> bool:
+        """False where the worker has died."""
+        self._slots += 1
+        request = {"home": self._folder / f"trial-{self._slots}", "shared": shared}
+        try:
+            return not self._restarting.locked() and bool(
+                socket.send_fds(self._requests, [frame(to_json(request))], fds)
+            )
+        except OSError:
+            return False
+
+    def revive(self) -> None:
+        with self._restarting:
+            if self._process.poll() is not None:
+                self._restart()
+
+    def stop(self) -> None:
+        """Tells the worker to end, which also ends any question that another thread is waiting on."""
+        with contextlib.suppress(OSError):
+            self._lifeline.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        """Returns once the worker and all that it started are gone."""
+        self.stop()
+        killer = threading.Timer(2, self._kill)  # it may be stuck in an import that no signal handler interrupts
+        killer.start()
+        self._process.wait()
+        killer.cancel()
+        self._kill()
+        self._requests.close()
+        self._lifeline.close()
+
+    def _kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def _restart(self) -> None:
+        self.close()
+        self._start()
+        self._ask("declare", self._tools)
+        self._ask("prepare", self._fixtures)
+
+    def _start(self) -> None:
+        plan = self.plan
+        self._starts += 1
+        self._folder = plan.scratch / f"worker-{self._starts}"
+        home = self._folder / "home"
+        home.mkdir(parents=True)
+        for folder in (self._folder, home) if plan.user else ():
+            os.chown(folder, *plan.user)  # type: ignore[misc]
+        self._requests, their_requests = socket.socketpair()
+        self._lifeline, their_lifeline = socket.socketpair()
+        fds = (their_requests.fileno(), their_lifeline.fileno())
+        self._log = plan.scratch / f"worker-{self._starts}.log"
+        with their_requests, their_lifeline, self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [plan.python, Path(gate.worker.__file__).with_name("__main__.py"), *map(str, fds)],
+                cwd=plan.root,
+                env=self._variables(home),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=fds,
+                start_new_session=True,  # Ctrl-C is the controller's to handle
+                user=plan.user and plan.user[0],
+                group=plan.user and plan.user[1],
+                extra_groups=[] if plan.user else None,
+            )
+        spec = {**vars(plan), "variables": None, "home": home, "afresh": self.afresh}
+        self._requests.sendall(frame(to_json(spec)))
+
+    def _variables(self, home: Path) -> dict[str, str]:
+        return {**trial_variables(_HARMLESS), **self.plan.variables, "HOME": str(home), "TMPDIR": str(home)}
+
+    def _ask(self, question: str, about: Any) -> Any:
+        try:
+            self._requests.sendall(frame(to_json({"ask": question, "about": about}, exclude_none=True)))
+            self._requests.settimeout(LOAD_TIMEOUT_S)
+            try:
+                self._requests.recv(1, socket.MSG_PEEK)
+            finally:
+                self._requests.settimeout(None)
+            answer = read_message(self._requests.fileno())
+        except TimeoutError:
+            raise self._failure(f"its import did not finish in {LOAD_TIMEOUT_S} s") from None
+        except (EOFError, OSError, ValueError):
+            raise self._failure("its process ended during the import") from None
+        if "error" in answer:
+            raise (GateError if answer["foreign"] else BrokenRevision)(self._problem(answer["error"]))
+        return answer["reply"]
+
+    def _failure(self, message: str) -> GateError:
+        with self._log.open("rb") as log:
+            log.seek(max(0, self._log.stat().st_size - 2000))
+            return GateError(self._problem(f"{message}\n{log.read().decode(errors='replace')}".rstrip()))
+
+    def _problem(self, message: str) -> Problem:
+        cure = "mend the error. For a missing module see `agent.root` and `agent.install`; for a variable, `agent.env`"
+        return Problem(f"{self.plan.label}: {message}".replace(f"{self.plan.export}/", ""), cure)

@@ -1,0 +1,56 @@
+"""Loads the agent, as a function from a request and a trial to an answer."""
+
+import importlib
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from gate.sandbox.encoding import encode
+from gate.worker.trial import Trial
+
+Agent = Callable[[str, Trial], str | None]
+
+
+class PythonAgent:
+    def __init__(self, name: str) -> None:
+        module_name, _, attribute = name.partition(":")
+        module = function = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
+        for part in attribute.split("."):
+            function = getattr(function, part)
+        if not callable(function):
+            raise TypeError(f"{name} is not a function")
+        self.file: str | None = module.__file__
+        self._function: Callable[..., Any] = function
+        self._loop: Any = None
+        signature = inspect.signature(function)
+        self._takes_trial = _accepts(signature, 2)
+        if not self._takes_trial and not _accepts(signature, 1):
+            raise TypeError(f"{name}{signature} must take (request, trial)")
+        if inspect.iscoroutinefunction(function):
+            importlib.import_module("asyncio")  # once here, not in every trial
+
+    def __call__(self, request: str, trial: Trial) -> str | None:
+        answer = self._function(request, trial) if self._takes_trial else self._function(request)
+        if inspect.isawaitable(answer):
+            answer = self._await(answer)
+        return answer if answer is None or isinstance(answer, str) else encode(answer)
+
+    def _await(self, answer: Any) -> Any:
+        """One loop serves all of a process's trials, so that a client can be kept from one to the next."""
+        import asyncio
+
+        if self._loop is None:
+            self._loop = asyncio.new_event_loop()
+        return self._loop.run_until_complete(answer)
+
+
+def load_agent(agent: Mapping[str, Any]) -> PythonAgent:
+    return PythonAgent(agent["python"])
+
+
+def _accepts(signature: inspect.Signature, count: int) -> bool:
+    try:
+        signature.bind(*range(count))
+    except TypeError:
+        return False
+    return True

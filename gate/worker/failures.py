@@ -1,0 +1,25 @@
+"""Exceptions of the repository's code, in words."""
+
+import os
+
+_GATE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class LoadError(Exception):
+    def __init__(self, message: str, foreign: bool = False) -> None:
+        """`foreign`: the side would have run code that is not its own."""
+        super().__init__(message)
+        self.foreign = foreign
+
+
+def describe(error: BaseException) -> str:
+    """The error on the first line, then the last frames that are not gate's or the import system's."""
+    import traceback
+
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((_GATE, "<frozen")) and "importlib" not in frame.filename
+    ]
+    summary = f"{type(error).__name__}: {error}".removesuffix(": ")
+    return f"{summary[:4000]}\n{''.join(traceback.format_list(frames[-8:]))}".rstrip()

@@ -1,0 +1,97 @@
+"""Keeps trials independent of each other."""
+
+import gc
+import os
+import stat
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+
+def open_sockets() -> set[int]:
+    found = set()
+    for name in os.listdir("/dev/fd"):
+        try:
+            if stat.S_ISSOCK(os.fstat(int(name)).st_mode):
+                found.add(int(name))
+        except OSError:  # the listing's own
+            continue
+    return found
+
+
+def why_not_forkable(sockets_before: set[int]) -> str | None:
+    if threading.active_count() > 1:
+        return "starts a thread"
+    return "opens a socket" if open_sockets() - sockets_before else None
+
+
+def reseeders() -> list[Callable[[], Any]]:
+    """A fork copies random generators, which would make every trial draw the same numbers."""
+    found: list[Callable[[], Any]] = []
+    random, numpy_random, torch = map(sys.modules.get, ("random", "numpy.random", "torch"))
+    kinds = (*([random.Random] if random else ()), *([numpy_random.BitGenerator] if numpy_random else ()))
+    for item in gc.get_objects() if kinds else ():
+        if not issubclass(type(item), kinds):
+            continue
+        if not isinstance(item, random.Random if random else ()):
+            found.append(lambda bits=item: setattr(bits, "state", type(bits)().state))  # type: ignore[misc]
+        elif item is not random.random.__self__:  # type: ignore[union-attr]  # Python reseeds that one itself
+            found.append(item.seed)
+    return [*found, *([torch.seed] if torch else ())]
+
+
+def empty_folder(folder: str) -> None:
+    try:
+        if not os.listdir(folder):
+            return
+    except FileNotFoundError:
+        pass
+    import shutil
+
+    shutil.rmtree(folder, ignore_errors=True)
+    if os.path.exists(folder):  # something in it is read-only; the whole scratch folder goes later
+        os.rename(folder, f"{folder}.{time.time_ns()}")
+    os.mkdir(folder)
+
+
+class Leftovers:
+    """Notices when a trial reads a file that another trial wrote among the side's files. A log is only written."""
+
+    def __init__(self, folders: list[str]) -> None:
+        self.found: str | None = None
+        self._folders = tuple(os.path.join(folder, "") for folder in folders)
+        self._own: set[str] = set()
+        # File times come from a coarser clock than time.time(), so the start is read off a file too.
+        os.utime(folders[0])
+        self._since = os.stat(folders[0]).st_ctime_ns
+        sys.addaudithook(self._audit)
+
+    def begin_trial(self) -> None:
+        self.found = None
+        self._own.clear()
+
+    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "open":
+            self._opened(args[0], args[2])
+        elif event == "sqlite3.connect":
+            self._opened(args[0], os.O_RDWR | os.O_CREAT)
+        elif event == "os.rename":
+            self._opened(args[1], os.O_WRONLY | os.O_TRUNC)
+
+    def _opened(self, file: Any, flags: int) -> None:
+        if not isinstance(file, (str, bytes, os.PathLike)):
+            return
+        try:
+            path = os.path.abspath(os.fsdecode(file))
+        except OSError:
+            return
+        if not path.startswith(self._folders) or path in self._own or "__pycache__" in path:
+            return
+        if flags & os.O_TRUNC or not os.path.exists(path):
+            self._own.add(path)
+        elif not flags & os.O_WRONLY and os.path.isfile(path):
+            if os.stat(path).st_ctime_ns > self._since:
+                self.found = path
+            self._own.add(path)

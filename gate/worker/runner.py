@@ -1,0 +1,166 @@
+"""Runs one job: a trial, or the part of one that a killed or finished trial still needs."""
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+from gate.sandbox.declarations import Hook, settle
+from gate.sandbox.session import Event, Session
+from gate.worker.failures import describe
+from gate.worker.hygiene import Leftovers
+from gate.worker.side import Side
+from gate.worker.toolbox import Active
+from gate.worker.trial import Trial
+from gate.worker.wire import as_bytes, write_all
+
+# The state is compared with its fixture once for each this many bytes of it: every trial, unless it is large.
+VERIFIED_BYTES = 64_000
+
+Ending = tuple[str, str | None]
+
+
+class Runner:
+    def __init__(self, side: Side, channel: int, leftovers: Leftovers, quit: Callable[[], NoReturn]) -> None:
+        self._side, self._channel, self._leftovers, self._quit = side, channel, leftovers, quit
+        self._writing = threading.Lock()
+        self._jobs = 0
+
+    def run(self, job: Mapping[str, Any]) -> None:
+        self._job = job
+        self._jobs += 1
+        self._leftovers.begin_trial()
+        state, self._fixture_size = self._side.fixture(job.get("fixture"))
+        session = self._session = Active.session = Session(self._side.tools, state, job, self._emit, self._stop)
+        trial = self._trial = session.trial = Trial(session, self._side.toolbox, job)
+        self._latency: float | None = None
+        if "recorded" in job:
+            self._finish(self._revisit(job["recorded"]))
+            return
+        ending = self._set_up()
+        if ending is None:
+            self._emit({"type": "start"})
+            session.started = time.perf_counter()
+            ending = self._converse(trial)
+            self._stop_clock()
+            self._run_checks()
+        self._finish(ending)
+
+    def _set_up(self) -> Ending | None:
+        sandbox, root = self._side.sandbox, self._session.state.root
+        for hook in sandbox.reset_checks:
+            status, message = self._ask(hook)
+            if status != "pass":
+                return "harness-error", f"the sandbox was not reset ({hook.__name__}): {message}"
+        for hook in sandbox.setups:
+            try:
+                settle(hook(root, self._trial))
+                self._session.record_outside_change("setup")
+            except Exception as error:
+                return "harness-error", f"the sandbox's set-up failed: {describe(error)}"
+        return None
+
+    def _converse(self, trial: Trial) -> Ending:
+        assert self._side.agent
+        request = trial.request
+        try:
+            for following in self._job.get("turns") or ():
+                answer = self._side.agent(request, trial) or ""
+                trial.history += [{"role": "user", "content": request}, {"role": "assistant", "content": answer}]
+                self._emit({"type": "message", "role": "agent", "text": answer})
+                self._emit({"type": "message", "role": "user", "text": following})
+                request = following
+            trial.answer = self._side.agent(request, trial)
+        except SystemExit as error:
+            return "exited", f"the agent called sys.exit({error.code!r})"
+        except BaseException as error:
+            return "raised", describe(error)
+        return "completed", None
+
+    def _revisit(self, recorded: Mapping[str, Any]) -> Ending:
+        """Puts back the state that a trial left, for this side's checks or for a teardown that never ran."""
+        self._session.state.apply(recorded["changes"])
+        self._session.calls = recorded["calls"]
+        self._trial.answer = recorded["answer"]
+        if recorded["checks"]:
+            self._run_checks()
+        return "completed", None
+
+    def _run_checks(self) -> None:
+        for name, hook in self._side.sandbox.checks.items():
+            status, message = self._ask(hook)
+            self._emit({"type": "team_check", "name": name, "status": status, "message": message})
+
+    def _ask(self, hook: Hook) -> tuple[str, str]:
+        state = self._session.state
+        try:
+            result = settle(hook(state.root, self._trial))
+        except AssertionError as error:
+            return "fail", str(error) or describe(error).splitlines()[-1].strip()
+        except (Exception, SystemExit) as error:
+            return "error", describe(error)
+        finally:
+            with contextlib.suppress(ValueError):
+                state.take_changes()  # a check only looks
+        if result is None or result is True:
+            return "pass", ""
+        if result is False or (isinstance(result, str) and result):
+            return "fail", result or "it returned False"
+        return "error", f"it returned {result!r:.80}; a check returns True, False, or the text of a failure"
+
+    def _stop_clock(self) -> None:
+        session = self._session
+        with session.lock:  # a call that another thread is making ends first
+            session.closed = True
+            self._latency = round(max(0, time.perf_counter() - session.started - session.seconds_inside), 6)
+
+    def _stop(self, ending: str, message: str) -> NoReturn:
+        """From inside the agent's call, which could swallow any exception."""
+        self._stop_clock()
+        self._finish((ending, message))
+        self._quit()
+
+    def _finish(self, ending: Ending) -> None:
+        self._session.closed = True
+        fault = self._tear_down() or self._reset() or self._leftover()
+        status, error = ("harness-error", fault) if fault and ending[0] != "harness-error" else ending
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        answer = self._trial.answer
+        self._emit({"type": "end", "ending": status, "error": error, "answer": answer, "latency_s": self._latency})
+        Active.session = None
+
+    def _tear_down(self) -> str | None:
+        for hook in () if self._job.get("recorded", {}).get("checks") else self._side.sandbox.teardowns:
+            try:
+                settle(hook(self._session.state.root, self._trial))
+            except Exception as error:
+                del self._side.fixtures[self._job.get("fixture") or ""]
+                return f"the sandbox's teardown failed: {describe(error)}"
+        return None
+
+    def _reset(self) -> str | None:
+        state = self._session.state
+        with contextlib.suppress(LookupError, TypeError, ValueError):
+            state.reset()
+            if self._jobs % (1 + self._fixture_size // VERIFIED_BYTES) or state.is_pristine():
+                return None
+        del self._side.fixtures[self._job.get("fixture") or ""]
+        return (
+            "a sandbox tool changed the state in a way that gate can neither record nor undo;"
+            " use the methods of dict and list, not heapq or dict.__setitem__"
+        )
+
+    def _leftover(self) -> str | None:
+        return self._leftovers.found and (
+            f"it read {self._leftovers.found}, which another trial wrote;"
+            " keep a trial's files in its temporary folder, or name them after trial.id"
+        )
+
+    def _emit(self, event: Event) -> None:
+        line = as_bytes(event) + b"\n"
+        with self._writing:
+            write_all(self._channel, line)

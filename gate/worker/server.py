@@ -1,0 +1,108 @@
+"""A worker imports one side once, answers the controller's questions about it, and forks its slots."""
+
+import gc
+import os
+import socket
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from gate.worker import processes
+from gate.worker.failures import LoadError, describe
+from gate.worker.hygiene import Leftovers, reseeders
+from gate.worker.side import Side
+from gate.worker.slots import run_slot
+from gate.worker.wire import HEADER, as_bytes, frame, read_message, write_all
+
+
+class Worker:
+    def __init__(self, spec: dict[str, Any]) -> None:
+        """With `afresh` the worker stays clean of the repository's code, and each forked process imports it."""
+        self._spec = spec
+        self._tools: dict[str, Any] = {}
+        self._failure: LoadError | None = None
+        self._side: Side | None = None
+        self._reseeders: list[Callable[[], Any]] = []
+        self._leftovers: Leftovers | None = None
+        try:
+            self._side = None if spec["afresh"] else Side(spec)
+        except LoadError as error:
+            self._failure = error
+
+    def declare(self, tools: dict[str, Any]) -> dict[str, Any]:
+        if self._failure:
+            raise self._failure
+        self._tools = tools
+        return self._side.declare(tools) if self._side else {}
+
+    def expand(self, uses: list[tuple[str, Any]]) -> list[dict[str, Any]]:
+        assert self._side
+        return [self._side.expand(word, value) for word, value in uses]
+
+    def prepare(self, fixtures: list[str]) -> None:
+        """Does once what every trial would otherwise do for itself."""
+        if self._side:
+            self._reseeders = reseeders()
+            gc.disable()
+            for file in fixtures:
+                self._side.fixture(file)
+            self._leftovers = Leftovers([self._spec["home"], self._spec["export"]])
+        sys.stdout.flush()
+        sys.stderr.flush()
+        gc.freeze()  # a collection in a trial would copy every page that holds an object
+        gc.enable()
+
+    def load(self) -> tuple[Side, Leftovers]:
+        if self._side and self._leftovers:
+            for reseed in self._reseeders:
+                reseed()
+            return self._side, self._leftovers
+        side = Side(self._spec)
+        side.declare(self._tools)
+        return side, Leftovers([self._spec["home"], self._spec["export"]])
+
+
+def serve(requests: int, lifeline: int) -> NoReturn:
+    for fd in (requests, lifeline):
+        os.set_inheritable(fd, False)
+    processes.adopt_orphans()
+    processes.die_with(lifeline)
+    sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
+    del sys.argv[1:]
+    connection = socket.socket(fileno=requests)
+    try:
+        worker = Worker(read_message(requests))
+        while True:
+            header, fds, _, _ = socket.recv_fds(connection, HEADER, 3)
+            request = read_message(requests, header)
+            if fds:
+                _fork_slot(worker, request, fds, (requests, lifeline))
+            else:
+                write_all(requests, frame(as_bytes(_answer(worker, request))))
+    except (EOFError, ConnectionError):
+        pass
+    except BaseException as error:
+        print(describe(error), file=sys.stderr, flush=True)
+    processes.leave()
+
+
+def _answer(worker: Worker, request: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {"reply": getattr(worker, request["ask"])(request["about"])}
+    except LoadError as error:
+        return {"error": str(error), "foreign": error.foreign}
+
+
+def _fork_slot(worker: Worker, request: dict[str, Any], fds: list[int], own: tuple[int, int]) -> None:
+    processes.reap()
+    if os.fork() == 0:
+        try:
+            for fd in own:
+                os.close(fd)
+            for fd in fds:
+                os.set_inheritable(fd, False)
+            run_slot(request, fds[0], fds[1], fds[2], worker.load)
+        finally:
+            os._exit(1)
+    for fd in fds:
+        os.close(fd)

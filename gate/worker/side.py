@@ -1,0 +1,107 @@
+"""One side's sandbox and agent, loaded."""
+
+import importlib.util
+import json
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from gate.sandbox.declarations import Sandbox
+from gate.sandbox.encoding import plain
+from gate.sandbox.recorded import recorded_tool
+from gate.sandbox.state import State
+from gate.worker.agents import Agent, load_agent
+from gate.worker.failures import LoadError, describe
+from gate.worker.hygiene import open_sockets, why_not_forkable
+from gate.worker.own_code import ForeignCode, OwnCode, installed_packages
+from gate.worker.toolbox import Toolbox
+
+MOST_FIXTURES_KEPT = 256
+
+
+class Side:
+    def __init__(self, spec: Mapping[str, Any]) -> None:
+        """The sandbox and the agent are imported at once, while the controller still reads the suite."""
+        self.spec = spec
+        self.fixtures: dict[str, tuple[State, int]] = {}
+        self.agent: Agent | None = None
+        self._loaded_from: str | None = None
+        self._sockets = open_sockets()
+        own_code = self._own_code = OwnCode(spec["checkout"], spec["export"])
+        own_code.install()
+        sys.path[:0] = spec["import_paths"]
+        self.sandbox = _load_sandbox(spec["sandbox"]) if spec["sandbox"] else Sandbox()
+        if spec["agent"]:
+            self._load_agent(own_code)
+        if strays := own_code.strays():
+            raise LoadError(f"{strays[0]} was loaded from the checkout, not from this side's files", foreign=True)
+
+    def declare(self, tools: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+        """Adds the tools that are declared without code, and returns the manifest."""
+        coded = {name: tool.declared for name, tool in self.sandbox.tools.items()}
+        self.tools = {**{name: recorded_tool(name, tool) for name, tool in tools.items()}, **self.sandbox.tools}
+        self.toolbox = Toolbox(self.tools)
+        hindrance = why_not_forkable(self._sockets)
+        return {
+            "tools": coded,
+            "words": list(self.sandbox.words),
+            "checks": list(self.sandbox.checks),
+            "teardown": bool(self.sandbox.teardowns),
+            "python": sys.version.split()[0],
+            "loaded_from": self._loaded_from,
+            "own_files": self._own_code.loaded(),
+            "packages": sorted(map(os.path.basename, installed_packages())),
+            "forkable": hindrance is None,
+            "notes": [f"Importing the agent {hindrance}, so each of its processes imports it afresh."]
+            * bool(hindrance),
+        }
+
+    def expand(self, word: str, value: Any) -> dict[str, Any]:
+        try:
+            return {"expands": plain(self.sandbox.words[word](value))}
+        except Exception as error:
+            return {"error": f"{type(error).__name__}: {error}"}
+
+    def fixture(self, file: str | None) -> tuple[State, int]:
+        """The state and its size in bytes, kept for the trials that follow."""
+        key = file or ""
+        if key not in self.fixtures:
+            if len(self.fixtures) >= MOST_FIXTURES_KEPT:
+                self.fixtures.popitem()
+            text = b"{}"
+            if file:
+                with open(file, "rb") as stream:
+                    text = stream.read()
+            self.fixtures[key] = State(json.loads(text)), len(text)
+        return self.fixtures[key]
+
+    def _load_agent(self, own_code: OwnCode) -> None:
+        name = self.spec["agent"]["python"]
+        try:
+            self.agent = agent = load_agent(self.spec["agent"])
+        except BaseException as error:
+            raise _load_error(f"the agent {name}", error) from error
+        if not agent.file or not own_code.holds(agent.file):
+            raise LoadError(f"{name} was loaded from {agent.file}, which is not among this side's files", foreign=True)
+        self._loaded_from = os.path.relpath(os.path.realpath(agent.file), self.spec["export"])
+
+
+def _load_sandbox(file: str) -> Sandbox:
+    name = os.path.basename(file).removesuffix(".py")
+    name = f"_gate_{name}" if name in sys.modules else name
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException as error:
+        raise _load_error("the sandbox", error) from error
+    found = {id(value): value for value in vars(module).values() if type(value) is Sandbox}
+    if len(found) != 1:
+        raise LoadError(f"the sandbox file must hold one `sandbox = Sandbox()`, and has {len(found)}")
+    return found.popitem()[1]
+
+
+def _load_error(what: str, error: BaseException) -> LoadError:
+    return LoadError(f"{what} does not load: {describe(error)}", foreign=isinstance(error, ForeignCode))

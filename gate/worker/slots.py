@@ -1,0 +1,73 @@
+"""A slot runs one trial at a time, in a process that it forks and cleans up after."""
+
+import contextlib
+import mmap
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn
+
+from gate.worker import processes
+from gate.worker.failures import describe
+from gate.worker.hygiene import Leftovers, empty_folder
+from gate.worker.runner import Runner
+from gate.worker.side import Side
+from gate.worker.wire import as_bytes, read_message, write_all
+
+Load = Callable[[], tuple[Side, Leftovers]]
+
+
+def run_slot(request: Mapping[str, Any], channel: int, output: int, control: int, load: Load) -> NoReturn:
+    """Its one and last word on `control` is how a trial's process died before its time."""
+    os.setsid()
+    processes.adopt_orphans()
+    processes.die_with(control)
+    for standard in (1, 2):
+        os.dup2(output, standard)
+    os.close(output)
+
+    home = request["home"]
+    os.mkdir(home)
+    os.environ.update(HOME=home, TMPDIR=home)
+    if tempfile := sys.modules.get("tempfile"):
+        tempfile.tempdir = None  # type: ignore[attr-defined]
+
+    finished = mmap.mmap(-1, 1)  # an agent can exit with any status, so that cannot tell
+    while True:
+        finished[0] = 0
+        child = os.fork()
+        if child == 0:
+            os.close(control)
+            processes.die_with_parent()
+            _take_jobs(channel, home, request["shared"], finished, load)
+        status = os.waitpid(child, 0)[1]
+        processes.kill_children()
+        if not finished[0]:
+            with contextlib.suppress(OSError):
+                write_all(control, b"%d\n" % os.waitstatus_to_exitcode(status))
+            processes.leave()
+        empty_folder(home)
+
+
+def _take_jobs(channel: int, home: str, shared: bool, finished: mmap.mmap, load: Load) -> NoReturn:
+    me = os.getpid()
+
+    def quit() -> NoReturn:
+        finished[0] = os.getpid() == me
+        os._exit(0)
+
+    try:
+        side, leftovers = load()
+        runner = Runner(side, channel, leftovers, quit)
+        while True:
+            runner.run(read_message(channel))
+            if not shared:
+                quit()
+            empty_folder(home)
+            os.chdir(side.spec["root"])
+    except (EOFError, ConnectionError):
+        pass
+    except BaseException as error:
+        write_all(channel, as_bytes({"type": "end", "ending": "harness-error", "error": describe(error)}) + b"\n")
+    finally:
+        os._exit(1)
