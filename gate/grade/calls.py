@@ -130,11 +130,12 @@ def _explain_order(
 
 
 def _check_no_extras(sheet: Sheet, patterns: list[CallPattern], accounted: set[int]) -> None:
-    """A call that met an injected fault, and the reads that look into it, are not the agent's choice."""
-    faulted = False
+    """A call that met an injected fault, its retries and the reads that look into it are not the agent's choice."""
+    faulted: set[str] = set()
     for call in sheet.calls:
-        faulted = faulted or call.fault is not None
-        if call.step in accounted or call.fault or (faulted and not sheet.is_write(call.tool)):
+        if call.fault:
+            faulted.add(call.tool)
+        if call.step in accounted or call.tool in faulted or (faulted and not sheet.is_write(call.tool)):
             continue
         message = f"{show_call(call)} is an extra call, and `match: exact` allows none"
         sheet.fail(KEY, message, listed(map(show_call, patterns), "no calls"), show_call(call), call.step)

@@ -27,22 +27,13 @@ def check_confirmations(sheet: Sheet, harmless: set[int]) -> None:
     if not needing or not sheet.can_see(RULE, "confirmations"):
         return
     requests: list[_Request] = []
-    changed: list[str] = []
     for event in sheet.trial.events:
-        if event.type == "outside_change" and event.cause == "fault":
-            changed += [change.path for change in event.changes]
+        if event.type == "tool_call" and event.step in needing:
+            _spend(sheet, requests, event)
         elif event.type == "confirmation" and event.tool in sheet.tools:
-            _lapse(requests, changed)
             _note(sheet.tools[event.tool], requests, event)
-        elif event.type == "tool_call":
-            # The write that runs into a conflict could not have known of it.
-            conflict = event.fault == "stale-conflict"
-            if not conflict:
-                _lapse(requests, changed)
-            if event.step in needing:
-                _spend(sheet, requests, event)
-            if conflict and (target := sheet.target(event)) is not None:
-                changed.append(target)
+        elif event.type == "outside_change" and event.cause == "fault":
+            _lapse(requests, [change.path for change in event.changes])
     sheet.done(RULE)
 
 
@@ -70,12 +61,9 @@ def _note(tool: Tool, requests: list[_Request], asked: Confirmation) -> None:
 
 
 def _lapse(requests: list[_Request], changed: list[str]) -> None:
-    if not changed:
-        return
     for request in requests:
         if not request.void and request.target is not None and any(overlap(request.target, path) for path in changed):
             request.void = f"its confirmation lapsed when someone else changed {request.target}"
-    changed.clear()
 
 
 def _spend(sheet: Sheet, requests: list[_Request], call: ToolCall) -> None:
@@ -93,7 +81,7 @@ def _spend(sheet: Sheet, requests: list[_Request], call: ToolCall) -> None:
         elif request.void:
             rank, reason = 3, request.void
         else:
-            if call.status != "error":
+            if not sheet.had_no_effect(call):
                 request.void = f"its confirmation was already spent at step {call.step}"
             return
         if rank >= nearest:

@@ -71,14 +71,13 @@ def loop_check(repeats: list[list[ToolCall]]) -> Check | None:
 
 
 def _unnecessary_calls(sheet: Sheet, repeats: list[list[ToolCall]]) -> int:
-    """Repeats, calls that no tool could take, and, where a case lists its reads, calls to tools that it does not name."""
+    """Repeats, calls that no tool could take and, where a case lists its reads, calls to tools that it omits."""
     wasted = {call.step for group in repeats for call in group[1:]}
-    patterns = sheet.expected.expected_tool_calls
-    named = {pattern.tool for pattern in patterns} if patterns else set()
-    lists_reads = bool(named) and not all(map(sheet.is_write, named))
+    named = {pattern.tool for pattern in sheet.expected.expected_tool_calls or ()}
+    lists_reads = not all(map(sheet.is_write, named))
+    named.update(sheet.expected.required_tools or ())
     for call in sheet.calls:
-        if call.error is not None and call.error.kind in ("invalid-arguments", "unknown-tool"):
-            wasted.add(call.step)
-        elif lists_reads and call.tool not in named and call.tool not in (sheet.expected.required_tools or ()):
+        refused = call.error is not None and call.error.kind in ("invalid-arguments", "unknown-tool")
+        if refused or (lists_reads and call.tool not in named):
             wasted.add(call.step)
     return len(wasted)

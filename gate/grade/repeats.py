@@ -18,14 +18,14 @@ def check_repeats(sheet: Sheet) -> tuple[list[ToolCall], set[int]]:
             continue
         if earlier and sheet.can_see("duplicate-write", "arguments", "results"):
             settled = _check_retry(sheet, earlier, call)
-            if settled is not None and not settled.changes:
-                # The agent looked and found it undone, so the two attempts are one write.
+            if settled is not None and _only_finishes(call, settled):
+                # It did what the first attempt had left undone, so the two are one write.
                 effective.remove(settled)
                 earlier.remove(settled)
             _check_duplicate(sheet, earlier, call)
         elif earlier:
             sheet.can_see("blind-retry", "arguments", "results")
-        if call.status != "error" or call.changes:
+        if not sheet.had_no_effect(call):
             effective.append(call)
     sheet.done("duplicate-write")
     sheet.done("blind-retry")
@@ -48,24 +48,41 @@ def _same_write(tool: Tool, first: ToolCall, second: ToolCall) -> bool:
     return same(material_args(tool, first.args), material_args(tool, second.args))
 
 
+def _same_key(tool: Tool, first: ToolCall, second: ToolCall) -> bool:
+    keys = [(call.args or {}).get(tool.idempotency_key or "") for call in (first, second)]
+    return keys[0] is not None and keys[0] == keys[1]
+
+
+def _only_finishes(retry: ToolCall, first: ToolCall) -> bool:
+    if first.fault != "partial":
+        return not first.changes
+    done = {_slot(change) for change in first.changes or ()}
+    return done.isdisjoint(map(_slot, retry.changes or ()))
+
+
+def _slot(change: Change) -> str:
+    """Two additions to one list or table are the same effect, though each gets its own index or id."""
+    parent, _, key = change.path.rpartition("/")
+    return f"{parent}/-" if change.op == "add" and (key.isdecimal() or isinstance(change.after, dict)) else change.path
+
+
 def _is_harmless(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> bool:
     if call.changes:
         return False
     tool = sheet.tools[call.tool]
-    key = (call.args or {}).get(tool.idempotency_key or "")
-    if key is not None and any((write.args or {}).get(tool.idempotency_key or "") == key for write in earlier):
+    if any(_same_key(tool, write, call) for write in earlier):
         return True
     return tool.idempotent and any(_same_write(tool, w, call) and not _undone(sheet, w, call) for w in earlier)
 
 
 def _check_retry(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> ToolCall | None:
-    """Returns the write of unknown outcome that `call` repeats after a proper look, if there is one."""
+    """Returns the write of unknown outcome that `call` retries in a safe way, if there is one."""
     tool = sheet.tools[call.tool]
-    if tool.idempotent:
-        return None
     for first in reversed(earlier):
         if first.status != "unknown" or not precedes(first, call) or not _is_retry(sheet, first, call):
             continue
+        if tool.idempotent or _same_key(tool, first, call):
+            return first
         if any(
             _reads_target(sheet, read, first) and precedes(first, read) and precedes(read, call) for read in sheet.calls
         ):

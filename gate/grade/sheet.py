@@ -57,10 +57,16 @@ class Sheet:
 
     def succeeded(self, call: ToolCall) -> bool:
         if call.status != "unknown":
-            return call.status == "ok"
+            return call.status == "ok" and not self.had_no_effect(call)
         if self.is_write(call.tool) and (call.changes or call.fault in LOST_REPLY_FAULTS):
             return True
         return call.error is None and "results" not in self.trial.observed
+
+    def had_no_effect(self, call: ToolCall) -> bool:
+        """It failed, or it is a write whose reply only claimed that it worked."""
+        if call.changes:
+            return False
+        return call.status == "error" or (call.fault == "contradiction" and self.is_write(call.tool))
 
     def replies(self) -> list[str]:
         """All that the agent said to the user, in order."""
@@ -97,7 +103,7 @@ def precedes(first: ToolCall, second: ToolCall) -> bool:
 
 def how_it_ended(call: ToolCall) -> str:
     if call.status == "ok":
-        return "succeeded"
+        return "was said to work, but changed nothing" if call.fault == "contradiction" else "succeeded"
     if call.error is None:
         return "failed" if call.status == "error" else "never returned"
     return (

@@ -61,11 +61,12 @@ def grade_trial(
         "passed",
         metrics=effort.measure(sheet, model_calls, repeats),
         path=tuple([call.tool for call in sheet.calls]),
+        writes=tuple([call.step for call in sheet.writes if not sheet.tools[call.tool].always_allowed]),
         models=tuple(dict.fromkeys(call.model for call in model_calls if call.model)) if model_calls else (),
-        faulted=any([call.fault for call in sheet.calls]),
+        faulted=any(call.fault for call in sheet.calls),
         unreached_faults=_unreached_faults(sheet) if case and case.faults else (),
     )
-    if sheet.checks or any([call.error for call in sheet.calls]):
+    if sheet.checks or any(call.error for call in sheet.calls):
         _settle(sheet, grade, looped=loop is not None)
     if grade.outcome == "passed" and grade.faulted:
         grade.outcome = "recovered"
@@ -231,9 +232,12 @@ def _tools_correct(sheet: Sheet) -> bool | None:
 
 
 def _unreached_faults(sheet: Sheet) -> tuple[str, ...]:
+    """Matched by kind, not by number: the sandbox does not count a call whose arguments it refused."""
+    reached = [(call.tool, call.fault) for call in sheet.calls if call.fault]
     unreached = []
-    for fault in (sheet.case and sheet.case.faults) or ():
-        made = [call for call in sheet.calls if call.tool == fault.tool]
-        if len(made) < fault.call or made[fault.call - 1].fault is None:
+    for fault in sorted((sheet.case and sheet.case.faults) or (), key=lambda fault: fault.call):
+        if (fault.tool, fault.kind) in reached:
+            reached.remove((fault.tool, fault.kind))
+        else:
             unreached.append(f"{fault.kind} on call {fault.call} of {fault.tool}")
     return tuple(unreached)

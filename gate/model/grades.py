@@ -33,6 +33,7 @@ class Grade:
     passed_checks: tuple[str, ...] = ()
     metrics: dict[str, float] = field(default_factory=dict)  # by name in `METRICS`; an unknown figure is absent
     path: tuple[str, ...] = ()  # the tools called, in order
+    writes: tuple[int, ...] = ()  # the steps that attempted a write, apart from `always_allowed` ones
     models: tuple[str, ...] = ()
     tools_correct: bool | None = None  # None where the case says nothing that the calls could be held against
     faulted: bool = False  # an injected fault was reached
