@@ -99,11 +99,12 @@ class _Builder:
             self.refuse(event, f"The tag `{event.tag}` is not supported.", "Remove it, or put the text in quotes.")
         size, deepest, self.deepest = self.size, self.deepest, depth
         self.size += _VALUE_SIZE
+        end: int = event.end_mark.index
         if isinstance(event, yaml.ScalarEvent):
             self.size += len(event.value)
             plain = event.tag in _PLAIN_TAGS if event.tag else not event.style
             value = scalar(event.value) if plain else event.value
-            if plain and isinstance(value, str) and (number := self.numbered.get(event.end_mark.index)):
+            if plain and isinstance(value, str) and (number := self.numbered.get(end)):
                 cure = "Put the text in quotes. If this is a comment, put a space after the #."
                 self.refuse(event, f"YAML would take `{number}` for a comment, and cut the text short.", cure)
         else:
