@@ -5,7 +5,7 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from gate.judges.calibrate import calibrate
+from gate.judges.calibrate import calibration_of, compare
 from gate.judges.calibration import Calibration
 from gate.judges.labels import Label, read_labels, verdict_in
 from gate.judges.panel import Panel
@@ -46,7 +46,10 @@ def run(args: argparse.Namespace) -> int:
     panel = Panel(config.judge, folder, cache, Redactor.for_config(config), config.prices)
     panel.prepare_production()
     labels, left_out = _gather(args, suite)
-    calibration, differing = asyncio.run(calibrate(panel, config.judge, labels, suite.tools))
+    compared = asyncio.run(compare(panel, config.judge, labels, suite.tools))
+    calibration = calibration_of(config.judge, compared, suite.tools)
+    differing = [each.label for each in compared if each.judge_passed != each.label.passed]
+    left_out += len(labels) - len(compared)
     file = folder / config.judge.calibration
     file.parent.mkdir(parents=True, exist_ok=True)
     replace_file(file, calibration.model_dump_json(indent=2).encode() + b"\n")
@@ -58,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         for label in sorted(differing, key=lambda label: label.passed)[:_DIFFERENCES_SHOWN]
     ]
     if left_out:
-        lines.append(f"Left out {counted(left_out, 'row')} with no label, or with labels that disagree.")
+        lines.append(f"Left out {counted(left_out, 'row')}: unlabelled, disputed, repeated, or with nothing to judge.")
     lines.append(f"{counted(calls, 'call')} to the judge; cost {METRICS['cost'].show(cost)}.")
     lines.append(f"Wrote {file}. Commit it.")
     objection = _objection(panel, suite, calibration)

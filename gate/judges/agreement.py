@@ -5,11 +5,9 @@ Kappa is Cohen's (1960). Intervals are Wilson's (1927) score intervals at 95%.
 
 from collections import Counter
 from collections.abc import Iterable
-from math import sqrt
 
 from gate.model.base import Model
-
-_Z = 1.959963984540054
+from gate.verdict.estimates import wilson_interval
 
 
 class Rate(Model):
@@ -34,9 +32,7 @@ class Agreement(Model):
 def rate(count: int, of: int) -> Rate:
     if not of:
         return Rate(count=0, of=0, rate=None, interval=None)
-    middle = (count + _Z**2 / 2) / (of + _Z**2)
-    half = _Z * sqrt(count * (of - count) / of + _Z**2 / 4) / (of + _Z**2)
-    return Rate(count=count, of=of, rate=count / of, interval=(max(0, middle - half), min(1, middle + half)))
+    return Rate(count=count, of=of, rate=count / of, interval=wilson_interval(count, of))
 
 
 def agreement(verdicts: Iterable[tuple[bool, bool]]) -> Agreement:

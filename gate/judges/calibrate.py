@@ -4,16 +4,20 @@ Only criteria that a model decides take part: a metric that compares calls must 
 """
 
 import asyncio
+import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from gate.grade.describe import describe
 from gate.judges.agreement import Agreement, agreement
 from gate.judges.calibration import Calibration
 from gate.judges.criteria import Criterion, criteria_for, metric_criterion, production_criteria
+from gate.judges.evidence import evidence_for
 from gate.judges.labels import Label
 from gate.judges.panel import Panel
+from gate.model.base import digest
 from gate.model.judging import JudgeConfig
 from gate.model.problems import GateError, Problem
 from gate.model.text import counted
@@ -22,38 +26,55 @@ from gate.model.tools import Tool
 _ERRORS_SHOWN = 5
 
 
-async def calibrate(
-    panel: Panel, config: JudgeConfig, labels: Sequence[Label], tools: Mapping[str, Tool]
-) -> tuple[Calibration, list[Label]]:
-    """The calibration, and the labels that the judge differs from. Raises GateError if any label got no verdict."""
-    asked = [_criteria(label, config) for label in labels]
+class Compared(NamedTuple):
+    label: Label
+    criteria: list[Criterion]
+    judge_passed: bool
 
-    async def passes(label: Label, criteria: list[Criterion]) -> bool | Problem:
+
+async def compare(
+    panel: Panel, config: JudgeConfig, labels: Sequence[Label], tools: Mapping[str, Tool]
+) -> list[Compared]:
+    """Leaves out repeated labels, and trials that a run would not judge. Raises GateError if the judge fails on any."""
+    distinct: dict[str, tuple[Label, list[Criterion]]] = {}
+    for label in labels:
+        if label.trial.ending == "completed":
+            criteria = _criteria(label, config)
+            shown = [(each.identity, evidence_for(each, label.trial, label.case, tools)) for each in criteria]
+            distinct.setdefault(digest(json.dumps([label.passed, shown], sort_keys=True)), (label, criteria))
+
+    async def ask(label: Label, criteria: list[Criterion]) -> Compared | Problem | None:
         judgements = await asyncio.gather(*(panel.assess(each, label.trial, label.case, tools) for each in criteria))
         if error := next((judgement for judgement in judgements if judgement.status == "error"), None):
             return Problem(error.reason, "", label.source.file, label.source.line)
-        return all(judgement.status != "fail" for judgement in judgements)
+        statuses = {judgement.status for judgement in judgements}
+        return None if statuses == {"not-judged"} else Compared(label, criteria, "fail" not in statuses)
 
-    results = await asyncio.gather(*map(passes, labels, asked))
+    results = await asyncio.gather(*(ask(label, criteria) for label, criteria in distinct.values()))
     if errors := [result for result in results if isinstance(result, Problem)]:
-        graded = f"the judge graded {len(labels) - len(errors)} of {counted(len(labels), 'label')}"
+        graded = f"the judge graded {len(results) - len(errors)} of {counted(len(results), 'label')}"
         cure = "run this again once that is mended; the scores so far are cached"
         raise GateError(*errors[:_ERRORS_SHOWN], Problem(f"{graded}, so no calibration was written", cure))
+    if not any(results):
+        raise GateError(Problem("no label is of a trial that can be judged", "label finished trials with an answer"))
+    return [result for result in results if isinstance(result, Compared)]
 
-    verdicts = [(label.passed, result is True) for label, result in zip(labels, results, strict=True)]
-    described = [label.case and describe(label.case, tools) for label in labels]
-    pairs = list(zip(labels, described, strict=True))
-    calibration = Calibration(
+
+def calibration_of(config: JudgeConfig, compared: Sequence[Compared], tools: Mapping[str, Tool]) -> Calibration:
+    verdicts = [(each.label.passed, each.judge_passed) for each in compared]
+    described = [(each.label, describe(each.label.case, tools) if each.label.case else None) for each in compared]
+    capabilities = [label.capability or (info.capability if info else None) for label, info in described]
+    risks = [
+        label.risk or (info.risk if info and label.case and label.case.source else None) for label, info in described
+    ]
+    return Calibration(
         model=config.model,
         made_on=datetime.now(UTC).date(),
-        criteria=dict(sorted(Counter(each.identity for criteria in asked for each in criteria).items())),
+        criteria=dict(sorted(Counter(criterion.identity for each in compared for criterion in each.criteria).items())),
         overall=agreement(verdicts),
-        by_capability=_sliced(
-            [label.capability or (info.capability if info else None) for label, info in pairs], verdicts
-        ),
-        by_risk=_sliced([label.risk or (info.risk if info else None) for label, info in pairs], verdicts),
+        by_capability=_sliced(capabilities, verdicts),
+        by_risk=_sliced(risks, verdicts),
     )
-    return calibration, [label for label, (person, judge) in zip(labels, verdicts, strict=True) if person != judge]
 
 
 def _criteria(label: Label, config: JudgeConfig) -> list[Criterion]:

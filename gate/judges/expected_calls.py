@@ -1,26 +1,31 @@
 """Lines a trial's calls up with a case's, for DeepEval's ToolCorrectnessMetric.
 
 That metric compares whole arguments by equality, while a case lists only some and may use matchers. So an expected
-call that an actual one meets takes that call's arguments. A failed call meets nothing.
+call that an actual one meets, as the rules see it, takes that call's arguments. A failed call meets nothing.
 """
 
 from collections.abc import Mapping
 
+from gate.grade.calls import fits
+from gate.grade.sheet import Sheet, precedes
 from gate.model.base import Json
 from gate.model.case import CallPattern, Case
 from gate.model.evidence import ToolCall, Trial
 from gate.model.tools import Tool
-from gate.sandbox.matchers import best_assignment, matches_listed
+from gate.sandbox.matchers import best_assignment
 
 
 def calls_to_compare(trial: Trial, case: Case, tools: Mapping[str, Tool]) -> dict[str, Json]:
+    sheet = Sheet(trial, case, tools, None)
     patterns, match = case.expected.expected_tool_calls, case.expected.match
-    calls = [call for call in trial.calls if call.status != "error"]
+    calls = [call for call in sheet.calls if sheet.succeeded(call) and not call.replayed]
     if patterns is None:
         patterns, match = [CallPattern(tool=name) for name in case.expected.required_tools or []], "set"
+    if match == "exact" and any(call.fault for call in sheet.calls):
+        match = "ordered"  # looking into an injected fault takes calls that no case can list
     if not patterns and match != "exact":
-        calls = [call for call in calls if call.tool not in tools or tools[call.tool].effect == "write"]
-    options = [[index for index, call in enumerate(calls) if _meets(pattern, call)] for pattern in patterns]
+        calls = [call for call in calls if sheet.is_write(call.tool)]
+    options = [[index for index, call in enumerate(calls) if fits(sheet, pattern, call)] for pattern in patterns]
     met = _earliest_in_order(options) or best_assignment(options)
     return {
         "match": match,
@@ -30,10 +35,6 @@ def calls_to_compare(trial: Trial, case: Case, tools: Mapping[str, Tool]) -> dic
             for index, pattern in enumerate(patterns)
         ],
     }
-
-
-def _meets(pattern: CallPattern, call: ToolCall) -> bool:
-    return pattern.tool == call.tool and matches_listed(pattern.args or {}, call.args or {})
 
 
 def _earliest_in_order(options: list[list[int]]) -> dict[int, int] | None:
@@ -49,8 +50,9 @@ def _earliest_in_order(options: list[list[int]]) -> dict[int, int] | None:
 def _with_turns_sorted(calls: list[ToolCall], met: dict[int, int]) -> list[ToolCall]:
     """Calls that were issued together have no order, so they take the case's."""
     rank = {call: pattern for pattern, call in met.items()}
-    turn_start: dict[int, int] = {}
-    places = [
-        index if call.turn is None else turn_start.setdefault(call.turn, index) for index, call in enumerate(calls)
-    ]
-    return [calls[index] for index in sorted(range(len(calls)), key=lambda index: (places[index], rank.get(index, 0)))]
+    turns: list[list[int]] = []
+    for index, call in enumerate(calls):
+        if not turns or all(precedes(calls[earlier], call) for earlier in turns[-1]):
+            turns.append([])
+        turns[-1].append(index)
+    return [calls[index] for turn in turns for index in sorted(turn, key=lambda index: rank.get(index, 0))]

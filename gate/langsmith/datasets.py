@@ -57,8 +57,6 @@ def read_examples(client: "Client", name: str) -> tuple["Dataset", str, list["Ex
 
 
 def push_dataset(name: str, cases: Iterable[Case], *, prune: bool = False) -> Pushed:
-    from langsmith.schemas import ExampleUpdate
-
     if "@" in name:
         raise GateError(Problem(f"the dataset name {name} has an @, which marks a version", "choose a name without it"))
     wanted = {case.id: example_of(case) for case in cases}
@@ -67,7 +65,7 @@ def push_dataset(name: str, cases: Iterable[Case], *, prune: bool = False) -> Pu
         dataset, there = open_dataset(client, name)
         added = add_examples(client, dataset.id, [parts for key, parts in wanted.items() if key not in there])
         updates = [
-            ExampleUpdate(id=there[key].id, **parts)
+            {"id": there[key].id, **parts}
             for key, parts in wanted.items()
             if key in there and _parts(there[key]) != parts
         ]
@@ -89,14 +87,10 @@ def open_dataset(client: "Client", name: str) -> tuple["Dataset", dict[str, "Exa
 
 def add_examples(client: "Client", dataset_id: UUID, examples: list[dict[str, Json]]) -> dict[str, UUID]:
     """The new examples' ids, by case."""
-    from langsmith.schemas import ExampleCreate
-
     ids = [uuid4() for _ in examples]
     if examples:
         uploads = [
-            ExampleCreate(
-                id=id_, inputs=parts["inputs"], reference_outputs=parts["outputs"], metadata=parts["metadata"]
-            )
+            {"id": id_, "inputs": parts["inputs"], "reference_outputs": parts["outputs"], "metadata": parts["metadata"]}
             for id_, parts in zip(ids, examples, strict=True)
         ]
         client.create_examples(dataset_id=dataset_id, examples=uploads)

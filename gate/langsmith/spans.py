@@ -91,7 +91,9 @@ def _content(event: Event) -> _Content | None:
         known = {name: figure for name, figure in usage.items() if figure is not None}
         outputs = {"requested_tools": event.requested_tools or []} | ({"usage_metadata": known} if known else {})
         details = {"ls_model_name": event.model, "ls_provider": event.provider}
-        return _Content(event.model or "model", "llm", {}, outputs, event.error and event.error.message, details)
+        return _Content(
+            event.model or "model", "llm", {}, outputs, event.error.message if event.error else None, details
+        )
     if event.type == "confirmation":
         asked = {"tool": event.tool, "args": event.args}
         return _Content("request_confirmation", "tool", asked, {"approved": event.approved})

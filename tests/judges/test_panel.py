@@ -27,7 +27,10 @@ def call(tool, status="ok", turn=None, result=None, **args):
 
 
 def trial(*events, answer="Refunded.", **fields):
-    return Trial(case="c", request="Refund invoice 1", events=list(events), answer=answer, **fields)
+    events = [
+        each.model_copy(update={"step": n}) if each.type == "tool_call" else each for n, each in enumerate(events, 1)
+    ]
+    return Trial(case="c", request="Refund invoice 1", events=events, answer=answer, **fields)
 
 
 @pytest.fixture
