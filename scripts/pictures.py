@@ -28,7 +28,7 @@ CHROMIUM_FLAGS = [
 ]
 SCALE = 1.5
 COMMENT_PAGE = """<!doctype html><meta charset="utf-8"><style>
-body { margin: 0; padding: 12px; color: #1f2328; font: 14px/1.5 system-ui, sans-serif; }
+body { margin: 0; padding: 12px; color: #1f2328; font: 14px/1.5 Inter, system-ui, sans-serif; }
 article { border: 1px solid #d1d9e0; border-radius: 6px; overflow: hidden; }
 header { padding: 8px 16px; border-bottom: 1px solid #d1d9e0; background: #f6f8fa; color: #59636e; }
 main { padding: 0 16px 16px; }

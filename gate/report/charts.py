@@ -63,7 +63,7 @@ def _spread(report: Report, metric: Metric) -> Spread:
     if not sides:
         return Spread(metric.label, [], [], [], [], "")
     limits = [limit for limit in report.limits if limit.metric == metric.name]
-    budgets = getattr(report, "budgets", {}).get(metric.name, [])
+    budgets = report.budgets.get(metric.name, [])
     drawn = budgets if len(budgets) <= MOST_BUDGETS else [budgets[0], budgets[-1]]
     step = _round_step(
         max([*(side.percentiles[-1] for side in sides.values()), *drawn, *(x.limit for x in limits)]) / 4
