@@ -10,7 +10,7 @@ from gate.model.report import Report
 from gate.model.text import counted
 from gate.report.groups import STATUS_LABELS, Load, status_of
 from gate.report.links import reproduce_command
-from gate.report.paths import Paths, Row, Step, compare_paths
+from gate.report.paths import Paths, Row, Step, bad_steps, compare_paths
 from gate.report.terminal import GROUP_STYLES, Line, one_line
 
 MOST_TEXT = 2000
@@ -21,10 +21,7 @@ MOST_OUTPUT_LINES = 20
 def case_lines(report: Report, load: Load, case: str, round: int | None = None) -> Iterator[Line]:
     """Without `round`, the trial that a finding names, or else the first that failed."""
     candidate, baseline = _choose_trials(report, load, case, round)
-    marks: dict[int, list[str]] = {}
-    for check in candidate.grade.checks if candidate else ():
-        if check.status == "fail" and check.step is not None:
-            marks.setdefault(check.step, []).append(check.name)
+    marks = bad_steps(candidate, [finding for finding in report.findings if finding.case == case])
     paths = compare_paths(candidate, baseline, marks, most_text=MOST_TEXT, most_state=200)
     yield from _heading(report, case, paths)
     for row in paths.rows:

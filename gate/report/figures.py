@@ -8,6 +8,7 @@ from gate.model.metrics import METRICS
 from gate.model.report import Report
 from gate.model.text import counted
 
+LATENCY_JITTER_S = 0.05  # a smaller change would only alarm as a percentage
 FAILURE_MODES = {"claimed-success": "Claimed success without acting"}
 
 
@@ -53,18 +54,20 @@ def compared_figures(report: Report) -> list[Figure]:
         statistic, caption = ("p95", "P95") if name == "latency" else ("mean", "mean")
         now, was = (getattr(side.metrics.get(name), statistic, None) if side else None for side in (new, old))
         if name in ("steps", "cost", "latency") or now or was:
-            growth = (
-                round((now / was - 1) * 100) if was and now is not None and metric.show(now) != metric.show(was) else 0
-            )
-            change = f"{growth:+,}%" if growth else ""
-            figures.append(
-                Figure(name, f"{metric.label}, {caption}", metric.show(was) if old else None, metric.show(now), change)
-            )
+            shown = metric.show(was) if old else None
+            figures.append(Figure(name, f"{metric.label}, {caption}", shown, metric.show(now), _growth(name, was, now)))
     return figures
 
 
+def _growth(metric: str, was: float | None, now: float | None) -> str:
+    if not was or now is None or (metric == "latency" and abs(now - was) < LATENCY_JITTER_S):
+        return ""
+    change = f"{now / was - 1:+,.0%}"
+    return "" if change in ("+0%", "-0%") else change
+
+
 def trial_counts(report: Report) -> tuple[list[Figure], list[Figure]]:
-    """Every outcome, and the failure modes that either side showed."""
+    """Trials by outcome, and failed ones by failure mode."""
 
     def count(field: str, name: str) -> Figure:
         was, now = (
@@ -72,9 +75,10 @@ def trial_counts(report: Report) -> tuple[list[Figure], list[Figure]]:
         )
         return Figure(name, FAILURE_MODES.get(name, name.replace("-", " ").capitalize()), was, now or "0")
 
-    modes = [count("failure_modes", name) for name in get_args(FailureMode)]
-    seen = [mode for mode in modes if mode.candidate != "0" or mode.baseline not in (None, "0")]
-    return [count("outcomes", name) for name in get_args(Outcome)], seen
+    return (
+        [count("outcomes", name) for name in get_args(Outcome)],
+        [count("failure_modes", name) for name in get_args(FailureMode)],
+    )
 
 
 def shown_limit(limit: LimitResult) -> Limit:

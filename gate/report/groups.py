@@ -15,7 +15,7 @@ from gate.model.grades import StoredTrial
 from gate.model.report import Report
 from gate.report.advice import advice_for
 from gate.report.links import anchor, reproduce_command, show_command, source_path, source_url, web_url
-from gate.report.paths import Paths, compare_paths
+from gate.report.paths import Paths, bad_steps, compare_paths
 
 Load = Callable[[str, Lane, int], StoredTrial | None]
 Status = Literal["blocking", "unenforced", "waived", "warning"]
@@ -90,11 +90,7 @@ class Item:
             return
         beside = shown.baseline_trial or TrialRef(lane="baseline", round=0)
         baseline = load(self.case, beside.lane, beside.round) if self._report.baseline else None
-        marks: dict[int, list[str]] = {}
-        for finding in self.findings:
-            if finding.step is not None and finding.trial == shown.trial:
-                marks.setdefault(finding.step, []).append(finding.rule)
-        self.paths = compare_paths(candidate, baseline, marks)
+        self.paths = compare_paths(candidate, baseline, bad_steps(candidate, self.findings))
 
 
 class Group:
@@ -107,6 +103,7 @@ class Group:
         self.title, self.action = advice_for(self.rule)
         self.findings = [finding for item in items for finding in item.findings]
         self.rules = dict(Counter(finding.rule for finding in self.findings))  # to how many findings each gave
+        self.also = [advice_for(rule).title for rule in self.rules if rule != self.rule]
         self.cases = [item.case for item in items if item.case is not None]
         self.inherited = all(finding.origin == "inherited" for finding in self.findings)
         self.anchor = anchor("cause", self.example.lead.id)

@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 from pydantic_core import to_json
 
 from gate.model.base import Json
+from gate.model.decision import Finding, TrialRef
 from gate.model.evidence import Event, ToolCall
 from gate.model.grades import StoredTrial
-from gate.model.text import shorten
+from gate.model.text import shorten, visible
 
 ENDINGS = {
     "raised": "raised an error",
@@ -30,6 +31,7 @@ class Step(NamedTuple):
     note: str = ""  # what is worth knowing of how it went: "declined", "failed: timeout"
     result: str = ""
     identity: int = 0  # equal for equal arguments, however they were ordered or shortened
+    arguments: tuple[str, ...] = ()  # `detail` in pieces, so that a page can mark those that differ
 
     @property
     def text(self) -> str:
@@ -128,6 +130,20 @@ def compare_paths(
     )
 
 
+def bad_steps(stored: StoredTrial | None, findings: Sequence[Finding]) -> dict[int, list[str]]:
+    """By step, what it broke: the findings' rules or, where they blame no step, the trial's other checks."""
+    if stored is None:
+        return {}
+    failed = [(check.step, check.name) for check in stored.grade.checks if check.status == "fail" and check.step]
+    this_trial = TrialRef(lane=stored.trial.lane, round=stored.trial.round)
+    named = [(finding.step, finding.rule) for finding in findings if finding.step and finding.trial == this_trial]
+    rules = {finding.rule for finding in findings}
+    marks: dict[int, list[str]] = {}
+    for step, name in dict.fromkeys(named + [mark for mark in failed if mark[1] in rules] or failed):
+        marks.setdefault(step, []).append(name)
+    return marks
+
+
 def as_text(value: Json) -> str:
     return to_json(value, fallback=str).decode()
 
@@ -166,15 +182,13 @@ def _steps(stored: StoredTrial | None, most: int) -> list[Step]:
 
 def _step(event: Event, most: int) -> Step | None:
     if event.type == "tool_call":
-        detail, identity = _arguments(event.args, event.raw_args)
         result = event.error.message if event.error else event.result
         shown = "" if result is None else result if isinstance(result, str) else as_text(result)
-        name = shorten(event.tool, most)
-        return Step("call", name, shorten(detail, most), event.step, _note(event), shorten(shown, most), identity)
+        step = _invocation("call", event.tool, event.args, event.raw_args, most)
+        return step._replace(number=event.step, note=_note(event), result=shorten(shown, most))
     if event.type == "confirmation":
-        detail, identity = _arguments(event.args, None)
-        note = "approved" if event.approved else "declined"
-        return Step("confirmation", shorten(event.tool, most), shorten(detail, most), note=note, identity=identity)
+        step = _invocation("confirmation", event.tool, event.args, None, most)
+        return step._replace(note="approved" if event.approved else "declined")
     if event.type == "message":
         return Step(event.role, event.role, shorten(event.text, most), identity=hash(event.text))
     if event.type == "outside_change" and event.cause == "fault":
@@ -182,11 +196,14 @@ def _step(event: Event, most: int) -> Step | None:
     return None
 
 
-def _arguments(args: dict[str, Json] | None, unparsed: str | None) -> tuple[str, int]:
-    if args is None:
-        return unparsed or "…", hash(unparsed)
-    shown = ", ".join(f"{name}={as_text(value)}" for name, value in args.items())
-    return shown, hash(json.dumps(args, sort_keys=True, default=str))
+def _invocation(
+    kind: Literal["call", "confirmation"], tool: str, args: dict[str, Json] | None, unparsed: str | None, most: int
+) -> Step:
+    pieces = [unparsed or "…"] if args is None else [f"{name}={as_text(value)}" for name, value in args.items()]
+    detail = shorten("\0".join(map(visible, pieces)), most)
+    identity = hash(json.dumps([args, unparsed], sort_keys=True, default=str))
+    arguments = tuple(detail.split("\0"))
+    return Step(kind, shorten(tool, most), ", ".join(arguments), identity=identity, arguments=arguments)
 
 
 def _note(call: ToolCall) -> str:

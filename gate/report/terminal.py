@@ -91,6 +91,9 @@ def _group(group: Group, in_full: bool) -> Iterator[Line]:
         yield f"  {label:<15} {number}{one_line(step.text, 140) if step else '(nothing)'}", "bad"
         if row.differs and (in_full or not row.first_bad):
             yield f"  {'baseline':<15} {one_line(row.baseline.text, 140) if row.baseline else '(no such step)'}", ""
+        later = [other.candidate for other in item.paths.rows if other.marks and not other.first_bad]
+        if in_full and later and later[0]:
+            yield f"  {'next bad step':<15} {later[0].number}. {one_line(later[0].text, 140)}", "bad"
     if item.reproduce and (in_full or group.cases):
         yield f"  {'reproduce':<15} {item.reproduce}", "bold"
     if in_full and item.paths:
