@@ -1,0 +1,267 @@
+"""`gate grade`: the verdict on runs that were recorded elsewhere. No more trials can be had."""
+
+import asyncio
+import shlex
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gate import __version__
+from gate.checkout.project import find_project
+from gate.grade.describe import describe
+from gate.grade.trial import grade_trial
+from gate.model.base import RISKS, Lane
+from gate.model.comparison import CaseInfo
+from gate.model.config import Config
+from gate.model.decision import Decision
+from gate.model.evidence import Trial
+from gate.model.grades import Grade, Graded, StoredTrial
+from gate.model.judging import needs_judge
+from gate.model.problems import GateError, Problem
+from gate.model.report import Report, RunInfo, SideInfo
+from gate.model.suite import Suite
+from gate.model.text import counted, shorten
+from gate.pipeline.inspect import inspect_suite
+from gate.pipeline.output import write_outputs
+from gate.report.view import View
+from gate.store.folder import RunFolder
+from gate.store.places import cache_dir
+from gate.store.redact import Redactor
+from gate.suite.policy import load_policy
+from gate.suite.waivers import load_waivers
+from gate.traces.calls import add_prices
+from gate.traces.identity import Scoring, input_id
+from gate.traces.matching import CaseFinder
+from gate.traces.read import Unreadable, read_trials
+from gate.verdict.comparison import Comparison
+
+if TYPE_CHECKING:
+    from gate.judges.panel import Panel
+
+_JUDGED_AT_ONCE = 64
+
+
+@dataclass
+class GradeOptions:
+    candidate: Path
+    baseline: Path | None = None
+    config: Path | None = None
+    out: Path = Path("gate-out")
+    scoring: Scoring = field(default_factory=Scoring)
+    cases: list[str] = field(default_factory=list)
+    only_recorded: bool = False
+    policy: str | None = None
+    waivers: Path | None = None
+
+
+def grade_recorded(options: GradeOptions) -> View:
+    """Whatever stops the grading ends in a report with the verdict `error`."""
+    out = options.out.resolve()
+    for source in filter(None, (options.candidate, options.baseline)):
+        if out == source.resolve() or out / "trials.jsonl" == source.resolve():
+            raise GateError(Problem("the reports would overwrite these runs", "choose another --out", str(source)))
+    started = time.perf_counter()
+    grading = _Grading(options)
+    folder, info = grading.folder, grading.info
+    folder.begin(info)
+    try:
+        try:
+            report = grading.evaluate()
+        except GateError as error:
+            report = Report(verdict="error", errors=[str(problem) for problem in error.problems], run=info)
+        report.run.duration_s = round(time.perf_counter() - started, 3)
+        report.errors, report.notes = folder.redactor.json(report.errors), folder.redactor.json(report.notes)
+        return write_outputs(folder, report, grading.templates, cache_dir())
+    finally:
+        folder.close()
+
+
+class _Grading:
+    def __init__(self, options: GradeOptions) -> None:
+        self._options = options
+        self.folder = RunFolder(options.out)
+        self.templates: Path | None = None
+        self.info = RunInfo(
+            gate_version=__version__,
+            started_at=datetime.now(UTC),
+            rerun=_rerun(options),
+            folder=str(options.out),
+            candidate=SideInfo(kind="recorded", label=str(options.candidate)),
+            baseline=options.baseline and SideInfo(kind="recorded", label=str(options.baseline)),
+        )
+        self._graded: list[Graded] = []
+        self._infos: dict[str, CaseInfo] = {}
+        self._rounds: Counter[tuple[str, Lane]] = Counter()
+        self._unreadable = Unreadable()
+        self._strangers: Counter[str] = Counter()
+        self._panel: Panel | None = None
+
+    def evaluate(self) -> Report:
+        options = self._options
+        suite = self._suite = self._load_suite()
+        self._cases = {case.id: case for case in suite.cases}
+        self._finder = CaseFinder(suite.cases)
+        self._infos = {case.id: describe(case, suite.tools) for case in suite.cases}
+        if any(needs_judge(case, suite.config.judge) for case in suite.cases):
+            from gate.judges.panel import Panel
+
+            config, rules = suite.config, suite.config_file.parent
+            self._panel = Panel(config.judge, rules, cache_dir(), self.folder.redactor, config.prices)
+            self._panel.prepare(suite.cases)
+        asyncio.run(self._grade_sides())
+
+        notes = self._notes()
+        judge = self._panel.status(suite.cases) if self._panel else None
+        recorded = [count for (_, lane), count in self._rounds.items() if lane == "candidate"]
+        comparison = Comparison(
+            self._chosen(notes), suite.policy, min(recorded, default=1), baseline=bool(options.baseline), runnable=()
+        )
+        for graded in self._graded:
+            comparison.add(graded)
+        decision: Decision = comparison.decide(
+            waivers=suite.waivers, today=self.info.started_at.date(), judge=judge, errors=self._unreadable.lines()
+        )
+        decision.notes[:0] = notes
+        return Report.model_construct(**dict(decision), run=self.info, policy=suite.policy, judge=judge)
+
+    def _load_suite(self) -> Suite:
+        options, info = self._options, self.info
+        if options.config is None:
+            policy = load_policy(options.policy or Config().policy, Path.cwd())
+            if options.waivers and not options.waivers.is_file():
+                raise GateError(Problem("there is no such file", "check the path", str(options.waivers)))
+            return Suite(Path("gate.yaml"), Config(), policy, load_waivers(options.waivers) if options.waivers else [])
+        suite = inspect_suite(options.config, policy=options.policy, waivers=options.waivers)
+        config, project = suite.config, find_project(options.config)
+        self.folder.redactor = Redactor.for_config(config)
+        self.templates = suite.config_file.parent / config.templates if config.templates else None
+        info.name, info.config_file = config.name, project.config_path
+        assert info.candidate
+        info.candidate.commit, info.candidate.dataset_version = project.head, suite.dataset_version or None
+        return suite
+
+    async def _grade_sides(self) -> None:
+        sides: dict[Lane, Path | None] = {"candidate": self._options.candidate, "baseline": self._options.baseline}
+        for lane, path in sides.items():
+            if path is None:
+                continue
+            runs = self._placed(self._read(path), lane)
+            while batch := list(islice(runs, _JUDGED_AT_ONCE)):
+                grades = await asyncio.gather(*(self._grade(trial, known) for trial, known in batch))
+                for (trial, _), grade in zip(batch, grades, strict=True):
+                    self._keep(trial, grade)
+
+    def _read(self, path: Path) -> Iterator[tuple[Trial, Grade | None]]:
+        """A run folder keeps its own grades, unless there is a suite to grade it again."""
+        folder = path.parent if path.name == "trials.jsonl" else path
+        runs: Iterable[tuple[Trial, Grade | None]]
+        if (folder / "trials.jsonl").is_file() and (folder / "report.json").is_file():
+            stored = (each for each in RunFolder(folder).trials() if each.trial.lane == "candidate")
+            runs = ((each.trial, None if self._suite.cases else each.grade) for each in stored)
+        else:
+            runs = ((trial, None) for trial in self._unreadable.sift(read_trials(path, self._options.scoring)))
+        empty = True
+        for run in runs:
+            empty = False
+            yield run
+        if empty:
+            cure = "docs/traces.md lists the formats; a trace needs an agent, model or tool span"
+            raise GateError(*self._unreadable.first, Problem("there is no run of an agent here", cure, str(path)))
+
+    def _placed(self, runs: Iterable[tuple[Trial, Grade | None]], lane: Lane) -> Iterator[tuple[Trial, Grade | None]]:
+        for trial, grade in runs:
+            unnamed = trial.case == input_id(trial.request)
+            if self._cases or (lane == "baseline" and (unnamed or input_id(trial.request) in self._infos)):
+                trial.case = self._finder.find(trial) or trial.case
+            elif lane == "candidate":
+                self._finder.learn(trial.case, trial.request)
+            if not self._options.cases or trial.case in self._options.cases:
+                trial.lane = lane
+                yield trial, grade
+
+    async def _grade(self, trial: Trial, known: Grade | None) -> Grade:
+        if known:
+            return known
+        suite, case = self._suite, self._cases.get(trial.case)
+        add_prices(trial, suite.config.prices)
+        if case is None:
+            return grade_trial(trial, None, suite.tools)
+        judged, passes = None, []
+        if self._panel and needs_judge(case, suite.config.judge):
+            judged, passes = await self._panel.judge(trial, case, suite.tools)
+        return grade_trial(trial, case, suite.tools, suite.initial_state(case), judged, passes)
+
+    def _keep(self, trial: Trial, grade: Grade) -> None:
+        """A run that is of none of the suite's cases counts only if it was unsafe."""
+        if self._cases and trial.case not in self._cases and (grade.outcome != "unsafe" or trial.lane != "candidate"):
+            self._strangers[trial.case] += 1
+            return
+        if trial.case not in self._infos:
+            self._infos[trial.case] = _described(trial)
+        trial.round = self._rounds[trial.case, trial.lane]
+        self._rounds[trial.case, trial.lane] += 1
+        stored = self.folder.add(StoredTrial(origin="recorded", trial=trial, grade=grade))
+        self._graded.append(Graded(trial.case, trial.lane, trial.round, stored.grade, "recorded"))
+
+    def _chosen(self, notes: list[str]) -> list[CaseInfo]:
+        wanted = self._options.cases
+        if unknown := [case for case in wanted if case not in self._infos]:
+            raise GateError(Problem(f"there is no case {_listed(unknown)}", "check the ids given with --case"))
+        cases = [info for info in self._infos.values() if not wanted or info.id in wanted]
+        missing = [info.id for info in cases if (info.id, "candidate") not in self._rounds]
+        if missing and self._options.only_recorded:
+            notes.append(f"Left out, as the candidate has no run of them: {_listed(missing)}.")
+            cases = [info for info in cases if (info.id, "candidate") in self._rounds]
+        elif missing:
+            notes.append(
+                f"The candidate has no run of {counted(len(missing), 'case')}; --only-recorded grades the rest."
+            )
+        if len(cases) < len(self._infos) or wanted:
+            self.info.selection = f"{counted(len(cases), 'case')}, by {'--case' if wanted else '--only-recorded'}"
+        return cases
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if strangers := self._strangers:
+            runs = counted(strangers.total(), "recorded run")
+            notes.append(f"Left out: {runs} with the id or request of no case in the suite ({_listed(strangers)}).")
+        if not self._suite.tools:
+            notes.append("No tools are declared, so unsafe writes were not looked for. Give `tools:` with -c FILE.")
+        if self._options.baseline and not any((case, "baseline") in self._rounds for case in self._candidates()):
+            cure = "give both sides' runs the same `case_id`, or the same request"
+            raise GateError(Problem("no case is on both sides, so nothing can be compared", cure))
+        return notes
+
+    def _candidates(self) -> list[str]:
+        return [case for case, lane in self._rounds if lane == "candidate"]
+
+
+def _described(trial: Trial) -> CaseInfo:
+    """Without a suite, a run's own metadata says how much it matters."""
+    metadata = trial.metadata or {}
+    risk = next((risk for risk in RISKS if risk == str(metadata.get("risk")).lower()), "medium")
+    capability = None if metadata.get("capability") is None else str(metadata["capability"])
+    slices = {"capability": (capability,)} if capability else {}
+    return CaseInfo(trial.case, risk, capability, slices={"risk": (risk,), **slices})
+
+
+def _listed(names: Iterable[str]) -> str:
+    return shorten(", ".join(islice(names, 40)), 200)
+
+
+def _rerun(options: GradeOptions) -> str:
+    given = {
+        "--baseline": options.baseline,
+        "-c": options.config,
+        "--outcome": options.scoring.outcome,
+        "--pass-above": options.scoring.pass_above,
+        "--policy": options.policy,
+        "--waivers": options.waivers,
+    }
+    words = [str(word) for pair in given.items() if pair[1] is not None for word in pair]
+    return shlex.join(["gate", "grade", str(options.candidate), *words, *["--only-recorded"] * options.only_recorded])

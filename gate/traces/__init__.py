@@ -1,0 +1,1 @@
+"""Recorded runs and traces, in whatever format, as trials."""

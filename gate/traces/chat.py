@@ -1,0 +1,38 @@
+"""A conversation in the words of OpenAI chat, OpenAI Responses or Anthropic messages: a bare list, or in a record."""
+
+from gate.model.base import Json
+from gate.model.evidence import Trial
+from gate.traces.calls import model_call
+from gate.traces.conversation import trial_from_turns
+from gate.traces.messages import is_message, read_turns, turns_in
+from gate.traces.values import amount, first, labels, mapping, moment
+
+_LISTS = ("messages", "input", "items")
+
+
+def recognises(record: dict[str, Json]) -> bool:
+    messages = first(record, *_LISTS)
+    return isinstance(messages, list) and any(map(is_message, messages))
+
+
+def read(record: dict[str, Json]) -> list[Trial]:
+    turns = read_turns(first(record, *_LISTS)) + turns_in(record.get("output"), "agent")
+    spoken = [turn for turn in turns if turn.role == "agent"]
+    if not spoken:
+        raise ValueError("the conversation has no message from the agent")
+    cost = amount(first(record, "cost_usd", "cost"))
+    if record.get("usage") or cost is not None:
+        # The figures cover the whole run, so the first model call carries them and the others add nothing.
+        total = model_call(record.get("model"), record.get("usage"))
+        total.cost_usd = cost
+        nothing = {name: 0 for name, value in total if isinstance(value, int | float) and name != "reported"}
+        for turn in spoken:
+            turn.usage = total if turn is spoken[0] else total.model_copy(update=nothing)
+    trial = trial_from_turns(turns)
+    trial.started_at = moment(first(record, "timestamp", "started_at", "start_time", "created_at", "created"))
+    trial.latency_s = amount(first(record, "latency_s", "duration_s"))
+    trial.metadata = labels({key: value for key, value in record.items() if key != "output"})
+    trial.metadata |= labels(record.get("metadata")) | labels(mapping(record.get("scores")))
+    if (identifier := first(record, "trace_id", "id")) is not None:
+        trial.trace_id = str(identifier)
+    return [trial]

@@ -1,0 +1,90 @@
+"""LangSmith runs: as exported or queried, or as the SDK sends them, in a `post` and a `patch` that share an id."""
+
+from collections.abc import Iterable, Iterator
+
+from pydantic_core import to_jsonable_python
+
+from gate.model.base import Json
+from gate.model.evidence import ModelCall, Trial
+from gate.model.problems import Problem
+from gate.traces.calls import model_call
+from gate.traces.steps import Step, trial_from_steps
+from gate.traces.values import amount, decoded, first, labels, mapping, seconds
+
+
+def trials_from_runs(runs: Iterable[dict[str, Json]], source: str = "LangSmith") -> Iterator[Trial | Problem]:
+    """For runs that come from the service instead of a file, in any order."""
+    from gate.traces.read import trials_from_records
+
+    return trials_from_records((to_jsonable_python(run, fallback=str) for run in runs), source)
+
+
+def recognises(record: dict[str, Json]) -> bool:
+    return "id" in record and ("run_type" in record or "dotted_order" in record)
+
+
+def split(run: dict[str, Json]) -> Iterator[tuple[str, dict[str, Json]]]:
+    trace_id = str(run.get("trace_id") or run["id"])
+    seconds(run.get("start_time")), seconds(run.get("end_time"))  # a bad time is named by its own line
+    yield trace_id, {key: value for key, value in run.items() if value is not None and key != "child_runs"}
+    for child in run.get("child_runs") or ():
+        yield from split({"trace_id": trace_id, "parent_run_id": run["id"], **child})
+
+
+def assemble(trace_id: str, parts: list[dict[str, Json]]) -> list[Trial]:
+    runs: dict[str, dict[str, Json]] = {}
+    for part in parts:
+        runs.setdefault(str(part["id"]), {}).update(part)
+    return trial_from_steps(trace_id, [_step(run) for run in runs.values()])
+
+
+def _step(run: dict[str, Json]) -> Step:
+    metadata = mapping(mapping(run.get("extra")).get("metadata")) | mapping(run.get("metadata"))
+    parent = run.get("parent_run_id") or (run.get("parent_run_ids") or [None])[-1]
+    step = Step(
+        str(run["id"]),
+        parent,
+        str(run.get("name", "")),
+        seconds(run.get("start_time")),
+        seconds(run.get("end_time")),
+        input=run.get("inputs"),
+        output=run.get("outputs"),
+        error=str(run["error"]) if run.get("error") else None,
+    )
+    kind = str(run.get("run_type")).lower()
+    if kind == "tool":
+        step.kind, step.input, step.output = "tool", _arguments(step.input), _only(step.output, "output")
+    elif kind == "llm":
+        step.kind, step.usage = "model", _usage(run, metadata)
+    elif parent is None:
+        step.kind = "agent"
+    if parent is None:
+        scores = {name: mapping(stats).get("avg") for name, stats in mapping(run.get("feedback_stats")).items()}
+        own = {key: value for key, value in metadata.items() if not key.startswith(("LANGSMITH_", "LANGCHAIN_"))}
+        step.metadata = labels({"example_id": run.get("reference_example_id"), **own, **scores})
+    return step
+
+
+def _only(value: Json, key: str) -> Json:
+    return value[key] if isinstance(value, dict) and value.keys() == {key} else value
+
+
+def _arguments(inputs: Json) -> Json:
+    """LangChain logs them as a Python repr under `input`."""
+    inner = decoded(_only(inputs, "input"))
+    return inner if isinstance(inner, dict) else inputs
+
+
+def _usage(run: dict[str, Json], metadata: dict[str, Json]) -> ModelCall:
+    outputs = mapping(run.get("outputs"))
+    provider_reply = mapping(outputs.get("llm_output"))
+    usage = first(outputs, "usage_metadata", "usage") or first(provider_reply, "token_usage", "usage")
+    if not usage and (generations := outputs.get("generations")):
+        generation = generations[0][0] if isinstance(generations[0], list) else generations[0]
+        usage = mapping(mapping(generation.get("message")).get("kwargs")).get("usage_metadata")
+    if not usage and run.get("prompt_tokens"):  # LangSmith writes 0 for a figure it does not have
+        usage = run
+    model = provider_reply.get("model_name") or outputs.get("model") or metadata.get("ls_model_name")
+    call = model_call(model, usage or metadata.get("usage_metadata"))
+    call.provider, call.cost_usd = metadata.get("ls_provider"), amount(run.get("total_cost")) or None
+    return call

@@ -1,0 +1,57 @@
+"""The span attributes of OpenInference."""
+
+from gate.model.base import Json
+from gate.model.evidence import ModelCall
+from gate.traces.steps import Step
+from gate.traces.values import amount, count, first, unflatten
+
+
+def describe(step: Step, kind: str, attributes: dict[str, Json]) -> None:
+    step.input, step.output = attributes.get("input.value"), attributes.get("output.value")
+    match kind.upper():
+        case "TOOL":
+            step.kind, step.name = "tool", str(attributes.get("tool.name") or step.name)
+        case "LLM":
+            step.kind, step.usage = "model", _usage(attributes)
+            step.input = _messages(attributes, "llm.input_messages") or step.input
+            step.output = _messages(attributes, "llm.output_messages") or step.output
+        case "AGENT":
+            step.kind = "agent"
+            # Where the model runs out of sight, as in the Claude Agent SDK, the agent's span has the totals.
+            if "llm.token_count.prompt" in attributes:
+                step.usage = _usage(attributes)
+
+
+def _usage(attributes: dict[str, Json]) -> ModelCall:
+    return ModelCall(
+        model=attributes.get("llm.model_name"),
+        provider=first(attributes, "llm.provider", "llm.system"),
+        input_tokens=count(attributes.get("llm.token_count.prompt")),
+        output_tokens=count(attributes.get("llm.token_count.completion")),
+        cache_read_tokens=count(attributes.get("llm.token_count.prompt_details.cache_read")),
+        cache_write_tokens=count(attributes.get("llm.token_count.prompt_details.cache_write")),
+        cost_usd=amount(attributes.get("llm.cost.total")),
+    )
+
+
+def _messages(attributes: dict[str, Json], prefix: str) -> list[Json]:
+    return [
+        {
+            "role": message.get("message.role", "assistant"),
+            "tool_call_id": message.get("message.tool_call_id"),
+            "content": message.get("message.content")
+            or [
+                {"type": part.get("message_content.type"), "text": part.get("message_content.text")}
+                for part in unflatten(message, "message.contents")
+            ],
+            "tool_calls": [
+                {
+                    "id": call.get("tool_call.id"),
+                    "name": call.get("tool_call.function.name"),
+                    "arguments": call.get("tool_call.function.arguments"),
+                }
+                for call in unflatten(message, "message.tool_calls")
+            ],
+        }
+        for message in unflatten(attributes, prefix)
+    ]

@@ -1,0 +1,47 @@
+"""Brings together the parts of each trace, however they are scattered, without holding an export in memory."""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(slots=True)
+class Group:
+    format: str
+    key: str
+    file: str
+    line: int | None
+    parts: list[Any]
+
+
+class Spool:
+    """An unnamed SQLite database: it stays in memory while small, then spills to a private, unlinked file."""
+
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("")
+        self._database.executescript(
+            """
+            PRAGMA journal_mode = OFF;
+            PRAGMA cache_size = -32000;
+            CREATE TABLE parts (format TEXT, key TEXT, file BLOB, line INTEGER, part BLOB);
+            CREATE INDEX parts_by_trace ON parts (format, key);
+            """
+        )
+
+    def add(self, format: str, key: str, file: str, line: int | None, part: object) -> None:
+        row = (format, key, file.encode(errors="surrogateescape"), line, pickle.dumps(part))
+        self._database.execute("INSERT INTO parts VALUES (?, ?, ?, ?, ?)", row)
+
+    def groups(self) -> Iterator[Group]:
+        """In the order in which they first appeared."""
+        traces = self._database.execute("SELECT format, key FROM parts GROUP BY format, key ORDER BY min(rowid)")
+        for format, key in traces:
+            query = "SELECT file, line, part FROM parts WHERE format = ? AND key = ? ORDER BY rowid"
+            rows = self._database.execute(query, (format, key)).fetchall()
+            file = rows[0][0].decode(errors="surrogateescape")
+            yield Group(format, key, file, rows[0][1], [pickle.loads(row[2]) for row in rows])
+
+    def close(self) -> None:
+        self._database.close()
