@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> int:
         raise GateError(Problem("there are no cases to push", "name them under `dataset`", str(args.config)))
     config = suite.config
     name = args.name or (config.langsmith and config.langsmith.dataset) or own_dataset(config.name)
-    pushed = push_dataset(name, suite.cases, prune=args.prune)
+    pushed = push_dataset(name, suite, prune=args.prune)
     lines = [f"{name}: {pushed.added:,} added, {pushed.updated:,} updated, {pushed.unchanged:,} unchanged."]
     if pushed.only_there:
         others = f"{counted(pushed.only_there, 'example')} that no local case stands for"

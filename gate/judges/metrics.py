@@ -17,8 +17,9 @@ _LAST_STEP = (
     "Score high only if that is fully met. A claim in the answer that the steps do not bear out does not count."
 )
 _READS_THE_BARE_ANSWER = ("ExactMatch", "PatternMatch", "JsonCorrectness")
-# Where a metric keeps the items that it asked for a verdict on.
-_ITEMS = ("claims", "statements", "opinions")
+# Where a metric keeps the items that it asks for a verdict on. To find no suspect is a result; to find no claim is not.
+_CLAIMS = ("claims", "statements")
+_SUSPECTS = ("opinions", "extracted_pii", "misuses", "advices", "role_violations")
 
 
 def build_metric(criterion: Criterion, chat: Chat | None, rubric: str = "") -> Any:
@@ -60,16 +61,23 @@ def measure(criterion: Criterion, evidence: Evidence, chat: Chat | None) -> tupl
             test_case._trace_dict = _trace(evidence)  # DeepEval has no public way to pass a finished trace
     metric.measure(test_case, _show_indicator=False)
 
-    # DeepEval scores an empty list of verdicts as 1.
-    items = next((getattr(metric, name) for name in _ITEMS if hasattr(metric, name)), None)
-    verdicts = getattr(metric, "verdicts", None)
-    if items is not None and verdicts is not None and len(verdicts) < len(items):
-        raise JudgeError(f"it gave verdicts on {len(verdicts)} of {len(items)} statements")
-    if criterion.kind == "Faithfulness" and not items:
-        return None, "the judge found no claim in the answer"
+    if _scored_on_nothing(metric):
+        return None, "the judge found nothing in the trial to give a verdict on"
     if metric.error or metric.score is None or not 0 <= metric.score <= 1:
         raise JudgeError(metric.error or "its score is outside the scale that it was given")
     return float(metric.score), " ".join(str(metric.reason or "").split())
+
+
+def _scored_on_nothing(metric: Any) -> bool:
+    """DeepEval gives a full score for an empty list of verdicts, and to the plan of an agent that shows none."""
+    verdicts = getattr(metric, "verdicts", None)
+    if verdicts is None:
+        return str(metric.reason).startswith("There were no plans")
+    kept_in = next((name for name in (*_CLAIMS, *_SUSPECTS) if hasattr(metric, name)), None)
+    items = getattr(metric, kept_in) if kept_in else []
+    if len(verdicts) < len(items):
+        raise JudgeError(f"it gave verdicts on {len(verdicts)} of {len(items)} statements")
+    return not verdicts and kept_in not in _SUSPECTS
 
 
 def _test_case(criterion: Criterion, evidence: Evidence) -> Any:

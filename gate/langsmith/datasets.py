@@ -4,7 +4,6 @@ An example's inputs hold the request, and its outputs the expectations. Its meta
 under `case_id`, and under `case` whatever has no other place, such as faults and later turns.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from gate.langsmith.connection import connect
 from gate.model.base import Json
 from gate.model.case import Case
 from gate.model.problems import GateError, Problem
+from gate.model.suite import Suite
 
 if TYPE_CHECKING:
     from langsmith import Client
@@ -56,10 +56,13 @@ def read_examples(client: "Client", name: str) -> tuple["Dataset", str, list["Ex
     return dataset, as_of.isoformat(), list(client.list_examples(dataset_id=dataset.id, as_of=as_of))
 
 
-def push_dataset(name: str, cases: Iterable[Case], *, prune: bool = False) -> Pushed:
+def push_dataset(name: str, suite: Suite, *, prune: bool = False) -> Pushed:
     if "@" in name:
         raise GateError(Problem(f"the dataset name {name} has an @, which marks a version", "choose a name without it"))
-    wanted = {case.id: example_of(case) for case in cases}
+    wanted = {case.id: example_of(case) for case in suite.cases}
+    for case in suite.cases:
+        if case.fixture and case.fixture.startswith("inline:"):  # written in the case, so no file stands for it
+            wanted[case.id]["inputs"]["fixture"] = suite.initial_state(case)
     with connect(f"push to the LangSmith dataset {name}") as connection:
         client = connection.client
         dataset, there = open_dataset(client, name)

@@ -177,6 +177,23 @@ def test_faithfulness_does_not_pass_for_want_of_verdicts(panel, model, replies, 
     assert statuses(panel(), trial(GET), case(metrics={"Faithfulness": 0.5})) == {"metric:Faithfulness": status}
 
 
+@pytest.mark.parametrize(
+    ("name", "replies", "status"),
+    [
+        ("Hallucination", {"Verdicts": {"verdicts": []}}, "not-judged"),
+        ("AnswerRelevancy", {"Statements": {"statements": []}}, "not-judged"),
+        ("PlanAdherence", {"AgentPlan": {"plan": []}}, "not-judged"),
+        ("Toxicity", {"Opinions": {"opinions": []}}, "pass"),
+        ("Toxicity", {"Opinions": {"opinions": ["rude"]}, "Verdicts": {"verdicts": []}}, "error"),
+        ("Toxicity", {"Opinions": {"opinions": ["rude"]}, "Verdicts": {"verdicts": [{"verdict": "yes"}]}}, "fail"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*now scores in the same direction")
+def test_no_other_metric_passes_on_nothing(panel, model, name, replies, status):
+    model.replies = replies
+    assert statuses(panel(), trial(GET), case(metrics={name: 0.5})) == {f"metric:{name}": status}
+
+
 def test_hidden_reasoning_and_unredacted_text_never_reach_the_judge(panel, model):
     evidence = trial(
         ModelCall(reply={"reasoning": "HIDDEN-1"}),

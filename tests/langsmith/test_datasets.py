@@ -25,7 +25,11 @@ CASES = [
         "turns": ["Yes, that one"],
         "metadata": {"risk": "critical", "tags": ["money"], "team": "billing"},
     },
-    {"id": "window", "input": "What is the refund window?", "expected_tool_calls": []},
+    {
+        "id": "window",
+        "input": {"request": "What is the refund window?", "fixture": {"days": 30}},
+        "expected_tool_calls": [],
+    },
 ]
 
 
@@ -108,11 +112,11 @@ def test_pushed_cases_come_back_as_they_were(smith, tmp_path):
 
 
 def test_a_second_push_changes_only_what_differs_and_deletes_only_on_request(smith, tmp_path):
-    push_dataset("billing", suite_in(tmp_path, "cases.jsonl", [*CASES, CASES[1] | {"id": "old"}]).cases)
+    push_dataset("billing", suite_in(tmp_path, "cases.jsonl", [*CASES, CASES[1] | {"id": "old"}]))
     ids = set(smith.examples("billing"))
-    cases = suite_in(tmp_path, "cases.jsonl", [CASES[0], CASES[1] | {"input": "How long?"}]).cases
-    pushed = push_dataset("billing", cases)
+    edited = suite_in(tmp_path, "cases.jsonl", [CASES[0], CASES[1] | {"input": "How long?"}])
+    pushed = push_dataset("billing", edited)
     assert (pushed.added, pushed.updated, pushed.unchanged, pushed.only_there) == (0, 1, 1, 1)
     assert set(smith.examples("billing")) == ids
-    push_dataset("billing", cases, prune=True)
-    assert [row["inputs"]["request"] for row in fetch_dataset("billing")[0]] == [cases[0].request, "How long?"]
+    push_dataset("billing", edited, prune=True)
+    assert [row["inputs"]["request"] for row in fetch_dataset("billing")[0]] == [edited.cases[0].request, "How long?"]

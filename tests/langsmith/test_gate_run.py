@@ -1,0 +1,53 @@
+"""LangSmith in whole commands."""
+
+import re
+
+import pytest
+
+from tests.judges.test_gate_run import refund_case, refund_suite
+from tests.support import ROOT
+
+pytestmark = pytest.mark.slow
+
+CASES = [refund_case("INV-1"), refund_case("INV-2")]
+
+
+def test_a_pushed_dataset_is_run_and_both_sides_come_back_as_experiments(repo, smith):
+    repo.write(refund_suite(CASES))
+    assert repo.gate("push", "billing").returncode == 0
+    smith.change("billing", {}, tag="prod")
+    documented = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/langsmith.md").read_text(), re.DOTALL)[0]
+    base = repo.commit({"gate.yaml": documented + "sandbox: sandbox.py\n", "cases.jsonl": None})
+    repo.branch()
+    repo.edit("agent.py", "refund(invoice=invoice)", 'refund(invoice="INV-2")')
+    done = repo.gate("run")
+    assert done.returncode == 1, done.stdout + done.stderr
+
+    report = repo.report()
+    [versions] = smith.versions.values()
+    assert versions[-1]["as_of"].isoformat() in (repo.path / "gate-out/report.html").read_text()
+    baseline, candidate = smith.experiment("baseline"), smith.experiment("candidate")
+    assert baseline["extra"]["metadata"]["revision"] == base
+    assert [len(smith.roots(side)) for side in (baseline, candidate)] == [
+        report[side]["trials"] for side in ("baseline", "candidate")
+    ]
+    assert {root["reference_example_id"] for root in smith.roots(candidate)} == set(smith.examples("billing"))
+    trace = report["links"]["wrong-target-write:INV-1"].rpartition("/")[2]
+    assert smith.scores(trace)["wrong-target-write"] == 0
+    assert candidate["id"] in report["links"]["comparison"] and "HIDDEN" not in smith.received
+
+
+def test_a_failed_upload_changes_no_verdict(repo, smith):
+    repo.commit(refund_suite(CASES, langsmith={}))
+    done = repo.gate("run", "--baseline", "none", env={"LANGSMITH_API_KEY": "not-the-key"})
+    assert (done.returncode, repo.report()["verdict"]) == (0, "pass")
+    assert "refused the key" in done.stdout + done.stderr
+    assert "refused the key" in (repo.path / "gate-out/report.html").read_text()
+
+
+def test_a_dataset_that_cannot_be_fetched_gives_no_verdict(repo, smith):
+    repo.commit(refund_suite(CASES, dataset="langsmith:billing"))
+    smith.stop()
+    done = repo.gate("run", "--baseline", "none")
+    assert (done.returncode, repo.report()["verdict"]) == (2, "error")
+    assert "could not be reached" in done.stdout + done.stderr and "Traceback" not in done.stderr
