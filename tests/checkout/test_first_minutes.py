@@ -100,7 +100,9 @@ def test_cases_in_three_common_spellings_run_as_they_stand(incidents):
     assert passed.keys() == {"t01", "q7", "duplicate-ordering-11"} and min(passed.values()) >= 2
 
 
-@pytest.mark.parametrize("history", ["no repository", "no commit", "an earlier commit"])
+@pytest.mark.parametrize(
+    "history", [pytest.param("no repository", marks=pytest.mark.slow), "no commit", "an earlier commit"]
+)
 def test_a_new_suite_passes_at_once(repo, history):
     if history == "no repository":
         shutil.rmtree(repo.path / ".git")

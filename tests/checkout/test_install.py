@@ -153,7 +153,7 @@ def test_install_steps_run_as_the_given_user(repo):
         assert (side.root / "who").read_text() == "12345 12346\n"
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
 def test_no_install_step_outlives_gate(repo, tmp_path, stop):
     pid_file = tmp_path / "pid"
     command = f"sleep 600 & echo $! > {pid_file}.new; mv {pid_file}.new {pid_file}; wait"

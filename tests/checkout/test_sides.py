@@ -47,7 +47,7 @@ def test_a_new_required_argument_does_not_blind_the_baseline(repo):
     assert_only_pear_regressed(repo, repo.gate("run"))
 
 
-@pytest.mark.parametrize("install", ["auto", "none"])
+@pytest.mark.parametrize("install", ["auto", pytest.param("none", marks=pytest.mark.slow)])
 def test_r14_an_editable_install_of_the_checkout_does_not_hide_a_regression(repo, install):
     files = suite("evals/", python="shop.agent:run", root="..", install=install)
     repo.commit(files | {"pyproject.toml": pyproject("shop"), "src/shop/__init__.py": "", "src/shop/agent.py": AGENT})
