@@ -31,6 +31,7 @@ COMMANDS = {
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every package's metadata
     parser = argparse.ArgumentParser(
         prog="gate",
         description="The release gate for tool-using AI agents.",

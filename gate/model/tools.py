@@ -48,6 +48,7 @@ class Manifest(Model):
     python: str = ""
     loaded_from: str | None = None
     own_files: list[str] = []  # those that the import loaded
+    sandbox_files: list[str] = []  # those of them that the sandbox loaded
     packages: list[str] = []  # installed, each with its version
     teardown: bool = False
     forkable: bool = True

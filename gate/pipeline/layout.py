@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gate.model.config import AgentConfig, Config
@@ -42,7 +42,7 @@ class Layout:
         paths = [self.join(path) for path in named if path and not path.startswith(("/", "langsmith:"))]
         return [self.config_path, *paths, *([self.folder] if self.has_own_folder else [])]
 
-    def exported(self, files: Collection[str]) -> list[str]:
+    def exported(self, files: Iterable[str]) -> list[str]:
         """What a side needs out of `files`. A gate.yaml at the top of a monorepo does not bring all of that along."""
         fixed = [re.split(r"(?:^|/)[^/]*[*?[]", path)[0] for path in self.suite_paths()]
         if f"{self.folder}/".startswith(f"{self.agent_root}/") or not self.agent_root or self.has_own_folder:

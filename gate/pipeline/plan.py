@@ -62,14 +62,17 @@ def make_plan(suite: Suite, base: Suite | None, edits: Edits, ids: Sequence[str]
         if plan.selection and name not in ids and not any(_tagged(each, tags) for each in (case, old)):
             plan.unselected.add(name)
             continue
-        change = edits.get(name, "same") if case else "removed"
         if case:
             plan.candidate[name] = Version(case, suite.fixtures.get(case.fixture or ""))
             info = describe(case, suite.tools)
-        if base and old and change != "same":
+            info.change = "added" if base and not old else "same"
+        if base and old and (not case or name in edits):
             plan.base[name] = Version(old, base.fixtures.get(old.fixture or ""))
-            info = info if case else describe(old, base.tools)
-        info.change = change if old or change == "added" else "same"
+            if case:
+                info.change, info.base = "edited", describe(old, base.tools)
+            else:
+                info = describe(old, base.tools)
+                info.change = "removed"
         plan.cases.append(info)
     if not plan.candidate and not (ids and plan.base):
         cure = "use a tag that a case has under `metadata.tags`" if tags else "add a case that is not `live`"

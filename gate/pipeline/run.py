@@ -117,7 +117,7 @@ class _Run:
         info.duration_s = round(time.perf_counter() - self._started, 3)
         for side in filter(None, (info.candidate, info.baseline)):
             side.config = redactor.json(side.config)
-        report = Report.model_construct(**{**dict(decision), **self._extras, "run": info})  # type: ignore[arg-type]
+        report = Report.model_construct(**{**dict(decision), **self._extras, "run": info})
         report.errors = redactor.json(report.errors)
         report.notes = redactor.json([*self._notes, *report.notes])
         for change in report.suite_changes:

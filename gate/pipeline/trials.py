@@ -53,6 +53,7 @@ class Trials:
             runnable=list(self._tracks),
             shard=options.shard,
         )
+        self._interrupted = False
         self.judge: JudgeStatus | None = None
 
     def reuse(self) -> None:
@@ -64,7 +65,7 @@ class Trials:
         if self._release:
             self._add(reuse.released(self._release, prepared.changes))
         elif (track := self._tracks.get("baseline")) and track.cache:
-            self._add(reuse.cached(track.cache.trials(), prepared.suite.policy.max_trials))
+            self._add(reuse.cached(track.cache.trials(), prepared.suite.config.trials))
 
     def run(self, interrupts: Interrupts) -> list[str]:
         """Returns why the run was cut short, if it was."""
@@ -82,6 +83,7 @@ class Trials:
             for graded in self._execution.finished:
                 self._comparison.add(graded)
             if isinstance(error, KeyboardInterrupt):
+                self._interrupted = True
                 return [f"The run was interrupted. Its finished trials are kept: add `--resume {self._folder.path}`."]
             return [str(error)]
         finally:
@@ -92,7 +94,7 @@ class Trials:
     def decide(self, errors: list[str], count_reviews: CountReviews | None) -> Decision:
         suite = self._prepared.suite
         self.judge = self._panel.status(suite.cases) if self._panel else None
-        return self._comparison.decide(
+        decision = self._comparison.decide(
             waivers=suite.waivers,
             today=self._now.date(),
             suite_changes=self._prepared.changes,
@@ -100,13 +102,15 @@ class Trials:
             open_reviews=count_reviews(suite) if count_reviews and suite.policy.require_empty_review_queue else None,
             errors=errors,
         )
+        if self._interrupted:
+            decision.verdict, decision.would_be = "error", None
+        return decision
 
     def _add(self, trials: Iterable[StoredTrial], store: bool = True) -> None:
         for stored in trials:
-            if store:
-                self._folder.add(stored)
             trial = stored.trial
-            self._comparison.add(Graded(trial.case, trial.lane, trial.round, stored.grade, stored.origin))
+            if self._comparison.add(Graded(trial.case, trial.lane, trial.round, stored.grade, stored.origin)) and store:
+                self._folder.add(stored)
 
     def _make_panel(self) -> "Panel | None":
         config, plan = self._prepared.suite.config, self._prepared.plan

@@ -78,7 +78,7 @@ class Worker:
         return manifest
 
     def expand(self, uses: Sequence[tuple[str, Any]]) -> list[dict[str, Any]]:
-        return self._ask("expand", uses) if uses else []  # type: ignore[no-any-return]
+        return self._ask("expand", uses) if uses else []
 
     def prepare(self, fixtures: Sequence[Path]) -> None:
         self._fixtures = fixtures

@@ -171,7 +171,7 @@ def _predicate(confirm: bool | Callable[..., bool], schema: dict[str, Any]) -> C
     wanted = inspect.signature(confirm).parameters.values()
 
     def needs_confirmation(state: Any, args: Args) -> bool:
-        values = {}
+        values: Args = {}
         for parameter in wanted:
             if parameter.kind is parameter.VAR_KEYWORD:
                 values = {**args, **values}

@@ -2,7 +2,7 @@
 
 import importlib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from gate.sandbox.encoding import encode
@@ -42,10 +42,6 @@ class PythonAgent:
         if self._loop is None:
             self._loop = asyncio.new_event_loop()
         return self._loop.run_until_complete(answer)
-
-
-def load_agent(agent: Mapping[str, Any]) -> PythonAgent:
-    return PythonAgent(agent["python"])
 
 
 def _accepts(signature: inspect.Signature, count: int) -> bool:

@@ -12,6 +12,14 @@ class LoadError(Exception):
         self.foreign = foreign
 
 
+class Ended(Exception):
+    """For an agent that runs in a process of its own: how its trial ended."""
+
+    def __init__(self, ending: str, message: str) -> None:
+        super().__init__(message)
+        self.ending = ending
+
+
 def describe(error: BaseException) -> str:
     """The error on the first line, then the last frames that are not gate's or the import system's."""
     import traceback

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from gate.sandbox.declarations import Hook, settle
 from gate.sandbox.session import Event, Session
-from gate.worker.failures import describe
+from gate.worker.failures import Ended, describe
 from gate.worker.hygiene import Leftovers
 from gate.worker.side import Side
 from gate.worker.toolbox import Active
@@ -73,6 +73,8 @@ class Runner:
                 self._emit({"type": "message", "role": "user", "text": following})
                 request = following
             trial.answer = self._side.agent(request, trial)
+        except Ended as ended:
+            return ended.ending, str(ended)
         except SystemExit as error:
             return "exited", f"the agent called sys.exit({error.code!r})"
         except BaseException as error:

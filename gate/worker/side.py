@@ -11,7 +11,7 @@ from gate.sandbox.declarations import Sandbox
 from gate.sandbox.encoding import plain
 from gate.sandbox.recorded import recorded_tool
 from gate.sandbox.state import State
-from gate.worker.agents import Agent, load_agent
+from gate.worker.agents import Agent, PythonAgent
 from gate.worker.failures import LoadError, describe
 from gate.worker.hygiene import open_sockets, why_not_forkable
 from gate.worker.own_code import ForeignCode, OwnCode, installed_packages
@@ -32,8 +32,13 @@ class Side:
         own_code.install()
         sys.path[:0] = spec["import_paths"]
         self.sandbox = _load_sandbox(spec["sandbox"]) if spec["sandbox"] else Sandbox()
-        if spec["agent"]:
+        self._sandbox_files = own_code.loaded()
+        if spec["agent"] and spec["agent"]["python"]:
             self._load_agent(own_code)
+        elif spec["agent"]:
+            from gate.worker.external.agents import external_agent
+
+            self.agent = external_agent(spec)
         if strays := own_code.strays():
             raise LoadError(f"{strays[0]} was loaded from the checkout, not from this side's files", foreign=True)
 
@@ -51,6 +56,7 @@ class Side:
             "python": sys.version.split()[0],
             "loaded_from": self._loaded_from,
             "own_files": self._own_code.loaded(),
+            "sandbox_files": self._sandbox_files,
             "packages": sorted(map(os.path.basename, installed_packages())),
             "forkable": hindrance is None,
             "notes": [f"Importing the agent {hindrance}, so each of its processes imports it afresh."]
@@ -79,7 +85,7 @@ class Side:
     def _load_agent(self, own_code: OwnCode) -> None:
         name = self.spec["agent"]["python"]
         try:
-            self.agent = agent = load_agent(self.spec["agent"])
+            self.agent = agent = PythonAgent(name)
         except BaseException as error:
             raise _load_error(f"the agent {name}", error) from error
         if not agent.file or not own_code.holds(agent.file):

@@ -1,0 +1,52 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic_core import to_json
+
+from gate.store.redact import Redactor
+
+PERSONAL = [
+    "a.b+c@mail.example.org",
+    "4111111111111111",
+    "5500-0000-0000-0004",
+    "3782 822463 10005",
+    "123-45-6789",
+    "+44 20 7946 0958",
+    "(212) 555-0100",
+    "(212) 555 0100",
+    "212-555-0100",
+    "212.555.0100",
+    "DE89 3704 0044 0532 0130 00",
+    "GB82WEST12345698765432",
+    "sk-" + "a" * 30,
+]
+
+
+@pytest.mark.parametrize("text", PERSONAL)
+def test_personal_data_and_keys_are_masked(text):
+    masked = Redactor().text(f"Reach {text}, please")
+
+    assert text not in masked and masked.startswith("Reach [") and masked.endswith("], please")
+    assert Redactor().may_apply(to_json(text))
+
+
+@pytest.mark.parametrize("text", ["INV-2026-0042", "2027-01-02T10:00:00+01:00", "4111111111111112", "1234.5678", "a@b"])
+def test_ids_dates_and_amounts_are_kept(text):
+    assert Redactor().text(text) == text
+
+
+def test_the_same_text_gets_the_same_placeholder_in_keys_and_values():
+    masked = Redactor(patterns=[r"EMP-\d+"]).json({"EMP-1": ["EMP-1", "EMP-2"]})
+
+    ((key, (same, other)),) = masked.items()
+    assert key == same != other and "EMP" not in key
+
+
+@given(
+    st.text(st.characters(codec="utf-8"), min_size=8, max_size=20), st.text(st.characters(codec="utf-8"), max_size=5)
+)
+def test_no_secret_survives_whatever_it_is_made_of(secret, around):
+    redactor = Redactor([secret])
+
+    assert redactor.may_apply(to_json(around + secret + around))
+    assert secret not in redactor.text(around + secret + around)
