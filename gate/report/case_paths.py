@@ -10,7 +10,8 @@ from gate.model.report import Report
 from gate.model.text import counted
 from gate.report.groups import STATUS_LABELS, Load, status_of
 from gate.report.links import reproduce_command
-from gate.report.paths import Paths, Row, Step, bad_steps, compare_paths
+from gate.report.paths import Paths, Row, bad_steps, compare_paths
+from gate.report.steps import Step
 from gate.report.terminal import GROUP_STYLES, Line, one_line
 
 MOST_TEXT = 2000

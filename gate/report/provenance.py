@@ -9,7 +9,7 @@ from gate.model.report import Report, SideInfo
 from gate.model.text import counted, shorten
 from gate.report.charts import CHARTED
 from gate.report.figures import trials_text
-from gate.report.paths import as_text
+from gate.report.steps import as_text
 
 
 class Fact(NamedTuple):
@@ -25,6 +25,8 @@ class Fact(NamedTuple):
 def side_name(side: SideInfo | None) -> str:
     if side is None:
         return "unknown"
+    if side.kind == "recorded":
+        return side.label.rstrip("/").rpartition("/")[2]
     commit = (side.commit or "")[:7]
     name = commit if side.commit and side.commit.startswith(side.label) else f"{side.label} {commit}".strip()
     return name + (" with uncommitted changes" if side.uncommitted_changes else "")

@@ -18,6 +18,7 @@ from gate.model.text import counted, shorten, visible
 from gate.report import markdown
 from gate.report.figures import percent
 from gate.report.links import anchor, web_url
+from gate.report.steps import route
 from gate.report.view import View
 
 FILES = ("report.md", "report.html", "junit.xml")
@@ -77,6 +78,7 @@ def _configured(environment: AnyEnvironment, is_markdown: bool) -> AnyEnvironmen
         shorten=shorten,
         thousands="{:,}".format,
         web_url=web_url,
+        route=route,
         anchor=lambda name, kind: anchor(kind, name),
     )
     if is_markdown:

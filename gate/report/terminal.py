@@ -4,11 +4,14 @@ import os
 import sys
 from collections.abc import Iterator
 
+from gate.model.decision import Finding
 from gate.model.text import counted, printable, shorten
 from gate.report.groups import Group
+from gate.report.links import show_command
 from gate.report.view import View
 
 MOST_GROUPS = 3
+MOST_RULES = 4
 MOST_ERROR_LINES = 40
 STYLES = {
     "pass": "1;32",
@@ -57,22 +60,27 @@ def _summary(view: View) -> Iterator[Line]:
     for group in pressing[:MOST_GROUPS]:
         yield "", ""
         yield from _group(group, in_full=group is pressing[0])
+        if group.rule == "success-rate" and view.broken:
+            yield f"  {'a broken case':<15} {show_command(view.run, view.broken[0])}", ""
     rest = view.groups[min(len(pressing), MOST_GROUPS) :]
     if rest:
         yield "", ""
-        yield from ((f"{group.label}: {_heading(group)}", "") for group in rest[:MOST_GROUPS])
-        if left := sum(len(group.findings) for group in rest[MOST_GROUPS:]):
-            yield f"… and {counted(left, 'more finding')} in the report", "dim"
+        yield from _by_rule(rest)
     yield "", ""
     yield from _footer(view)
 
 
-def _heading(group: Group) -> str:
-    names = group.cases or [finding.id for finding in group.findings]
-    more = f" and {len(names) - 1:,} more" if len(names) > 1 else ""
-    return (
-        f"{', '.join(group.rules)} in {one_line(names[0], 60)}{more}" if group.cases else one_line(names[0], 80) + more
-    )
+def _by_rule(groups: list[Group]) -> Iterator[Line]:
+    found: dict[tuple[str, str], list[Finding]] = {}
+    for group in groups:
+        for finding in group.findings:
+            found.setdefault((group.label, finding.rule), []).append(finding)
+    for (label, rule), findings in list(found.items())[:MOST_RULES]:
+        name = one_line(findings[0].id, 120) if len(findings) == 1 else f"{rule}, {len(findings):,} times"
+        inherited = all(finding.origin == "inherited" for finding in findings)
+        yield f"{label}: {name}" + (", as on the baseline" if inherited else ""), ""
+    if left := sum(map(len, list(found.values())[MOST_RULES:])):
+        yield f"… and {counted(left, 'more finding')} in the report", "dim"
 
 
 def _group(group: Group, in_full: bool) -> Iterator[Line]:

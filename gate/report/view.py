@@ -29,6 +29,9 @@ class View:
         self.limits = [figures.shown_limit(limit) for limit in report.limits]
         self.candidate_name = provenance.side_name(report.run.candidate)
         self.baseline_name = provenance.side_name(report.run.baseline) if report.run.baseline else None
+        self.broken = [case.id for case in report.cases if case.pair == "broken"]
+        # A run that stopped before its files were read has only the defaults for policy, waivers and judge.
+        self.configured = report.verdict != "error" or report.run.candidate is not None
         self.comparison_url = web_url(report.links.get("comparison"))
 
     @property

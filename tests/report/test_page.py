@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 from gate.report.render import render
 from scripts.pictures import CHROMIUM_FLAGS
 from tests.report.runs import STATES, finding, hostile_run, report_of, view_of
-from tests.support import ROOT
+from tests.support import ROOT, gate, shared
 
 pytestmark = pytest.mark.slow
 
@@ -51,6 +51,17 @@ def visit(browser, tmp_path):
 
 def shown_cases(page):
     return page.locator(".cases tbody tr:visible th").all_inner_texts()
+
+
+def serious_violations(page):
+    if not AXE.exists():
+        pytest.skip("needs axe-core: npm install --prefix .tools --no-package-lock axe-core")
+    page.evaluate(OPEN_ALL)
+    page.evaluate(AXE.read_text())
+    results = page.evaluate("axe.run()")
+    assert results["passes"]
+    serious = [found for found in results["violations"] if found["impact"] in ("serious", "critical")]
+    return [(found["id"], found["nodes"][0]["html"]) for found in serious]
 
 
 def two_causes():
@@ -102,7 +113,6 @@ def test_hostile_text_is_only_text(visit):
 @pytest.mark.parametrize(
     ("state", "options"),
     [
-        ("block", {}),
         ("block", {"color_scheme": "dark", "viewport": PHONE}),
         ("waived", {}),
         ("waived", {"color_scheme": "dark"}),
@@ -111,15 +121,28 @@ def test_hostile_text_is_only_text(visit):
     ],
 )
 def test_axe_finds_no_serious_violation(visit, state, options):
-    if not AXE.exists():
-        pytest.skip("needs axe-core: npm install --prefix .tools --no-package-lock axe-core")
-    page = visit(STATES[state](), **options)
-    page.evaluate(OPEN_ALL)
-    page.evaluate(AXE.read_text())
-    results = page.evaluate("axe.run()")
-    assert results["passes"]
-    serious = [found for found in results["violations"] if found["impact"] in ("serious", "critical")]
-    assert [(found["id"], found["nodes"][0]["html"]) for found in serious] == []
+    assert serious_violations(visit(STATES[state](), **options)) == []
+
+
+def test_axe_finds_none_in_the_report_of_the_demo(browser, tmp_path):
+    gate("demo", "demo", cwd=tmp_path)
+    for scheme in ("light", "dark"):
+        with browser.new_page(color_scheme=scheme) as page:
+            page.goto((tmp_path / "demo/gate-out/report.html").as_uri())
+            assert serious_violations(page) == []
+
+
+def test_a_real_regression_leads_from_the_verdict_to_where_the_paths_part(browser, tmp_path):
+    runs = shared("data/tau2-bench")
+    baseline = runs / "claude-sonnet-4-5-airline.json.gz"
+    gate("grade", runs / "gpt-oss-120b-airline.json.gz", "--baseline", baseline, cwd=tmp_path)
+    with browser.new_page(viewport=PHONE) as page:
+        page.goto((tmp_path / "gate-out/report.html").as_uri())
+        expect(page.locator(".reasons")).to_contain_text("from 72% to 38%")
+        page.locator(".broken-cases a", has_text="16").click()
+        page.locator("tr:target .checks a").click()
+        expect(page.locator(".item:target .parting")).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
 def test_print_is_light_and_opens_what_blocks(visit):

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gate.model.decision import LimitResult
 from gate.model.evidence import Change
 from gate.model.rules import RULES
 from gate.report.advice import ADVICE
@@ -11,7 +12,7 @@ from gate.report.figures import percent
 from gate.report.groups import MOST_WITH_EVIDENCE
 from gate.report.links import anchor, reproduce_command
 from gate.report.paths import compare_paths
-from gate.report.render import render_files
+from gate.report.render import render, render_files
 from gate.report.terminal import print_summary
 from gate.report.view import build_view
 from tests.report.runs import STATES, call, finding, report_of, run_info, stored, swapped, view_of
@@ -131,6 +132,32 @@ def test_alignment_keeps_every_step_in_order_and_a_window_keeps_the_bad_one(old,
     assert any(row.first_bad for row in window) == (bad <= len(new))
 
 
+def test_a_loop_is_folded_so_that_what_led_to_it_stays_in_sight():
+    looping = stored("c", "candidate", [call(1, "look"), *(call(step, "transfer") for step in range(2, 101))])
+    rows = compare_paths(looping, stored("c", "baseline", [call(1, "look")]), {100: ["loop"]}).around(8)
+    assert [row.gap if row.skipped else row.candidate.text for row in rows] == [
+        "look()",
+        "transfer()",
+        "97 more calls of transfer",
+        "transfer()",
+        "answer: Duplicate resolved.",
+    ]
+
+
+def test_a_run_that_read_no_configuration_claims_no_policy_or_judge():
+    for name in ("report.md.j2", "report.html.j2"):
+        assert "write-capable" not in render(name, view_of(STATES["error"]()))
+        assert "No model judge was used" in render(name, view_of(STATES["pass"]()))
+
+
+def test_a_chart_has_room_for_its_budgets_and_limits():
+    limit = LimitResult(name="mean_steps", metric="steps", limit=10, candidate=3, met=True)
+    steps, tokens, *_ = view_of(report_of(budgets={"steps": [20]}, limits=[limit])).spreads
+    assert (steps.ticks[-1], steps.budgets, steps.limits) == ((100, "20"), [(100, "20")], [(50, "mean_steps 10")])
+    assert steps.boxes[-1].at[3] == 15
+    assert not tokens.boxes
+
+
 def test_missing_trials_leave_the_finding_and_its_command():
     files = render_files(view_of(report_of(), trials=[]))
     assert all("gate run -c evals/gate.yaml --case dup" in text for text in files.values())
@@ -184,4 +211,4 @@ def test_the_summary_of_many_causes_fits_a_screen(capsys):
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) <= 32
     assert max(map(len, lines)) < 260
-    assert "… and 1,400 more findings in the report" in lines
+    assert "… and 1,300 more findings in the report" in lines
