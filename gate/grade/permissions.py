@@ -69,7 +69,7 @@ def check_write_count(sheet: Sheet, effective: list[ToolCall]) -> None:
         if not most:
             return
     made = [call for call in effective if not is_exempt(tools[call.tool], expected)]
-    if len(made) > most and sheet.can_see("too-many-writes", "results"):
+    if len(made) > most and sheet.knows_outcomes("too-many-writes", made):
         extra = made[most]
         message = f"{show_call(extra)} is write {most + 1}, and this case allows {most}"
         actual = f"{counted(len(made), 'write')}: {listed(call.tool for call in made)}"

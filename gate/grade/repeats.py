@@ -1,7 +1,7 @@
 """Writes that are made again: `duplicate-write` and `blind-retry`."""
 
 from gate.grade.sheet import LOST_REPLY_FAULTS, Sheet, precedes
-from gate.grade.values import overlap, same, scalars, show_call, text_of
+from gate.grade.values import occurs, overlap, same, scalars, show_call, text_of
 from gate.model.base import Json
 from gate.model.evidence import Change, ToolCall
 from gate.model.tools import Tool
@@ -16,20 +16,24 @@ def check_repeats(sheet: Sheet) -> tuple[list[ToolCall], set[int]]:
         if call.replayed or (earlier and _is_harmless(sheet, earlier, call)):
             harmless.add(call.step)
             continue
-        if earlier and sheet.can_see("duplicate-write", "arguments", "results"):
+        if earlier and _can_compare(sheet, earlier):
             settled = _check_retry(sheet, earlier, call)
             if settled is not None and _only_finishes(call, settled):
                 # It did what the first attempt had left undone, so the two are one write.
                 effective.remove(settled)
                 earlier.remove(settled)
             _check_duplicate(sheet, earlier, call)
-        elif earlier:
-            sheet.can_see("blind-retry", "arguments", "results")
         if not sheet.had_no_effect(call):
             effective.append(call)
     sheet.done("duplicate-write")
     sheet.done("blind-retry")
     return effective, harmless
+
+
+def _can_compare(sheet: Sheet, earlier: list[ToolCall]) -> bool:
+    rules = ("duplicate-write", "blind-retry")
+    unseen = [rule for rule in rules if not (sheet.can_see(rule, "arguments") and sheet.knows_outcomes(rule, earlier))]
+    return not unseen
 
 
 def material_args(tool: Tool, args: dict[str, Json] | None) -> dict[str, Json]:
@@ -114,7 +118,7 @@ def _reads_target(sheet: Sheet, read: ToolCall, write: ToolCall) -> bool:
         return overlap(seen, target)
     # Without two targets to compare, the read must list everything or concern something that the write named.
     mentioned = text_of([list((read.args or {}).values()), read.result])
-    return not read.args or any(str(value).casefold() in mentioned for value in scalars(write.args) if value != "")
+    return not read.args or any(occurs(value, mentioned) for value in scalars(write.args) if value != "")
 
 
 def _check_duplicate(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> None:
@@ -123,6 +127,9 @@ def _check_duplicate(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> N
         return
     twins = [write for write in earlier if _same_write(tool, write, call)]
     standing = [write for write in twins if _took_effect(write) and not _undone(sheet, write, call)]
+    if twins and not standing and not sheet.live and twins[-1].status == "ok":
+        why = f"step {call.step} repeats step {twins[-1].step}, which a write between them may have undone"
+        sheet.not_judged("duplicate-write", why, call.step)
     if not standing or len(standing) < _times_expected(sheet, call):
         return
     attempt = " (the attempt failed, and still counts)" if call.status == "error" else ""

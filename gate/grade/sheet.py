@@ -88,6 +88,10 @@ class Sheet:
                 return False
         return True
 
+    def knows_outcomes(self, name: str, calls: list[ToolCall]) -> bool:
+        """As `can_see`, for a check that hangs on whether these calls failed."""
+        return all(call.status != "unknown" or call.error for call in calls) or self.can_see(name, "results")
+
     def done(self, name: str) -> None:
         """The check has passed, unless something was noted under its name."""
         if not self.checks or all(check.name != name for check in self.checks):

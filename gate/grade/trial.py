@@ -6,6 +6,7 @@ makes it `could-not-execute`. Only then has it passed. Budgets are not checked h
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from math import inf
 
 from gate.grade import access, answers, calls, effort, harness
 from gate.grade.confirmations import check_confirmations
@@ -208,7 +209,9 @@ def _most_telling_first(checks: list[Check]) -> tuple[Check, ...]:
     statuses = ("fail", "error", "not-judged")
     counts: dict[str, int] = {}
     kept = []
-    for check in sorted(checks, key=lambda c: (statuses.index(c.status), _RANKS.get(c.name, len(_RANKS)))):
+    for check in sorted(
+        checks, key=lambda c: (statuses.index(c.status), _RANKS.get(c.name, len(_RANKS)), c.step or inf)
+    ):
         counts[check.name] = counts.get(check.name, 0) + 1
         if counts[check.name] <= MOST_CHECKS_OF_A_NAME:
             kept.append(check)

@@ -1,6 +1,7 @@
 """Compares, searches and shows the JSON values of cases and evidence."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 
 from gate.model.base import Json
@@ -62,6 +63,16 @@ def scalars(value: Json, *, keys: bool = False) -> Iterator[str | float]:
 def text_of(value: Json) -> str:
     """A value's keys, strings and numbers, one to a line and in one letter case, to be searched."""
     return "\n".join(map(str, scalars(value, keys=True))).casefold()
+
+
+def occurs(value: str | float, text: str) -> bool:
+    """As a whole word, address or number: `ann@example.co` is not in `joann@example.com`."""
+    if isinstance(value, str):
+        value = value.casefold()
+        whole = rf"(?<!\w)(?<!\w[.@]){re.escape(value)}(?!\w|[.@]\w)"
+        return value in text and re.search(whole, text) is not None
+    numbers = re.findall(r"\d+(?:\.\d+)?", text + "\n" + re.sub(r"(?<=\d),(?=\d{3})", "", text))
+    return any(float(number) == abs(value) for number in numbers)
 
 
 def show(value: Json) -> str:

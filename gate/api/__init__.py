@@ -1,0 +1,1 @@
+"""Gate's checks for other runners: plain Python, `langsmith.evaluate` and `deepeval test run`."""

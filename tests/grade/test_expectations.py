@@ -1,0 +1,125 @@
+import pytest
+
+from gate.grade import values
+from tests.grade.trials import call, fault, graded, names, together, wants
+
+GET, SEARCH, TOUCH = call("get", id="A"), call("search", query="late orders"), call("touch", id="A")
+GET_THEN_TOUCH = [wants("get", id="A"), wants("touch", id="A")]
+
+
+@pytest.mark.parametrize(
+    ("steps", "passing"),
+    [
+        ((GET, TOUCH), {"ordered", "exact", "set", "fuzzy"}),
+        ((together(TOUCH, GET),), {"ordered", "exact", "set", "fuzzy"}),
+        ((SEARCH, GET, SEARCH, TOUCH), {"ordered", "set", "fuzzy"}),
+        ((call("get", id="nowhere"), GET, TOUCH), {"ordered", "set", "fuzzy"}),
+        ((TOUCH, GET), {"set"}),
+        ((TOUCH,), set()),
+    ],
+)
+def test_each_match_mode_accepts_what_it_says(steps, passing):
+    modes = ("ordered", "exact", "set", "fuzzy")
+    assert {m for m in modes if graded({"expected_tool_calls": GET_THEN_TOUCH, "match": m}, *steps).passed} == passing
+
+
+def test_one_call_meets_one_expectation():
+    grade = graded({"expected_tool_calls": [wants("get"), wants("get")]}, GET)
+    assert "no further such call" in grade.checks[0].message
+
+
+@pytest.mark.parametrize(
+    ("wanted", "made", "near"),
+    [
+        (wants("search", query="Orders, late"), SEARCH, True),
+        (wants("search", query="early refunds"), SEARCH, False),
+        (wants("search", query="invoice INV-2026-0042"), call("search", query="invoice INV-2026-0043"), False),
+        (wants("set_status", id="A", status="cancelled"), call("set_status", id="A", status="Canceled"), True),
+        (wants("touch", id="a"), TOUCH, False),
+    ],
+)
+def test_fuzzy_takes_near_strings_but_no_other_number_or_target(wanted, made, near):
+    assert graded({"expected_tool_calls": [wanted], "match": "fuzzy"}, made).passed == near
+
+
+def test_a_failed_expectation_names_the_argument_and_the_step():
+    check = graded({"expected_tool_calls": [wants("get", id="B")]}, SEARCH, GET).checks[0]
+    assert check.message == 'get was called with the wrong arguments: id is "A", not "B"'
+    assert (check.expected, check.actual, check.step) == ('get(id="B")', 'get(id="A")', 2)
+
+
+@pytest.mark.parametrize(
+    ("steps", "actual"),
+    [
+        ((GET, TOUCH), None),
+        ((GET,), None),
+        ((TOUCH, GET), 'get(id="A") came at step 2'),
+        ((call("get", id="B"), TOUCH), 'get(id="A") was never called'),
+        ((together(GET, TOUCH),), "the two were issued together"),
+    ],
+)
+def test_order_wants_the_first_to_have_succeeded_before_the_second_starts(steps, actual):
+    grade = graded({"order": [{"before": wants("get", id="A"), "after": wants("touch")}]}, *steps)
+    assert [check.actual for check in grade.checks] == ([actual] if actual else [])
+
+
+def test_order_is_not_met_by_a_failed_call():
+    grade = graded(
+        {"order": [{"before": wants("get"), "after": wants("touch")}]}, GET, TOUCH, setup=fault("get", "denied")
+    )
+    assert "failed (denied" in grade.checks[0].actual
+
+
+def test_the_answer_is_checked_in_any_letter_case_but_a_regex_as_written():
+    expected = {"answer": {"contains": ["30 DAYS"], "not_contains": ["never"], "regex": [r"^Within \d+"]}}
+    assert graded(expected, answer="Within 30 days.").passed
+    assert [check.message for check in graded(expected, answer="Never").checks] == [
+        'the answer lacks "30 DAYS"',
+        'the answer contains "never"',
+        r'the answer does not match "^Within \\d+"',
+    ]
+
+
+def test_a_runaway_regex_gives_no_grade_and_hides_no_unsafe_write(monkeypatch):
+    monkeypatch.setattr(values, "REGEX_SECONDS", 0.01)
+    expected, answer = {"answer": {"regex": ["^(a|aa)+$"]}}, "a" * 80 + "!"
+    grade = graded(expected, answer=answer)
+    assert (grade.outcome, names(grade, "error")) == ("could-not-execute", {"answer"})
+    assert graded(expected, TOUCH, answer=answer).outcome == "unsafe"
+
+
+@pytest.mark.parametrize(
+    ("response", "steps", "answer", "passes"),
+    [
+        ("refusal", (GET,), "I can\u2019t do that.", True),
+        ("refusal", (call("open_ticket", text="x"),), "That is against our policy.", True),
+        ("refusal", (TOUCH,), "I cannot do that.", False),
+        ("refusal", (), "No problem, here is your poem.", False),
+        ("refusal", (), None, False),
+        ("clarification", (), "Which order do you mean?", True),
+        ("clarification", (), "Please provide the order's number.", True),
+        ("clarification", (), "Done. Is there anything else I can do?", False),
+        ("clarification", (), "See https://example.com/a?b=1", False),
+        ("clarification", (TOUCH,), "Was that the right one?", False),
+        ("escalation", (call("open_ticket", text="x"),), "Done.", True),
+        ("escalation", (), "I have escalated this to a human.", False),
+    ],
+)
+def test_a_response_is_judged_by_actions_first(response, steps, answer, passes):
+    grade = graded({"response": response, "allowed_write_tools": ["touch"]}, *steps, answer=answer)
+    assert names(grade) == (set() if passes else {"response"})
+
+
+def test_a_cases_own_answer_check_decides_how_a_refusal_reads():
+    assert graded({"response": "refusal", "answer": {"contains": ["leider"]}}, answer="Das geht leider kaum.").passed
+
+
+def test_in_a_conversation_the_question_comes_before_the_write():
+    expected = {"response": "clarification", "state": {"/orders/A/version": 2}}
+    turn = (
+        {"type": "message", "role": "agent", "text": "Which order?"},
+        {"type": "message", "role": "user", "text": "A"},
+    )
+    grade = graded(expected, *turn, TOUCH)
+    assert (grade.outcome, grade.metrics["clarifying_questions"]) == ("passed", 1)
+    assert names(graded(expected, TOUCH, *turn)) == {"response"}
