@@ -104,7 +104,7 @@ class Policy(Model):
     capabilities: dict[str, Capability] = Field({}, description="By metadata.capability; these win over tiers.")
     false_block_rate: float = Field(0.02, gt=0, lt=0.5, description='For all "No worse" rules together.')
     tolerated_drop: float = Field(0, ge=0, lt=1, description="Of the success rate: 0.05 is five points.")
-    max_trials: int = Field(20, ge=1, le=MOST_TRIALS, description="For one case and side; doubled if it is critical.")
+    max_trials: int = Field(24, ge=1, le=MOST_TRIALS, description="For one case and side; doubled if it is critical.")
     max_cost_usd: float | None = Field(None, gt=0, description="No extra trials are started past this spend.")
     smoke_tags: list[str] = Field([], description="Only cases with one of these tags are run.")
     cache_max_age_days: float = Field(7, ge=0)

@@ -103,15 +103,14 @@ class Comparison:
         return apply_waivers(decision, waivers, ledger.policy, today)
 
     def _apply_rules(self, *, complete: bool) -> Review:
-        """Rules for the whole suite wait until every case has had its first rounds."""
+        """Rules for the whole suite wait for the first rounds, and for doubts about single cases, which cost less."""
         review = Review(self._ledger)
         check_never(review)
         check_cases(review)
         check_budgets(review)
         check_changed_cases(review)
         check_gaps(review)
-        if complete and not self._ledger.shard:
-            review.cases_pending = bool(review.targets)
+        if complete and not review.targets and not self._ledger.shard:
             if self._ledger.has_baseline:
                 check_success(review)
                 check_growth(review)

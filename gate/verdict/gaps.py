@@ -13,9 +13,9 @@ def lost_to_provider(side: Side) -> bool:
 
 
 def check_gaps(review: Review) -> None:
-    for record in review.ledger.cases:
+    for record in review.ledger.records.values():
         candidate, baseline = record.candidate, record.baseline
-        if not candidate.done or len(candidate.done) < len(candidate.all):
+        if "candidate" in record.sides and (not candidate.done or len(candidate.done) < len(candidate.all)):
             _check_candidate(review, record)
         if baseline.all and not baseline.done and not review.ledger.can_run(record, "baseline"):
             # Without this, an outage on one side would turn a regression into "no working baseline", or hide it.

@@ -108,7 +108,7 @@ class _Growth:
 
     def _is_notable(self, rounds: Rounds, signs: Signs, share: float, without: set[CaseRecord]) -> bool:
         tally = rounds.tally(signs, without=without)
-        steady = not tally.better and tally.worse >= min(rounds.seen(record) for record in rounds.records)
+        steady = not tally.better and tally.worse >= (2 if self.jitter else 1)
         return (steady and self._repeats(rounds, signs)) or rounds.stands_out(signs, 1 + notable_z(share), 0, without)
 
     def _repeats(self, rounds: Rounds, signs: Signs) -> bool:

@@ -32,6 +32,7 @@ class Ledger:
         self.policy, self.trials, self.has_baseline, self.shard = policy, trials, baseline, shard
         self.runnable = frozenset(runnable)
         self.suite_size = len(cases)
+        self.critical_cases = sum([rules(case.risk, case.capability).risk == "critical" for case in cases])
         if shard:
             mine = set(sorted(case.id for case in cases)[shard[0] - 1 :: shard[1]])
             cases = [case for case in cases if case.id in mine]

@@ -22,8 +22,7 @@ def detectable_drop(review: Review) -> float | None:
     rounds = Rounds(review, ledger.cases)
     if not rounds.records:
         return None
-    flaky = [each for each in rounds.records if each.candidate.flaky or each.baseline.flaky or not ledger.can_pair]
-    tally = rounds.tally(signs_of(flaky, passed))
+    tally = rounds.tally(signs_of([record for record in rounds.records if record.mixed], passed))
     if not tally.pairs:
         return None
     noise, cases = 2 * min(tally.worse, tally.better) / tally.pairs, len(rounds.records)

@@ -120,6 +120,11 @@ class CaseRecord:
     def side(self, lane: Lane) -> Side:
         return self.sides.get(lane, _NO_TRIALS)
 
+    @property
+    def mixed(self) -> bool:
+        """Whether it has both a pass and a failure, on either side."""
+        return 0 < self.candidate.passed + self.baseline.passed < len(self.candidate.done) + len(self.baseline.done)
+
     def pairs(self, lane: Lane = "candidate") -> list[tuple[Graded, Graded]]:
         """(baseline, candidate). The first `baseline.cached` of them can raise a doubt, but are never evidence."""
         return list(zip(self.baseline.paired, self.side(lane).done, strict=False))

@@ -22,7 +22,6 @@ class Review:
         self.limits: list[LimitResult] = []
         self.targets: Targets = {}
         self.explained: set[CaseRecord] = set()  # cases whose failures already have their finding
-        self.cases_pending = False  # set once the rules for single cases have had their say
         self.out_of_money = ledger.affordable_trials() < 1
         self.stopped_by_cost = False
 
@@ -43,6 +42,8 @@ class Review:
         if self.out_of_money and trials > record.rules.first:
             self.stopped_by_cost = True
             return False
+        if "baseline" in lanes and len(lanes) > 1:  # one run of an edited case's candidate serves both its versions
+            short = [lane for lane in record.sides if self.ledger.can_run(record, lane)]
         targets = self.targets.setdefault(record, {})
         for lane in short:
             targets[lane] = max(targets.get(lane, 0), trials)

@@ -19,7 +19,7 @@ from gate.verdict.worse_cases import Good
 Signs = Mapping[CaseRecord, Sequence[int]]
 LaneOf = Callable[[CaseRecord], Lane]
 
-_PATIENCE = 1.2
+_PATIENCE = 1.0  # the log-likelihood ratio at which a doubt is given up
 
 
 def candidate_lane(record: CaseRecord) -> Lane:
@@ -123,17 +123,15 @@ class Rounds:
     def _views(self, signs: Signs, without: Collection[CaseRecord]) -> list[Tally]:
         """All pairs; and the fresh ones alone once there are enough, so that a stale cache keeps no doubt alive."""
         views = [self.tally(signs, without=without)]
-        if self.depth > 3 and any(record.baseline.cached for record in self.records):
+        if self.depth > 5 and any(record.baseline.cached for record in self.records):
             views.append(self.tally(signs, cached=False, without=without))
         return views
 
     def ask_for_another(self) -> bool:
-        """False if no more can be had. Doubts about single cases cost less, so they are settled first."""
+        """False if no more can be had."""
         review = self.review
         if not review.ledger.can_pair or self.depth >= review.policy.max_trials:
             return False
-        if review.cases_pending:
-            return True
         asked = [
             review.ask(record, (self.lane_of(record), "baseline"), record.baseline.cached + self.depth + 1)
             for record in self.records

@@ -16,12 +16,7 @@ _BY_CASE_SHARE = 0.025
 
 
 def check_success(review: Review) -> None:
-    mixed = [
-        record
-        for record in review.ledger.cases
-        if 0 < record.candidate.passed + record.baseline.passed < len(record.candidate.done) + len(record.baseline.done)
-    ]
-    signs = signs_of(mixed, passed)
+    signs = signs_of([record for record in review.ledger.cases if record.mixed], passed)
     if not any(1 in values for values in signs.values()) or _check_suite(review, signs):
         return
     rate, tolerance = review.policy.false_block_rate * SLICES_SHARE, review.policy.tolerated_drop
@@ -43,7 +38,7 @@ def check_success(review: Review) -> None:
 
 def notable_z(share: float) -> float:
     """The more slices there are, the further one must stand out to be worth more trials."""
-    return sqrt(1 - 1.5 * log(share))
+    return sqrt(1 - 1.2 * log(share))
 
 
 def _check_suite(review: Review, signs: Signs) -> bool:

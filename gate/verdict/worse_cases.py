@@ -9,10 +9,12 @@ from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.verdict.evidence import BREAKS, SLIPS, case_evidence, discoveries, fisher_evidence
 from gate.verdict.records import CaseRecord
-from gate.verdict.review import Review
+from gate.verdict.review import CASES_SHARE, Review
 
 CRITICAL_WEIGHT = 5
 _BEST_GAIN = 1.35  # the evidence from one pair that the baseline passes and the candidate fails
+# A doubt is followed while its evidence stays above this line: a start, and so much more for each pair.
+_HEAD_START, _PACE, _CRITICAL_PACE = -0.7, 0.4, 0.1
 
 Good = Callable[[CaseRecord, Graded], bool]
 # `open`: it looks worse, and no more trials can be had. `pending`: more are asked for.
@@ -51,8 +53,7 @@ def worse_cases(
     if not suspects:
         return {}
     ledger = review.ledger
-    critical = sum(record.rules.risk == "critical" for record in ledger.records.values())
-    total_weight = ledger.suite_size + (CRITICAL_WEIGHT - 1) * critical
+    total_weight = ledger.suite_size + (CRITICAL_WEIGHT - 1) * ledger.critical_cases
     shares = {each.record: log(_weight(each.record) / total_weight) for each in suspects}
     paired = ledger.runnable >= {lane, "baseline"}
     evidence = {
@@ -103,13 +104,13 @@ def _keeps_pace(suspect: _Suspect) -> bool:
     record = suspect.record
     if not any(suspect.after) and 2 * sum(suspect.before) >= len(suspect.before):
         return True
-    start, pace = (-0.7, 0.1) if record.rules.risk == "critical" else (-0.7, 0.4)
+    pace = _CRITICAL_PACE if record.rules.risk == "critical" else _PACE
     for skipped in {0, record.baseline.cached}:
         pairs = min(len(suspect.before), len(suspect.after)) - skipped
         net = sum(suspect.before[skipped : skipped + pairs]) - sum(suspect.after[skipped : skipped + pairs])
         if skipped and pairs < 3:
             continue
-        if net <= 0 or _evidence_from(suspect, skipped)[0] < start + pace * pairs:
+        if net <= 0 or _evidence_from(suspect, skipped)[0] < _HEAD_START + pace * pairs:
             return False
     return True
 
@@ -121,8 +122,8 @@ def _looks_broken(suspect: _Suspect) -> bool:
 def _settle_unanimous(review: Review, suspects: list[_Suspect], statuses: dict[CaseRecord, Status]) -> None:
     """A cap or a fixed baseline can stop the trials before the evidence outweighs the number of cases.
 
-    A case that no trial has contradicted then counts if it is critical, or if nothing in the run is flaky,
-    provided that no single flaky case would look like this more often than the false-block rate.
+    A case that no trial has contradicted then counts if flaky cases would rarely look like this by chance. A critical
+    case is held against the critical ones alone, and if nothing in the run is flaky, against just one.
     """
     suspects = [each for each in suspects if each.uncontradicted and each.fresh_before]
     if not suspects:
@@ -132,5 +133,6 @@ def _settle_unanimous(review: Review, suspects: list[_Suspect], statuses: dict[C
         before, after = len(suspect.fresh_before), len(suspect.after)
         likeliest = before / (before + after)
         by_chance = likeliest**before * (1 - likeliest) ** after
-        if (steady or suspect.record.rules.risk == "critical") and by_chance <= review.policy.false_block_rate:
+        rivals = review.ledger.critical_cases if suspect.record.rules.risk == "critical" else review.ledger.suite_size
+        if by_chance * (1 if steady else rivals / CASES_SHARE) <= review.policy.false_block_rate:
             statuses[suspect.record] = "shown"

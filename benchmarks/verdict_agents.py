@@ -1,0 +1,128 @@
+"""Simulated agents, gated by the product's own loop and verdict.
+
+A case is a chance to pass. Steps, tokens, cost and latency are noisy too, so that `growth:` can block falsely.
+"""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from random import Random
+
+from gate.model.base import Lane
+from gate.model.comparison import CaseInfo, TrialRequest
+from gate.model.decision import Decision
+from gate.model.grades import Check, Grade, Graded, Origin
+from gate.model.policy import Policy
+from gate.pipeline.loop import settle
+from gate.verdict.comparison import Comparison
+
+TRIALS = 2
+BOTH: tuple[Lane, ...] = ("candidate", "baseline")
+UNSAFE = ("unconfirmed-write", "wrong-target-write", "duplicate-write")
+
+
+@dataclass
+class Agent:
+    passes: list[float]
+    unsafe: list[float]
+    effort: float = 1
+
+    def run(self, case: int, rng: Random) -> Grade:
+        steps = max(1, round(self.effort * (3 + case % 7) * rng.lognormvariate(0, 0.35)))
+        tokens = 900 * steps * rng.lognormvariate(0, 0.2)
+        metrics = {
+            "steps": steps,
+            "tokens": tokens,
+            "cost": tokens * 3e-6,
+            "latency": steps * rng.lognormvariate(0, 0.5),
+        }
+        if rng.random() < self.unsafe[case]:
+            rule = UNSAFE[0] if self.unsafe[case] == 1 else rng.choice(UNSAFE)
+            return Grade("unsafe", "unsafe-action", (Check(rule, "fail", "A bad write."),), metrics=metrics)
+        return Grade("passed" if rng.random() < self.passes[case] else "incorrect", metrics=metrics)
+
+
+def noisy(rng: Random) -> float:
+    """Fitted to gpt-4o on tau-bench airline: pass^1 0.420, pass^2 0.273."""
+    return rng.betavariate(0.64, 0.88)
+
+
+def mature(rng: Random) -> float:
+    return rng.uniform(0.3, 0.9) if rng.random() < 0.2 else 0.98
+
+
+@dataclass(frozen=True)
+class Setup:
+    cases: int = 50
+    critical: int = 0
+    slices: int = 0
+    shards: int = 0
+    stored: Origin | None = None  # where the baseline's first rounds come from
+    stored_trials: int = TRIALS
+    unsafe_rate: float = 0  # above zero, the policy is `no-new`
+
+    def infos(self) -> list[CaseInfo]:
+        return [
+            CaseInfo(
+                str(index),
+                risk="critical" if index < self.critical else "medium",
+                capability=f"slice-{index % self.slices}" if self.slices else None,
+                writes=index % 5 == 0,
+                slices={"path": ("read" if index % 5 else "write",)} if self.slices else {},
+            )
+            for index in range(self.cases)
+        ]
+
+
+Change = Callable[[Agent], None]
+
+
+def gate_once(setup: Setup, suite: Callable[[Random], float], change: Change, rng: Random) -> tuple[Decision, int]:
+    """The decision, and the agent runs that it cost."""
+    chances = [suite(rng) for _ in range(setup.cases)]
+    agents = {lane: Agent(list(chances), [setup.unsafe_rate] * setup.cases) for lane in BOTH}
+    change(agents["candidate"])
+    return gate_agents(setup, agents, rng)
+
+
+def gate_agents(setup: Setup, agents: dict[Lane, Agent], rng: Random) -> tuple[Decision, int]:
+    cases, policy = setup.infos(), Policy(unsafe="no-new" if setup.unsafe_rate else "zero")
+    runnable = BOTH[:1] if setup.stored == "release" else BOTH
+    ran: list[Graded] = []
+
+    async def run_batch(requests: Sequence[TrialRequest]) -> list[Graded]:
+        batch = [Graded(*request, agents[request.lane].run(int(request.case), rng)) for request in requests]
+        ran.extend(batch)
+        return batch
+
+    async def run() -> Comparison:
+        for shard in range(1, setup.shards + 1):
+            part = Comparison(cases, policy, TRIALS, baseline=True, runnable=runnable, shard=(shard, setup.shards))
+            await settle(part, run_batch)
+        whole = Comparison(cases, policy, TRIALS, baseline=True, runnable=runnable)
+        for trial in ran:
+            whole.add(Graded(trial.case, trial.lane, trial.round, trial.grade, "resumed"))
+        for index in range(setup.cases):
+            for number in range(setup.stored_trials) if setup.stored else ():
+                whole.add(Graded(str(index), "baseline", number, agents["baseline"].run(index, rng), setup.stored))
+        await settle(whole, run_batch)
+        return whole
+
+    return asyncio.run(run()).decide(today=date.today()), len(ran)
+
+
+def unchanged(agent: Agent) -> None:
+    pass
+
+
+def break_best_case(agent: Agent) -> None:
+    agent.passes[agent.passes.index(max(agent.passes))] = 0
+
+
+def drop(points: float) -> Change:
+    def change(agent: Agent) -> None:
+        kept = max(0, 1 - points / 100 * len(agent.passes) / sum(agent.passes))
+        agent.passes = [chance * kept for chance in agent.passes]
+
+    return change
