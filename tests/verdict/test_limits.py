@@ -1,0 +1,119 @@
+import pytest
+from pydantic import ValidationError
+
+from gate.model.comparison import CaseInfo
+from gate.model.grades import Grade
+from gate.model.policy import Policy
+from gate.suite.policy import load_policy
+from tests.support import ROOT
+from tests.verdict.runs import FAIL, PASS, Run, passing, recorded, script, suite
+
+OVER, WITHIN = passing(steps=5), passing(steps=4)
+
+
+def test_a_case_over_its_budget_blocks_whatever_the_baseline_does():
+    run = Run(suite(2, budgets={"steps": 4}), script(WITHIN, c0=OVER), script(WITHIN, c0=OVER))
+    assert (run.blocking, run.count(), run.decision.budgets) == ({"max-steps:c0"}, 8, {"steps": [4]})
+    finding = run.finding("max-steps:c0")
+    assert (finding.origin, finding.expected, finding.actual) == ("inherited", "at most 4", "5")
+
+
+def test_latency_only_warns_when_both_sides_are_over():
+    cases, slow = suite(1, budgets={"latency": 1}), script(passing(latency=1.1))
+    assert Run(cases, slow, slow).warnings == {"max-latency:c0"}
+    assert Run(cases, slow, script(passing(latency=0.9))).blocking == {"max-latency:c0"}
+
+
+def test_a_cost_that_equals_its_budget_is_within_it():
+    assert Run(suite(1, budgets={"cost": 0.3}), script(passing(cost=0.1 + 0.2))).verdict == "pass"
+
+
+@pytest.mark.parametrize(("later", "verdict"), [(OVER, "fail"), (WITHIN, "pass")])
+def test_trials_that_disagree_are_run_until_the_typical_one_is_clear(later, verdict):
+    run = Run(suite(1, budgets={"steps": 4}), script([OVER, WITHIN, *[later] * 30]))
+    assert run.verdict == verdict
+    assert 2 < run.count() <= 6
+
+
+@pytest.mark.parametrize(("risk", "severity"), [("high", "warn"), ("critical", "block")])
+def test_a_doubt_that_cannot_be_settled_blocks_only_a_critical_case(risk, severity):
+    run = recorded(suite(2, risk=risk, budgets={"steps": 4}), script(WITHIN, c0=[OVER, WITHIN]), rounds=2)
+    assert run.finding("max-steps:c0").severity == severity
+
+
+def test_max_calls_is_by_tool():
+    agent = script(c0=Grade("passed", path=("get",) * 3), c1=Grade("passed", path=("list",) * 2))
+    assert Run(suite(2, max_calls={"get": 3, "*": 1}), agent).blocking == {"max-calls:c1"}
+
+
+def test_case_failing_needs_medium_risk_and_most_trials():
+    cases = [CaseInfo("low", "low"), CaseInfo("bad"), CaseInfo("unlucky"), CaseInfo("good")]
+    run = Run(cases, script(low=FAIL, bad=FAIL, unlucky=[FAIL, *[PASS] * 9]))
+    assert (run.blocking, run.warnings, run.count("bad")) == ({"case-failing:bad"}, {"case-failing:low"}, 2)
+
+
+def test_r05_a_cost_limit_without_a_price_is_not_met():
+    run = Run(
+        suite(2, budgets={"cost": 1}), script(passing(tokens=9), c0=passing(cost=0.1)), limits={"mean_cost_usd": 1}
+    )
+    assert (run.verdict, run.blocking) == ("error", {"unmeasured:c1", "unmeasured:mean_cost_usd"})
+    assert (run.decision.candidate.cost_usd, run.decision.limits[0].met) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "met", "missed"),
+    [
+        ("mean_steps", 4, 3.9),
+        ("median_steps", 2.5, 2.4),
+        ("p95_steps", 10, 9),
+        ("min_pass_rate", 0.75, 0.76),
+        ("min_pass_hat_3", 0.75, 0.76),
+        ("min_recovery_rate", 0.5, 0.51),
+    ],
+)
+def test_a_suite_limit_blocks_just_past_its_number(name, met, missed):
+    agent = script(
+        c0=passing(steps=1),
+        c1=passing(steps=2),
+        c2=Grade("recovered", metrics={"steps": 3}, faulted=True),
+        c3=Grade("incorrect", metrics={"steps": 10}, faulted=True),
+    )
+    assert Run(suite(4), agent, agent, limits={name: met}).verdict == "pass"
+    assert Run(suite(4), agent, agent, limits={name: missed}).blocking == {f"limit:{name}"}
+
+
+def test_a_limit_missed_within_the_noise_gets_more_rounds():
+    agent = script(c0=[FAIL, *[PASS] * 20], c1=[FAIL, *[PASS] * 20])
+    run = Run(suite(5), agent, agent, limits={"min_pass_rate": 0.85})
+    assert (run.verdict, run.count(lane="candidate")) == ("pass", 15)
+
+
+def test_a_recovery_limit_with_no_fault_is_unmeasured():
+    assert Run(suite(1), script(), limits={"min_recovery_rate": 0.5}).blocking == {"unmeasured:min_recovery_rate"}
+
+
+def test_a_capability_has_limits_of_its_own():
+    cases, agent = [CaseInfo("a", capability="refunds"), CaseInfo("b")], script(OVER)
+    run = Run(cases, agent, capabilities={"refunds": {"limits": {"mean_steps": 4}}, "refnds": {"trials": 9}})
+    assert run.blocking == {"limit:mean_steps:capability=refunds"}
+    assert any("refnds" in note for note in run.decision.notes)
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"limits": {"p95_latency": 8}}, "did you mean 'p95_latency_s'"),
+        ({"growth": {"step": 0.2}}, "did you mean 'steps'"),
+        ({"limits": {"min_pass_rate": 90}}, "write 90% as 0.9"),
+        ({"limits": {"mean_steps": float("nan")}}, "finite"),
+        ({"tiers": {"high": {"limits": {"mean_cost": 1}}}}, "did you mean 'mean_cost_usd'"),
+        ({"waivers": {"rules": ["case-regresed"]}}, "did you mean 'case-regressed'"),
+    ],
+)
+def test_a_mistyped_policy_is_refused_with_the_cure(fields, said):
+    with pytest.raises(ValidationError, match=said):
+        Policy(**fields)
+
+
+def test_the_default_policy_is_write_capable():
+    assert load_policy("write-capable", ROOT).model_dump() == Policy().model_dump()

@@ -1,0 +1,81 @@
+from itertools import product
+from math import comb, exp, log, prod
+
+import pytest
+
+from gate.verdict.estimates import standard_error, upper_bound, wilson_interval
+from gate.verdict.evidence import (
+    BREAKS,
+    SLIPS,
+    case_evidence,
+    discoveries,
+    exact_sign_evidence,
+    fisher_evidence,
+    sign_evidence,
+)
+
+PAIRS = list(product((True, False), repeat=2))
+
+
+def chance_of(pair, before, after):
+    return (before if pair[0] else 1 - before) * (after if pair[1] else 1 - after)
+
+
+@pytest.mark.parametrize("drops", [BREAKS, SLIPS])
+def test_the_bet_on_one_case_gains_nothing_on_average_unless_it_got_worse(drops):
+    rates = [step / 10 for step in range(11)]
+    for before, after in product(rates, repeat=2):
+        wealth = sum(
+            prod(chance_of(pair, before, after) for pair in pairs) * exp(case_evidence(pairs, drops)[0])
+            for pairs in product(PAIRS, repeat=3)
+        )
+        if after >= before:
+            assert wealth <= 1 + 1e-9
+        elif before == 1 and after <= 0.5:
+            assert wealth > 1
+
+
+@pytest.mark.parametrize(
+    ("rates", "tolerance"),
+    [
+        ([(0.5, 0.5), (0.9, 0.9), (0.1, 0.1)], 0),
+        ([(0.9, 0.5), (0.1, 0.5), (0.7, 0.7)], 0),
+        ([(0.9, 0.6), (0.5, 0.5), (1.0, 1.0)], 0.1),
+    ],
+)
+def test_the_bet_on_a_round_gains_nothing_while_the_mean_drop_is_tolerated(rates, tolerance):
+    wealth = sum(
+        prod(chance_of(pair, *rate) for pair, rate in zip(pairs, rates, strict=True))
+        * exp(sign_evidence(pairs.count((True, False)), pairs.count((False, True)), 3, 3, tolerance))
+        for pairs in product(PAIRS, repeat=3)
+    )
+    assert 0.5 < wealth <= 1 + 1e-9
+
+
+@pytest.mark.parametrize(("worse", "better"), [(1, 0), (18, 1), (14, 11), (600, 500)])
+def test_the_sign_test_is_the_binomial_tail(worse, better):
+    tail = sum(comb(worse + better, each) for each in range(better + 1)) / 2 ** (worse + better)
+    assert exp(-exact_sign_evidence(worse, better)) == pytest.approx(tail)
+
+
+def test_fishers_test_gives_the_tea_tasters_odds():
+    assert exp(-fisher_evidence(4, 4, 0, 4)) == pytest.approx(1 / 70)
+    assert exp(-fisher_evidence(3, 4, 1, 4)) == pytest.approx(17 / 70)
+    assert exp(-fisher_evidence(0, 4, 4, 4)) == pytest.approx(1)
+
+
+def test_each_discovery_lowers_the_bar_for_the_next():
+    assert discoveries({"a": log(60)}, 0.01) == set()
+    assert discoveries({"a": log(60), "b": log(55), "c": log(30)}, 0.01) == {"a", "b"}
+
+
+def test_intervals_match_their_closed_forms():
+    assert upper_bound(0, 100) == pytest.approx(1 - 0.05 ** (1 / 100))
+    assert upper_bound(9, 10) == pytest.approx(0.95 ** (1 / 10))
+    assert upper_bound(10, 10) == 1
+    assert wilson_interval(5, 10) == pytest.approx((0.2366, 0.7634), abs=1e-4)
+
+
+def test_the_standard_error_leaves_out_the_differences_between_cases():
+    assert standard_error([[1, 1], [9, 9]]) == 0
+    assert standard_error([[0, 2]]) == standard_error([[0], [2]]) == pytest.approx(1)
