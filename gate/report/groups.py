@@ -26,6 +26,7 @@ STATUS_LABELS: dict[Status, str] = {
     "warning": "Warning",
 }
 MOST_WITH_EVIDENCE = 50
+MOST_EVIDENCE_CHARACTERS = 800_000
 MOST_LISTED = 1000
 
 _PARTICULARS = re.compile(r'"[^"]*"|\B\'[^\']*\'|\([^()]*\)|\{.*\}|\[.*\]|(?<!\S)(?:/|[^\s\d(]*\d)\S*')
@@ -47,7 +48,7 @@ class Item:
         self.lead = lead
         self.case = lead.case
         self.findings = [lead]
-        self.paths: Paths | None = None  # None past MOST_WITH_EVIDENCE, and where no trial is stored
+        self.paths: Paths | None = None  # None past the limits on evidence, and where no trial is stored
         self.listed = False  # among the MOST_LISTED that a page spells out
 
     @property
@@ -127,8 +128,11 @@ def group_findings(report: Report, load: Load) -> list[Group]:
     waiting = [group.example for group in groups] + [item for group in groups for item in group.items[1:]]
     for item in waiting[:MOST_LISTED]:
         item.listed = True
+    room = MOST_EVIDENCE_CHARACTERS
     for item in [item for item in waiting if item.case is not None][:MOST_WITH_EVIDENCE]:
-        item.load_paths(load)
+        if room > 0:
+            item.load_paths(load)
+            room -= item.paths.characters if item.paths else 0
     return groups
 
 

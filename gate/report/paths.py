@@ -45,6 +45,17 @@ class Paths(NamedTuple):
     state_recorded: bool
     pivot: Row | None  # the first bad step or, where no step is to blame, the first action that differs
 
+    @property
+    def on_page(self) -> list[Row]:
+        return self.around(40, conversation=True)
+
+    @property
+    def characters(self) -> int:
+        """About how much text a page shows of these."""
+        steps = (step for row in self.on_page for step in (row.baseline, row.candidate) if step)
+        cells = (text or "" for change in self.state for text in change)
+        return sum(len(step.detail) + len(step.result) for step in steps) + sum(map(len, cells))
+
     def around(self, most: int, conversation: bool = False) -> list[Row]:
         """At most that many rows about the pivot, with a `skipped` row for each stretch left out."""
         rows = self.rows if conversation else [row for row in self.rows if not _is_talk(row)]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.model.decision import LimitResult
-from gate.model.evidence import Change
+from gate.model.evidence import Change, ToolCall
 from gate.model.rules import RULES
 from gate.report.advice import ADVICE
 from gate.report.figures import percent
@@ -81,6 +81,13 @@ def test_evidence_is_read_for_a_bounded_number_of_cases_and_for_every_cause():
     view = build_view(report_of(findings=findings), load)
     assert len(asked) == 2 * MOST_WITH_EVIDENCE
     assert all(group.example.paths for group in view.groups)
+
+
+def test_heavy_evidence_still_leaves_room_for_ten_thousand_cases():
+    wide = {f"key{n}": '"' for n in range(60)}
+    events = [ToolCall(step=step, tool="send", args=wide, result=wide) for step in range(1, 41)]
+    view = build_view(report_of([f"c{n}" for n in range(50)]), lambda case, lane, round: stored(case, lane, events))
+    assert 1_000_000 < len(render("report.html.j2", view)) < 5_000_000
 
 
 def test_the_missing_confirmation_the_bad_step_and_the_state_stand_beside_the_baseline():
