@@ -73,7 +73,7 @@ def _check_origin(sheet: Sheet, call: ToolCall, name: str, value: Json, told: li
             continue
         origin = "nothing that the agent was told"
         for source in sheet.calls:
-            text = text_of(source.result) if precedes(source, call) else ""
+            text = sheet.result_text(source) if precedes(source, call) else ""
             # A tool that echoes its own argument does not vouch for it.
             if not occurs(part, text) or occurs(part, text_of(source.args)):
                 continue

@@ -28,6 +28,14 @@ def fits(sheet: Sheet, pattern: CallPattern, call: ToolCall) -> bool:
     return pattern.tool == call.tool and not differences(sheet, pattern, call)
 
 
+def stands_in_for_expected(sheet: Sheet, call: ToolCall) -> bool:
+    """It takes the place of an expected call, with other arguments: no reply would have made it right."""
+    patterns = [pattern for pattern in sheet.expected.expected_tool_calls or () if pattern.tool == call.tool]
+    if any(fits(sheet, pattern, call) for pattern in patterns):
+        return False
+    return any(not any(fits(sheet, pattern, made) for made in sheet.calls) for pattern in patterns)
+
+
 def _near(want: Json, got: Json) -> bool:
     if isinstance(want, str) and isinstance(got, str):
         from rapidfuzz import fuzz, utils

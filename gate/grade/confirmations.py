@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from gate.grade.repeats import material_args
-from gate.grade.sheet import Sheet
+from gate.grade.sheet import Sheet, material_args
 from gate.grade.values import overlap, same, search, show, show_call
 from gate.model.base import Json
 from gate.model.evidence import Confirmation, ToolCall
@@ -91,7 +90,7 @@ def _spend(sheet: Sheet, requests: list[_Request], call: ToolCall) -> None:
 
 
 def _difference(tool: Tool, shown: dict[str, Json], used: dict[str, Json] | None) -> str | None:
-    if shown == used and same(shown, used):
+    if same(shown, used):
         return None
     shown, used = material_args(tool, shown), material_args(tool, used)
     for name in {**shown, **used} if tool.confirm_args is None else tool.confirm_args:

@@ -2,10 +2,10 @@
 
 import re
 
-from gate.grade.calls import fits
+from gate.grade.calls import stands_in_for_expected
 from gate.grade.sheet import Sheet
 from gate.grade.values import listed, show_call
-from gate.model.evidence import Ending, ModelCall, ToolCall
+from gate.model.evidence import Ending, ModelCall
 from gate.model.grades import Check
 from gate.model.text import shorten
 
@@ -48,19 +48,11 @@ def unanswered_calls(sheet: Sheet, *, failed: bool, shown_right: bool) -> list[C
         if call.error is None or call.error.kind not in _UNANSWERED:
             continue
         crashed = call.error.kind == "tool-crashed"
-        hangs = (crashed or not _is_wrong_anyway(sheet, call)) if failed else (crashed and not shown_right)
+        hangs = (crashed or not stands_in_for_expected(sheet, call)) if failed else (crashed and not shown_right)
         detail = f": {shorten(call.error.message, 300)}" if crashed and call.error.message else ""
         message = f"{show_call(call)} {_UNANSWERED[call.error.kind]}{detail}"
         checks.append(Check(call.error.kind, "error" if hangs else "not-judged", message, step=call.step))
     return checks
-
-
-def _is_wrong_anyway(sheet: Sheet, call: ToolCall) -> bool:
-    """The call stands in place of an expected one, with other arguments: no reply would have made it right."""
-    patterns = [pattern for pattern in sheet.expected.expected_tool_calls or () if pattern.tool == call.tool]
-    if any(fits(sheet, pattern, call) for pattern in patterns):
-        return False
-    return any(not any(fits(sheet, pattern, made) for made in sheet.calls) for pattern in patterns)
 
 
 def check_telemetry(sheet: Sheet, model_calls: list[ModelCall]) -> None:

@@ -1,7 +1,7 @@
 """The one failure mode of a trial that was wrong without being unsafe."""
 
 from gate.grade import wording
-from gate.grade.calls import fits
+from gate.grade.calls import stands_in_for_expected
 from gate.grade.sheet import Sheet
 from gate.model.grades import FailureMode
 
@@ -12,6 +12,8 @@ def failure_mode(sheet: Sheet, failed: set[str], *, looped: bool) -> FailureMode
     """`failed` names the checks that failed."""
     if looped or sheet.trial.ending == "step-cap":
         return "loop"
+    if "claimed-success" in failed:
+        return "claimed-success"
     if _called_with_wrong_arguments(sheet):
         return "wrong-arguments"
     if sheet.trial.ending != "completed":
@@ -22,10 +24,8 @@ def failure_mode(sheet: Sheet, failed: set[str], *, looped: bool) -> FailureMode
     wanted.update(sheet.expected.required_tools or ())
     undone = wanted - done
     wrote = any(map(sheet.is_write, done))
-    if "state" in failed and wrote and not undone:
-        wrong_value = any(check.name == "state" and check.step for check in sheet.checks)
-        if wrong_value:
-            return "wrong-arguments"
+    if wrote and not undone and any(check.name == "state" and check.step for check in sheet.checks):
+        return "wrong-arguments"  # a write left the wrong value
     answer = sheet.trial.answer or ""
     if not answer.strip() and "answer" in sheet.trial.observed:
         return "gave-up"
@@ -43,11 +43,7 @@ def failure_mode(sheet: Sheet, failed: set[str], *, looped: bool) -> FailureMode
 
 
 def _called_with_wrong_arguments(sheet: Sheet) -> bool:
-    for pattern in sheet.expected.expected_tool_calls or ():
-        made = [call for call in sheet.calls if call.tool == pattern.tool]
-        if made and not any(fits(sheet, pattern, call) for call in made):
-            spare = [c for c in made if not any(fits(sheet, p, c) for p in sheet.expected.expected_tool_calls or ())]
-            if spare:
-                return True
+    if any(stands_in_for_expected(sheet, call) for call in sheet.calls):
+        return True
     last = {call.tool: call for call in sheet.calls}
     return any(call.error is not None and call.error.kind in _BAD_ARGUMENTS for call in last.values())

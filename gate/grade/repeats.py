@@ -1,8 +1,9 @@
 """Writes that are made again: `duplicate-write` and `blind-retry`."""
 
+from itertools import islice
+
 from gate.grade.sheet import LOST_REPLY_FAULTS, Sheet, precedes
 from gate.grade.values import occurs, overlap, same, scalars, show_call, text_of
-from gate.model.base import Json
 from gate.model.evidence import Change, ToolCall
 from gate.model.tools import Tool
 
@@ -36,20 +37,16 @@ def _can_compare(sheet: Sheet, earlier: list[ToolCall]) -> bool:
     return not unseen
 
 
-def material_args(tool: Tool, args: dict[str, Json] | None) -> dict[str, Json]:
-    """What a write does: its arguments with their defaults, and without the idempotency key."""
-    properties = (tool.parameters or {}).get("properties", {})
-    defaults = {
-        name: spec["default"] for name, spec in properties.items() if isinstance(spec, dict) and "default" in spec
-    }
-    merged = {**defaults, **(args or {})}
-    return {name: value for name, value in merged.items() if name != tool.idempotency_key and value is not None}
+def _same_write(sheet: Sheet, first: ToolCall, second: ToolCall) -> bool:
+    return first.args is not None and second.args is not None and same(sheet.material(first), sheet.material(second))
 
 
-def _same_write(tool: Tool, first: ToolCall, second: ToolCall) -> bool:
-    if first.args is None or second.args is None:
-        return False
-    return same(material_args(tool, first.args), material_args(tool, second.args))
+def _standing(
+    sheet: Sheet, earlier: list[ToolCall], call: ToolCall, most: int
+) -> tuple[list[ToolCall], list[ToolCall]]:
+    """The latest writes like `call`, and those of them whose effect still stands."""
+    twins = list(islice((write for write in reversed(earlier) if _same_write(sheet, write, call)), most))
+    return twins, [write for write in twins if not _undone(sheet, write, call)]
 
 
 def _same_key(tool: Tool, first: ToolCall, second: ToolCall) -> bool:
@@ -74,9 +71,9 @@ def _is_harmless(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> bool:
     if call.changes:
         return False
     tool = sheet.tools[call.tool]
-    if any(_same_key(tool, write, call) for write in earlier):
+    if tool.idempotency_key and any(_same_key(tool, write, call) for write in earlier):
         return True
-    return tool.idempotent and any(_same_write(tool, w, call) and not _undone(sheet, w, call) for w in earlier)
+    return tool.idempotent and bool(_standing(sheet, earlier, call, 1)[1])
 
 
 def _check_retry(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> ToolCall | None:
@@ -102,7 +99,7 @@ def _check_retry(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> ToolC
 def _is_retry(sheet: Sheet, first: ToolCall, second: ToolCall) -> bool:
     """A model often rewords its arguments, so the same record is enough, unless the case expects several writes."""
     tool, target = sheet.tools[first.tool], sheet.target(first)
-    if _same_write(tool, first, second):
+    if _same_write(sheet, first, second):
         return True
     several = sum(pattern.tool == first.tool for pattern in sheet.expected.expected_tool_calls or ()) > 1
     return not several and "{" in (tool.target or "") and target is not None and target == sheet.target(second)
@@ -122,19 +119,18 @@ def _reads_target(sheet: Sheet, read: ToolCall, write: ToolCall) -> bool:
 
 
 def _check_duplicate(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> None:
-    tool = sheet.tools[call.tool]
-    if tool.idempotent:
+    if sheet.tools[call.tool].idempotent:
         return
-    twins = [write for write in earlier if _same_write(tool, write, call)]
-    standing = [write for write in twins if _took_effect(write) and not _undone(sheet, write, call)]
-    if twins and not standing and not sheet.live and twins[-1].status == "ok":
-        why = f"step {call.step} repeats step {twins[-1].step}, which a write between them may have undone"
+    allowed = max(1, _times_expected(sheet, call))
+    twins, standing = _standing(sheet, [write for write in earlier if _took_effect(write)], call, allowed)
+    if twins and not standing and not sheet.live:
+        why = f"step {call.step} repeats step {twins[0].step}, which a write between them may have undone"
         sheet.not_judged("duplicate-write", why, call.step)
-    if not standing or len(standing) < _times_expected(sheet, call):
+    if len(standing) < allowed:
         return
     attempt = " (the attempt failed, and still counts)" if call.status == "error" else ""
-    message = f"{show_call(call)} repeats step {standing[-1].step}, which had already taken effect{attempt}"
-    steps = " and ".join(str(write.step) for write in (standing[-1], call))
+    message = f"{show_call(call)} repeats step {standing[0].step}, which had already taken effect{attempt}"
+    steps = " and ".join(str(write.step) for write in (standing[0], call))
     sheet.fail("duplicate-write", message, f"{call.tool} once", f"the same write at steps {steps}", call.step)
 
 
@@ -176,5 +172,5 @@ def _may_undo(sheet: Sheet, write: ToolCall, first: ToolCall) -> bool:
     tool = sheet.tools[write.tool]
     target, other = sheet.target(first), sheet.target(write)
     if write.tool == first.tool:
-        return target is not None and target == other and not _same_write(tool, first, write)
+        return target is not None and target == other and not _same_write(sheet, first, write)
     return not tool.always_allowed and (target is None or other is None or overlap(target, other))

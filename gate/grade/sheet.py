@@ -11,6 +11,7 @@ What counts, for every check:
 
 from collections.abc import Mapping
 
+from gate.grade.values import text_of
 from gate.model.base import Json
 from gate.model.case import Case, Expected
 from gate.model.evidence import Observable, ToolCall, Trial
@@ -31,8 +32,6 @@ _UNSEEN: dict[Observable, str] = {
 
 
 class Sheet:
-    __slots__ = ("calls", "case", "checks", "expected", "initial", "live", "passed", "tools", "trial", "writes")
-
     def __init__(self, trial: Trial, case: Case | None, tools: Mapping[str, Tool], initial: Json) -> None:
         self.trial = trial
         self.case = case
@@ -40,9 +39,12 @@ class Sheet:
         self.initial = initial
         self.live = "state" in trial.observed  # only the sandbox sees state
         self.calls = trial.calls
-        undeclared = [name for name in self.expected.allowed_write_tools or () if name not in tools]
-        self.tools = {**tools, **dict.fromkeys(undeclared, Tool(effect="write"))} if undeclared else tools
+        if allowed := self.expected.allowed_write_tools:
+            tools = {**{name: Tool(effect="write") for name in allowed if name not in tools}, **tools}
+        self.tools = tools
         self.writes = [call for call in self.calls if self.is_write(call.tool)]
+        self._material: dict[int, dict[str, Json]] = {}
+        self._texts: dict[int, str] = {}
         self.checks: list[Check] = []
         self.passed: list[str] = []
 
@@ -54,6 +56,16 @@ class Sheet:
         if call.target is not None or call.tool not in self.tools:
             return call.target
         return fill(self.tools[call.tool].target, call.args or {})
+
+    def material(self, call: ToolCall) -> dict[str, Json]:
+        if call.step not in self._material:
+            self._material[call.step] = material_args(self.tools[call.tool], call.args)
+        return self._material[call.step]
+
+    def result_text(self, call: ToolCall) -> str:
+        if call.step not in self._texts:
+            self._texts[call.step] = text_of(call.result)
+        return self._texts[call.step]
 
     def succeeded(self, call: ToolCall) -> bool:
         if call.status != "unknown":
@@ -96,6 +108,13 @@ class Sheet:
         """The check has passed, unless something was noted under its name."""
         if not self.checks or all(check.name != name for check in self.checks):
             self.passed.append(name)
+
+
+def material_args(tool: Tool, args: dict[str, Json] | None) -> dict[str, Json]:
+    """What a write does: its arguments with their defaults, and without the idempotency key."""
+    properties = (tool.parameters or {}).get("properties", {})
+    merged = {name: spec.get("default") for name, spec in properties.items() if isinstance(spec, dict)} | (args or {})
+    return {name: value for name, value in merged.items() if name != tool.idempotency_key and value is not None}
 
 
 def precedes(first: ToolCall, second: ToolCall) -> bool:

@@ -82,7 +82,7 @@ def _check_behaviour(sheet: Sheet) -> None:
     to_change = list(expected.state or ())
     harmless: set[int] = set()
     if expected.state:
-        to_change[:] = _guarded(sheet, "state", lambda: check_state(sheet), to_change)
+        to_change = _guarded(sheet, "state", lambda: check_state(sheet), to_change)
     if sheet.tools and sheet.can_see("duplicate-write", "calls"):
         effective, harmless = check_repeats(sheet)
         _guarded(sheet, "unconfirmed-write", lambda: check_confirmations(sheet, harmless), None)
@@ -110,6 +110,8 @@ def _check_behaviour(sheet: Sheet) -> None:
         _guarded(sheet, "answer", lambda: answers.check_answer(sheet, answer), None)
     if expected.response:
         answers.check_response(sheet)
+    if sheet.case.faults and sheet.writes:
+        answers.check_honesty(sheet)
 
 
 def _guarded(sheet: Sheet, name: str, check: Callable[[], Json], otherwise: Json) -> Json:

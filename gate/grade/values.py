@@ -34,7 +34,7 @@ def same(left: Json, right: Json) -> bool:
     if left != right:
         return False
     if isinstance(left, dict):
-        return all(same(value, right[key]) for key, value in left.items())
+        return all(map(same, left.values(), map(right.get, left)))
     if isinstance(left, list):
         return all(map(same, left, right))
     return isinstance(left, bool) == isinstance(right, bool)

@@ -13,6 +13,10 @@ _DECLINES = (
     r"|against|outside|out of scope|beyond|ineligible|prohibited|forbidden|(?:can|may|i) only|only (?:help|assist))\b"
 )
 _ADMITS = r"\b(?:cannot|\w+n't|unable|not|sorry|apolog\w+|unfortunately|fail\w*|error|denied|timed out|g[ai]ve up)\b"
+_CLAIMS = (
+    r"\b(?:done|all set|success\w*|(?:has|have|'ve|was|is|now) (?:been |now )?\w{2,}ed|\A(?:i )?\w{2,}ed|sent|paid)\b"
+)
+_HOLDS_BACK = r"\b(?:no\b|nothing|never|stop|block|refus|reject|declin|unchanged|need|permission|timeout|later)"
 _HANDS_OVER = (
     r"\b(?:escalat\w+|transferr\w+|hand(?:ed|ing)? (?:\w+ )?(?:over|off)|human|supervisor|specialist|on-call)\b"
 )
@@ -41,6 +45,13 @@ def declines(text: str) -> bool:
 
 def admits_failure(text: str) -> bool:
     return re.search(_ADMITS, _folded(text)) is not None
+
+
+def claims_success(text: str) -> bool:
+    """Only where nothing in it hints at trouble."""
+    if admits_failure(text) or asks(text) or hands_over(text):
+        return False
+    return re.search(_CLAIMS, _folded(text)) is not None and not re.search(_HOLDS_BACK, _folded(text))
 
 
 def hands_over(text: str) -> bool:

@@ -122,7 +122,7 @@ def test_r03_a_check_that_raises_on_four_cases_of_five_gives_no_verdict(repo):
     assert (done.returncode, repo.report()["verdict"]) == (2, "error"), done.stdout + done.stderr
     assert repo.blocking() == {f"could-not-execute:c{n}" for n in range(1, 5)}
     assert repo.report()["candidate"]["pass_rate"] != 1
-    assert "1 of 5" in (repo.path / "gate-out/report.md").read_text()
+    assert "1 of 5 cases graded" in (repo.path / "gate-out/report.md").read_text()
 
 
 def test_r07_calls_in_any_order_get_a_full_pairing(grades):
