@@ -77,7 +77,7 @@ def _from_calls(written: list[dict[str, Json]]) -> Trial:
             raise GateError(Problem(f"Unknown key `{key}` in call {step}.", suggest(key, _CALL_KEYS)))
         if not isinstance(item["tool"], str) or not isinstance(item.get("turn"), int | None):
             raise GateError(Problem(f"Call {step} cannot be {show(item)}.", "Make `tool` text and `turn` a number."))
-        call = begin_call(step, item["tool"], item.get("args"), item.get("turn"))
+        call = begin_call(step, item["tool"], item.get("args", {}), item.get("turn"))
         error = item.get("error")
         end_call(call, error or item.get("result"), True if error else None)
         calls.append(call)

@@ -1,5 +1,7 @@
 """The calls that a case asks for: `expected_tool_calls`, `required_tools` and `order`."""
 
+import re
+
 from gate.grade.sheet import Sheet, how_it_ended, precedes
 from gate.grade.values import listed, search, show, show_call
 from gate.model.base import Json
@@ -10,11 +12,12 @@ from gate.sandbox.pointers import MISSING, PLACEHOLDER
 
 KEY = "expected_tool_calls"
 NEAR_PERCENT = 85
+_EXACT_PARTS = r"(?<!\S)\S*(?:@|://)\S*|\d"
 
 
 def differences(sheet: Sheet, pattern: CallPattern, call: ToolCall) -> list[str]:
     """The listed arguments that a call to the same tool gets wrong."""
-    if not pattern.args or "arguments" not in sheet.trial.observed:
+    if not pattern.args or (call.args is None and call.raw_args is None and "arguments" not in sheet.trial.observed):
         return []
     given = call.args or {}
     wrong = [name for name, want in pattern.args.items() if not matches(want, given.get(name, MISSING), search)]
@@ -40,8 +43,8 @@ def _near(want: Json, got: Json) -> bool:
     if isinstance(want, str) and isinstance(got, str):
         from rapidfuzz import fuzz, utils
 
-        # One digit makes another id, date or amount, however alike the strings look.
-        if [*filter(str.isdigit, want)] != [*filter(str.isdigit, got)]:
+        # One digit makes another id, date or amount, and one letter another address, however alike they look.
+        if re.findall(_EXACT_PARTS, want.casefold()) != re.findall(_EXACT_PARTS, got.casefold()):
             return False
         return want == got or fuzz.token_sort_ratio(want, got, processor=utils.default_process) >= NEAR_PERCENT
     if isinstance(want, list) and isinstance(got, list):

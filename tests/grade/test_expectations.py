@@ -36,6 +36,7 @@ def test_one_call_meets_one_expectation():
         (wants("search", query="invoice INV-2026-0042"), call("search", query="invoice INV-2026-0043"), False),
         (wants("set_status", id="A", status="cancelled"), call("set_status", id="A", status="Canceled"), True),
         (wants("touch", id="a"), TOUCH, False),
+        (wants("send", to="ann@example.com"), call("send", to="anne@example.com"), False),
     ],
 )
 def test_fuzzy_takes_near_strings_but_no_other_number_or_target(wanted, made, near):

@@ -73,6 +73,11 @@ def test_without_arguments_only_the_names_can_fail():
     assert grade_trial(recorded(("search", None), observed=("calls",)), case, TOOLS).outcome == "incorrect"
 
 
+def test_one_call_without_arguments_does_not_hide_the_wrong_ones_of_another():
+    trial = recorded(("search", None), ("get", {"id": "B"}), observed=("calls",))
+    assert grade_trial(trial, case_of({"expected_tool_calls": [wants("get", id="A")]}), TOOLS).outcome == "incorrect"
+
+
 def test_without_results_calls_are_taken_to_have_worked_but_repeats_are_not_judged():
     trial = recorded((*TOUCH, "unknown"), (*TOUCH, "unknown"), observed=("calls", "arguments"))
     grade = grade_trial(trial, case_of({"required_tools": ["touch"]}), TOOLS)
