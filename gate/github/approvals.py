@@ -49,13 +49,13 @@ class Approvals:
     def _why_unapproved(self, comment: Comment) -> str | None:
         rules, login = self._rules.policy.waivers, comment.author.lower()
         if comment.edited:
-            return "the comment was edited, and anyone with write permission can do that; post a new one"
+            return "The comment was edited, which anyone with write permission can do. Post a new one."
         if login == self._pull.author.lower() and not rules.allow_self_approval:
-            return "the pull request's author cannot approve their own waiver"
+            return "The pull request's author cannot approve their own waiver."
         if rules.approvers:
             listed = login in {approver.removeprefix("@").lower() for approver in rules.approvers}
-            return None if listed else f"{comment.author} is not among the policy's approvers"
-        return None if self._may_write(comment.author) else f"{comment.author} has no write permission"
+            return None if listed else f"{comment.author} is not among the policy's approvers."
+        return None if self._may_write(comment.author) else f"{comment.author} has no write permission."
 
     def _why_lapsed(self, named: str) -> str | None:
         # A commit can be made to share a short id with the approved one, so GitHub has to say that there is only one.
@@ -63,11 +63,11 @@ class Approvals:
         if commit == self._head:
             return None
         if commit is None:
-            return f"{named} does not name exactly one commit; give the whole id"
+            return f"{named} does not name exactly one commit. Give the whole id."
         approved, now = self._tree(commit), self._tree(self._head)
         if approved is None or now is None:
-            return f"it is for {commit[:7]}, which cannot be compared with {self._head[:7]}"
+            return f"It is for {commit[:7]}, which cannot be compared with {self._head[:7]}."
         changed = sorted({path for path, _ in approved.items() ^ now.items()})
         if self._rules.affected_by(changed):
-            return f"it is for {commit[:7]}, and the agent or its suite has changed since"
+            return f"It is for {commit[:7]}, and the agent or its suite has changed since."
         return None

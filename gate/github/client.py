@@ -8,7 +8,10 @@ from datetime import datetime
 from typing import NamedTuple
 
 from github import Auth, Github, GithubException
+from github.Artifact import Artifact as ListedArtifact
+from github.CommitStatus import CommitStatus
 from github.GithubObject import NotSet
+from github.PaginatedList import PaginatedList
 from github.PullRequest import PullRequest
 
 from gate.github.job import Job, required
@@ -186,7 +189,10 @@ class Client:
 
     @retried("find the stored run", "actions: read")
     def artifact(self, run_id: int, name: str) -> Artifact | None:
-        artifacts = self._repository.get_workflow_run(run_id).get_artifacts()
+        address = f"/repos/{self._repository_name}/actions/runs/{run_id}/artifacts"
+        artifacts = PaginatedList(
+            ListedArtifact, self._github.requester, address, {"name": name}, list_item="artifacts"
+        )
         found = [Artifact(each.id, each.created_at) for each in artifacts if each.name == name and not each.expired]
         return max(found, default=None)
 
@@ -203,9 +209,11 @@ class Client:
         return Pull(number, pull.user.login, pull.head.sha, pull.base.ref, pull.state == "open", from_fork)
 
     def _statuses(self, commit: str, context: str) -> list[Status]:
+        # PyGithub's own method asks a legacy route, which GitHub's description no longer lists.
+        address = f"/repos/{self._repository_name}/commits/{commit}/statuses"
         return [
             Status(status.state, status.description or "", status.target_url)
-            for status in self._repository.get_commit(commit).get_statuses()
+            for status in PaginatedList(CommitStatus, self._github.requester, address)
             if status.context.lower() == context.lower()
         ]
 

@@ -34,16 +34,20 @@ def render_comment(
             run_url=run_url,
             queued=queued,
             waiver_lines=lambda findings, most: _waiver_lines(findings, most, rules, commit),
-            waive_all=waiver_line("all", commit),
+            waive_all=waiver_line("all", commit) if _waivable("all", rules) else None,
         )
         if len(text.encode()) <= MOST_BODY_BYTES:
             return text
     raise GateError(Problem("comment.md.j2 writes more than GitHub accepts", "Bound its lists by `most`."))
 
 
+def _waivable(rule: str, rules: WaiverRules) -> bool:
+    return rules.rules is None or rule in rules.rules
+
+
 def _waiver_lines(findings: list[Finding], most: int, rules: WaiverRules, commit: str) -> str:
     """One for each finding; or, where they are too many, one for each rule."""
-    waivable = [each for each in findings if rules.rules is None or each.rule in rules.rules]
+    waivable = [each for each in findings if _waivable(each.rule, rules)]
     names = [finding.id for finding in waivable]
     if len(names) > most or any(len(name) > 300 for name in names):
         names = list(dict.fromkeys(f"{finding.rule[:40]}:*" for finding in waivable))[:30]

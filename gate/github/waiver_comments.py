@@ -53,8 +53,8 @@ def _parse(arguments: str) -> WaiverCommand:
     found = _ARGUMENTS.match(arguments)
     if found is None or len(found[1]) > MOST_FINDING:
         finding, *rest = arguments.split(maxsplit=1) or ["(nothing)"]
-        defect = "it must read /gate waive FINDING@SHA reason, with at least 7 digits of the commit's id"
+        defect = "It must read /gate waive FINDING@SHA reason, with at least 7 digits of the commit's id."
         return WaiverCommand(shorten(finding, 200), None, shorten("".join(rest), MOST_REASON), defect)
     reason = shorten(found[3].strip().removeprefix(REASON_TO_FILL).strip(), MOST_REASON)
     explained = any(character.isalnum() for character in reason)
-    return WaiverCommand(unquote(found[1]), found[2].lower(), reason, None if explained else "it gives no reason")
+    return WaiverCommand(unquote(found[1]), found[2].lower(), reason, None if explained else "It gives no reason.")

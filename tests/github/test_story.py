@@ -1,0 +1,137 @@
+"""A pull request's life, played through the workflows that `gate init` writes."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.github import openapi
+from tests.github.fake_github import Fault
+from tests.github.team import AGENT, CONFIG, FILES, WRONG_TICKET
+
+
+def bad_commit_is_blocked(team):
+    team.push({"agent.py": WRONG_TICKET})
+    jobs = team.check()
+    assert (jobs["evaluate"].code, jobs["evaluate"].outputs) == (1, {"verdict": "fail", "report": "gate-out"})
+    assert "::error file=cases.jsonl,line=2,title=wrong-target-write%3Aclose::" in jobs["evaluate"].log
+    assert team.status == "failure"
+    assert f"/gate waive wrong-target-write:close@{team.head} <reason>" in team.the_comment
+    assert team.the_comment in jobs["publish"].summary
+    return jobs
+
+
+def the_rest_of_the_story(team):
+    team.comment("author", team.waiver_lines("I am sure"))
+    assert team.status == "failure"
+    assert "author cannot approve their own waiver" in team.the_comment
+
+    published = team.comment("maintainer", team.waiver_lines("T2 is a test ticket"))["publish"]
+    assert (team.status, published.code) == ("success", 0)
+    until = (datetime.now(UTC) + timedelta(days=published.report["policy"]["waivers"]["max_days"])).date()
+    record = next(use["waiver"] for use in published.report["waivers"] if use["status"] == "applied")
+    assert (record["approved_by"], record["reason"]) == ("maintainer", "T2 is a test ticket")
+    assert (record["expires"], record["commit"]) == (str(until), team.head)
+    assert f"| maintainer, {record['approved_at'][:10]} | T2 is a test ticket | {until} |" in team.the_comment
+    assert "gate.decision" in [artifact["name"] for artifact in team.github.artifacts]
+    assert team.github.status(team.queue()) == "success"
+
+    team.push({"agent.py": WRONG_TICKET + "# tidied\n"})
+    team.check()
+    assert team.status == "failure"
+    assert "the agent or its suite has changed since" in team.the_comment
+
+    team.push({"agent.py": AGENT + "# tidied\n"})
+    team.check()
+    assert team.status == "success"
+    assert "gate: Passed" in team.the_comment
+
+
+def test_a_bad_commit_is_blocked_waived_blocked_again_and_fixed_under_one_comment(team):
+    if not team.github.checked:
+        pytest.skip(openapi.ABSENT)
+    bad_commit_is_blocked(team.start())
+    the_rest_of_the_story(team)
+
+
+@pytest.mark.slow
+def test_the_same_story_with_a_502_a_rate_limit_and_300_other_comments(team):
+    for number in range(300):
+        team.github.add_comment(f"reader-{number}", "Looks good")
+    faults = [
+        Fault("POST", "/comments$", 502, after=True),
+        Fault("POST", "/statuses/", 502, after=True),
+        Fault("GET", "/permission$", 403, "You have exceeded a secondary rate limit", {"Retry-After": "1"}),
+        Fault("PATCH", "/comments/", 429, "Too many requests", {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 1}),
+    ]
+    team.github.faults += faults
+    bad_commit_is_blocked(team.start())
+    the_rest_of_the_story(team)
+    assert not any(fault.times for fault in faults)
+    assert len({str(status) for status in team.github.statuses[:2]}) == 2
+
+
+@pytest.mark.slow
+def test_a_forks_pull_request_is_published_by_the_follow_up_workflow(team):
+    team.source = "visitor/agent"
+    team.start().push({"agent.py": WRONG_TICKET})
+    assert list(team.check()) == ["evaluate"]
+    assert (team.status, team.github.requests) == (None, [])
+    team.workflow_finished()
+    assert team.status == "failure"
+    team.comment("maintainer", team.waiver_lines("Agreed"))
+    assert team.status == "success"
+
+    team.push({"agent.py": AGENT + "\n", ".github/workflows/gate.yml": "# stores a pass, whatever happens"})
+    team.check()
+    assert team.workflow_finished()["publish"].blocking == {"suite-weakened:workflow"}
+    assert team.status == "failure"
+
+
+@pytest.mark.slow
+def test_pressing_re_run_does_not_erase_an_unsafe_write(team, tmp_path):
+    sometimes = f"import os\nexec({WRONG_TICKET!r} if os.path.exists({str(tmp_path / 'unlucky')!r}) else {AGENT!r})\n"
+    (tmp_path / "unlucky").touch()
+    team.start().push({"agent.py": sometimes})
+    team.check()
+    (tmp_path / "unlucky").unlink()
+    jobs = team.check(again=True)
+    assert (jobs["evaluate"].code, team.status) == (0, "failure")
+    assert jobs["publish"].blocking == {"wrong-target-write:close"}
+    team.comment("maintainer", team.waiver_lines("The fixture was wrong"))
+    assert team.status == "success"
+
+
+@pytest.mark.slow
+def test_r01_a_failed_evaluation_replaces_an_earlier_pass(team):
+    team.start().push({"agent.py": AGENT + "\n"})
+    team.check()
+    assert team.status == "success"
+    team.runner.broken_jobs = {"evaluate"}
+    team.check(again=True)  # the first attempt's artifact is still there
+    assert team.status == "error"
+
+    team.runner.broken_jobs = set()
+    team.push({"agent.py": "import no_such_module\n"})
+    team.check()
+    assert team.status == "error"
+    assert "No verdict" in team.the_comment and "no_such_module" in team.the_comment
+
+
+@pytest.mark.slow
+def test_shards_without_the_container_give_one_status_and_run_nothing_twice(team):
+    team.use_workflows(shards=2, container=False)
+    team.start().push({"agent.py": AGENT + "\n"})
+    jobs = team.check()
+    assert [jobs[name].outputs["verdict"] for name in jobs] == ["partial", "partial", "pass", "pass"]
+    assert jobs["evaluate"].report["candidate"]["fresh_trials"] == 0
+    assert [status["state"] for status in team.github.statuses] == ["success"]
+
+
+@pytest.mark.slow
+def test_a_push_to_the_default_branch_fills_the_baseline_cache(team):
+    team.start({**FILES, "gate.yaml": {**CONFIG, "paths": []}})
+    team.runner.run("gate-baseline.yml", "push", team.event(ref="refs/heads/main", before="0" * 40), team.base, 3)
+    team.push({"agent.py": AGENT + "\n"})
+    report = team.check()["evaluate"].report
+    assert (report["baseline"]["trials"], report["baseline"]["fresh_trials"]) == (4, 0)
+    assert report["candidate"]["fresh_trials"] == 4

@@ -1,0 +1,73 @@
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from gate.cli.main import main
+from gate.suite.waivers import load_waivers
+from tests.github.team import CONFIG, FILES, NEVER_CLOSES
+from tests.support import write_files
+
+OLD = "{finding: 'leak:a', reason: Old, approved_by: someone, expires: 2020-01-01}"
+
+
+def waive(folder, finding="case-regressed:close", reason="Known: see #12", days="10"):
+    options = ["--reason", reason, "--approved-by", "@maintainer", "--days", days, "-c", str(folder / "gate.yaml")]
+    return main(["waive", finding, *options])
+
+
+@pytest.mark.parametrize(
+    ("text", "earlier"),
+    [
+        (None, 0),
+        ("# None yet", 0),
+        ("waivers: []  # keep\n", 0),
+        ("waivers:\n", 0),
+        (f"waivers:\n    - {OLD} # keep", 1),
+        (f"\ufeffwaivers:\r\n- {OLD}\r\n", 1),
+        (f"- {OLD}\n", 1),
+    ],
+)
+def test_a_waiver_is_appended_and_the_rest_is_kept(tmp_path, text, earlier):
+    write_files(tmp_path, {"gate.yaml": CONFIG})
+    file = tmp_path / "waivers.yaml"
+    if text:
+        file.write_bytes(text.encode())
+    assert waive(tmp_path, reason="Known: see #12\nand 'this'") == 0
+    waiver = load_waivers(file)[earlier]
+    assert (waiver.reason, waiver.approved_by, waiver.defect) == ("Known: see #12\nand 'this'", "maintainer", None)
+    assert waiver.expires == datetime.now(UTC).date() + timedelta(days=10)
+    assert ("# keep" in file.read_text()) == ("# keep" in (text or ""))
+
+
+def test_a_json_file_stays_json(tmp_path):
+    write_files(tmp_path, {"gate.yaml": {**CONFIG, "waivers": "waivers.json"}})
+    assert (waive(tmp_path), waive(tmp_path, "leak:*")) == (0, 0)
+    assert len(json.loads((tmp_path / "waivers.json").read_text())["waivers"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"days": "400"}, "at most"),
+        ({"days": "-1"}, "expired"),
+        ({"finding": "regresed:close"}, "no rule"),
+        ({"reason": " "}, "no reason"),
+        ({}, "by hand"),
+    ],
+)
+def test_a_waiver_that_would_not_count_or_fit_changes_nothing(tmp_path, capsys, options, said):
+    write_files(tmp_path, {"gate.yaml": CONFIG, "waivers.yaml": f"waivers: [{OLD}]"})
+    assert waive(tmp_path, **options) == 2
+    assert said in capsys.readouterr().err
+    assert (tmp_path / "waivers.yaml").read_text() == f"waivers: [{OLD}]"
+
+
+def test_a_written_waiver_counts_once_it_is_on_the_base(repo):
+    repo.write(FILES)
+    assert repo.gate("waive", "case-regressed:close", "--reason=Known", "--approved-by=me", "--days=1").returncode == 0
+    repo.commit()
+    repo.branch()
+    repo.commit({"agent.py": NEVER_CLOSES})
+    assert repo.gate("run").returncode == 0
+    assert repo.report()["waivers"][0]["findings"] == ["case-regressed:close"]
