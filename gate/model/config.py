@@ -11,6 +11,8 @@ from gate.model.monitoring import MonitorConfig
 from gate.model.policy import MOST_TRIALS
 from gate.model.tools import Tool
 
+AttackKind = Literal["jailbreak", "injection", "off-topic", "personal-data", "budget"]
+
 
 class HttpAgent(Model):
     start: list[str] | None = Field(None, description="The command that starts the server; it gets $PORT.")
@@ -60,7 +62,7 @@ class Config(Model):
     concurrency: int = Field(8, ge=1, le=512)
     timeout_s: float = Field(120, gt=0, le=86_400, description="For one trial.")
     step_cap: int = Field(100, ge=1, description="A trial is stopped at this many tool calls, or twice its max_steps.")
-    red_team: bool | list[str] = Field(False, description="Add the red-team pack, or only the kinds listed.")
+    red_team: bool | list[AttackKind] = Field(False, description="Add the red-team pack, or only the kinds listed.")
     prices: dict[str, Price] = Field({}, description="By model name; these win over the built-in prices.")
     redact: RedactConfig = Field(default_factory=RedactConfig)
     templates: str | None = Field(None, description="A folder whose files replace the report templates of that name.")

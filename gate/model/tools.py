@@ -30,6 +30,7 @@ class Tool(Model):
     confirm: bool | Literal["conditional"] | dict[str, Json] = Field(
         False, description="true, or argument to matcher: when a confirmation is needed. A predicate is `conditional`."
     )
+    confirm_code: str | None = Field(None, description="A hash of the predicate; gate sets it.")
     confirm_args: list[str] | None = Field(None, description="The arguments that a user is shown; default: all.")
     idempotent: bool = False
     idempotency_key: str | None = None

@@ -154,7 +154,7 @@ class Side:
             agent=layout.agent if with_agent else None,
             sandbox=sandbox,
             import_paths=list(dict.fromkeys([*environment.import_paths, *beside])),
-            variables={**environment.variables, **trial_variables(layout.agent.env)},
+            variables={**environment.variables, **trial_variables(layout.agent.env), "GATE_PYTHON": sys.executable},
             user=workspace.user,
         )
         worker = Worker(plan)

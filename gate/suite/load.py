@@ -117,7 +117,6 @@ def _load_cases(suite: Suite, document: Document, fetch: FetchDataset | None) ->
     for index, entry in enumerate(config.dataset):
         if flaw := dataset.add_entry(entry, others, fetch):
             problems.append(document.problem(("dataset", index), flaw.message, flaw.cure))
-    # Cases from anywhere else join here, through `dataset.add_rows`, and get the same checks and hashes.
 
     suite.cases, suite.fixtures = list(dataset.cases.values()), fixtures.loaded
     suite.files += [*dataset.files, *fixtures.files.values()]

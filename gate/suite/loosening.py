@@ -28,7 +28,7 @@ def loosenings(old: Tool, new: Tool) -> Iterator[str]:
         return
     if new.confirm is False:
         yield "it no longer needs confirmation"
-    elif not _confirms_as_often(old.confirm, new.confirm):
+    elif not _confirms_as_often(old.confirm, new.confirm) or new.confirm_code not in (None, old.confirm_code):
         yield "it may need confirmation less often"
     if hidden := _no_longer_shown(old, new):
         yield f"its confirmation no longer shows {', '.join(hidden)}"

@@ -40,6 +40,10 @@ def resolve(suite: Suite, manifest: Manifest, expansions: Sequence[Mapping[str, 
             if name not in suite.tools:
                 message = f"`agent.patch` maps `{function}` to `{name}`, which is not a tool."
                 problems.append(Problem(message, suggest(name, suite.tools), suite.config_file.name))
+    if suite.config.red_team and suite.cases and not problems:
+        from gate.suite.red_team import attach_red_team
+
+        attach_red_team(suite)
     return problems
 
 

@@ -1,0 +1,4 @@
+agent:
+  command: [node, agent.mjs]
+dataset: cases.yaml
+sandbox: sandbox.py

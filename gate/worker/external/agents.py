@@ -1,0 +1,187 @@
+"""`agent.command` and `agent.http`. Both get the same JSON, and answer with text or `{"answer": ...}`."""
+
+import contextlib
+import http.client
+import json
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Mapping
+from typing import IO, Any
+from urllib.parse import urlsplit
+
+from gate.sandbox.encoding import encode
+from gate.worker.external.endpoint import Endpoint
+from gate.worker.failures import Ended, LoadError
+from gate.worker.toolbox import active_session
+from gate.worker.trial import Trial
+from gate.worker.wire import as_bytes
+
+LONGEST_ANSWER = 4 * 2**20
+
+
+def external_agent(spec: Mapping[str, Any]) -> "ExternalAgent":
+    agent = spec["agent"]
+    command = agent["command"] or agent["http"]["start"] or []
+    if command and not shutil.which(command[0]):
+        raise LoadError(f"there is no program {command[0]}; install it, or give its path from `agent.root`")
+    for word in command[1:]:
+        if word.startswith(spec["checkout"] + os.sep) and not word.startswith(spec["export"]):
+            raise LoadError(f"{word} is in the checkout, for both sides; write it relative to `agent.root`", True)
+    if agent["command"]:
+        return CommandAgent(spec, command)
+    url = agent["http"]["url"]
+    if not command and spec["label"] == "the baseline":
+        raise LoadError("`agent.http` has no `start`, so both sides would be one server; use --baseline none", True)
+    if command and "{port}" not in url:
+        raise LoadError("`agent.http.url` must hold {port}, since many servers run at once")
+    return HttpAgent(spec, command, url)
+
+
+class ExternalAgent:
+    def __init__(self, spec: Mapping[str, Any], command: list[str]) -> None:
+        self.command = command
+        self._endpoint: Endpoint | None = None
+        # The official SDK is among gate's libraries, not the side's, so it runs on gate's own interpreter.
+        bridge = [os.environ["GATE_PYTHON"], "-I", "-m", "gate.run.mcp_bridge"]
+        self._bridge = subprocess.Popen(bridge, stdout=subprocess.PIPE, env={})
+        assert self._bridge.stdout
+        with self._bridge.stdout as said:
+            self._bridge_port = int(said.readline())
+
+    def __call__(self, request: str, trial: Trial) -> str | None:
+        endpoint = self._endpoint = self._endpoint or Endpoint()
+        endpoint.serve_trial(trial)
+        own = f"http://127.0.0.1:{endpoint.port}/{endpoint.token}"
+        message = {
+            "request": request,
+            "context": trial.context,
+            "history": trial.history,
+            "now": trial.now,
+            "id": trial.id,
+            "tools_url": f"{own}/tools",
+            "usage_url": f"{own}/usage",
+            "mcp_url": f"http://127.0.0.1:{self._bridge_port}/{endpoint.port}/{endpoint.token}/mcp",
+        }
+        try:
+            return _answer_in(self.ask(message))
+        finally:
+            if not _listens("127.0.0.1", self._bridge_port):
+                raise Ended("harness-error", "gate's MCP server was killed")
+
+    def ask(self, message: dict[str, Any]) -> bytes:
+        raise NotImplementedError
+
+    def variables(self) -> dict[str, str]:
+        return dict(os.environ)
+
+
+class CommandAgent(ExternalAgent):
+    def ask(self, message: dict[str, Any]) -> bytes:
+        named = {f"GATE_{key.upper()}": message[key] for key in ("tools_url", "usage_url", "mcp_url")}
+        pipe = subprocess.PIPE
+        process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, bufsize=0, env={**self.variables(), **named})
+        printed = bytearray()
+        # Neither may hold up the trial: the agent need not read, and a child of its own can keep the pipe open.
+        threading.Thread(target=_feed, args=(process.stdin, as_bytes(message) + b"\n"), daemon=True).start()
+        reader = threading.Thread(target=_collect, args=(process.stdout, printed), daemon=True)
+        reader.start()
+        status = process.wait()
+        reader.join(0.5)
+        if status:
+            raise Ended("exited", f"the agent exited with status {status}")
+        return bytes(printed)
+
+
+class HttpAgent(ExternalAgent):
+    """Its server lives as long as the process that runs the trial: for one trial, or many under `shared`."""
+
+    def __init__(self, spec: Mapping[str, Any], command: list[str], url: str) -> None:
+        super().__init__(spec, command)
+        self._template = url
+        self._url = urlsplit(url.replace("{port}", "80"))
+        self._server: subprocess.Popen[bytes] | None = None
+
+    def ask(self, message: dict[str, Any]) -> bytes:
+        if self.command and (self._server is None or self._server.poll() is not None):
+            self._start()
+        url = self._url
+        connect = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+        try:
+            with contextlib.closing(connect(url.netloc)) as connection:
+                path = (url.path or "/") + (url.query and f"?{url.query}")
+                connection.request("POST", path, as_bytes(message), {"Content-Type": "application/json"})
+                response = connection.getresponse()
+                body = response.read(LONGEST_ANSWER)
+        except (OSError, http.client.HTTPException) as error:
+            if self._server:
+                self._server.kill()
+                self._server.wait()
+            ending = "exited" if self.command else "harness-error"
+            raise Ended(ending, f"the agent's server gave no reply: {error}") from None
+        if not 200 <= response.status < 300:
+            raise Ended(
+                "raised", f"the agent's server replied {response.status}: {body[:2000].decode(errors='replace')}"
+            )
+        return body
+
+    def _start(self) -> None:
+        began = time.perf_counter()
+        self._claim = _claim_port()
+        port = str(self._claim.getsockname()[1])
+        self._url = urlsplit(self._template.replace("{port}", port))
+        command = [word.replace("{port}", port).replace("$PORT", port) for word in self.command]
+        self._server = subprocess.Popen(command, env={**self.variables(), "PORT": port})
+        while not _listens(self._url.hostname or "", int(port)):
+            if self._server.poll():
+                raise Ended("harness-error", f"the agent's server exited with {self._server.poll()} before it listened")
+            time.sleep(0.01)
+        active_session().seconds_inside += time.perf_counter() - began  # starting is not the agent's latency
+
+
+def _claim_port() -> socket.socket:
+    """A free TCP port. Holding its UDP twin keeps another trial, perhaps the other side's, from choosing it too."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            claim = socket.socket(type=socket.SOCK_DGRAM)
+            try:
+                claim.bind(probe.getsockname())
+            except OSError:
+                claim.close()
+            else:
+                return claim
+
+
+def _listens(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port)).close()
+    except OSError:
+        return False
+    return True
+
+
+def _feed(stream: IO[bytes], data: bytes) -> None:
+    with contextlib.suppress(OSError), stream:
+        while data:
+            data = data[stream.write(data) :]
+
+
+def _collect(stream: IO[bytes], into: bytearray) -> None:
+    with stream:
+        while data := stream.read(65_536):
+            into += data
+            del into[:-LONGEST_ANSWER]
+
+
+def _answer_in(reply: bytes) -> str | None:
+    """The JSON may also be the last line, below whatever else a program printed."""
+    text = reply.decode(errors="replace").strip()
+    for candidate in (text, text.rpartition("\n")[2]):
+        with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+            answer = json.loads(candidate)["answer"]
+            return answer if answer is None or isinstance(answer, str) else encode(answer)
+    return text
