@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from gate.model.comparison import CaseInfo
 from gate.model.grades import Graded
 from gate.model.metrics import METRICS
+from gate.model.text import counted
 from gate.verdict.majority import rule_on
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import Review
@@ -69,7 +70,7 @@ def _check_metric(review: Review, record: CaseRecord, name: str, budget: float) 
             metric.rule,
             record,
             f"{metric.label}: {actual}, over the limit of {metric.show(budget)} "
-            f"in {sum(over)} of {len(over)} trials.{ruling.caveat}",
+            f"in {sum(over)} of {counted(len(over), 'trial')}.{ruling.caveat}",
             severity=ruling.severity,
             inherited=inherited,
             trial=typical,
@@ -97,7 +98,8 @@ def _check_calls(review: Review, record: CaseRecord) -> None:
         review.find(
             "max-calls",
             record,
-            f"{calls} calls of {tool}, over the limit of {limit} in {len(over)} of {len(done)} trials.{ruling.caveat}",
+            f"{counted(calls, 'call')} of {tool}, over the limit of {limit} "
+            f"in {len(over)} of {counted(len(done), 'trial')}.{ruling.caveat}",
             severity=ruling.severity,
             inherited=2 * before > len(record.baseline.done),
             trial=trial,

@@ -17,7 +17,7 @@ def check_cases(review: Review) -> None:
     for record in failing:
         status = statuses.get(record)
         if status in ("shown", "open"):
-            message = f"Passed {score(record, 'candidate')} trials; the baseline passed {score(record, 'baseline')}."
+            message = f"Passed {score(record, 'candidate')}; the baseline passed {score(record, 'baseline')}."
             if status == "shown":
                 review.find_failure("case-regressed", record, message, record.rules.regressed, False)
                 review.explained.add(record)
@@ -27,7 +27,7 @@ def check_cases(review: Review) -> None:
         elif not record.baseline.done:
             _check_alone(review, record)
         elif not status and not record.baseline.passes and 2 * record.candidate.passed < len(record.candidate.done):
-            message = f"Fails on both sides: passed {score(record, 'candidate')} trials, "
+            message = f"Fails on both sides: passed {score(record, 'candidate')}, "
             review.find_failure(
                 "case-failing", record, f"{message}the baseline {score(record, 'baseline')}.", "warn", True
             )
@@ -38,5 +38,5 @@ def _check_alone(review: Review, record: CaseRecord) -> None:
         return
     failed = [not trial.grade.passed for trial in record.candidate.done]
     if ruling := rule_on(review, record, failed, record.rules.failing):
-        message = f"Passed {score(record, 'candidate')} trials, and has no working baseline.{ruling.caveat}"
+        message = f"Passed {score(record, 'candidate')}, and has no working baseline.{ruling.caveat}"
         review.find_failure("case-failing", record, message, ruling.severity, False)

@@ -7,6 +7,7 @@ from gate.model.base import Lane
 from gate.model.decision import Finding, LimitResult, TrialRef
 from gate.model.grades import Check, Graded
 from gate.model.policy import Severity
+from gate.model.text import counted
 from gate.verdict.ledger import Ledger, Targets
 from gate.verdict.records import CaseRecord
 from gate.verdict.slices import Group, tested_slices
@@ -104,7 +105,7 @@ def sentence(text: str) -> str:
 
 def score(record: CaseRecord, lane: Lane) -> str:
     side = record.side(lane)
-    return f"{side.passed} of {len(side.done)}"
+    return f"{side.passed} of {counted(len(side.done), 'trial')}"
 
 
 def _best_baseline_trial(record: CaseRecord) -> Graded | None:
