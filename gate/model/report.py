@@ -10,6 +10,7 @@ from gate.model.comparison import SuiteChange
 from gate.model.decision import Decision
 from gate.model.judging import JudgeStatus
 from gate.model.policy import Policy
+from gate.model.rules import RULES
 
 
 class SideInfo(Model):
@@ -53,5 +54,8 @@ class Report(Decision):
     @property
     def exit_code(self) -> int:
         if self.verdict == "partial":
-            return int(any(finding.blocking for finding in self.findings))
+            blocking = [finding.rule for finding in self.findings if finding.blocking]
+            if any(RULES.get(rule) != "evidence" or rule == "suite-weakened" for rule in blocking):
+                return 1
+            return 2 if self.errors else 0  # what a shard could not execute, the run that gathers it tries again
         return {"pass": 0, "fail": 1, "error": 2}[self.verdict]
