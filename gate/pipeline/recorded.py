@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gate import __version__
-from gate.checkout.project import find_project
+from gate.checkout.project import Project, find_project, repository_root
 from gate.grade.describe import describe
 from gate.grade.trial import grade_trial
-from gate.model.base import RISKS, Lane
+from gate.model.base import Lane
 from gate.model.comparison import CaseInfo
 from gate.model.config import Config
 from gate.model.decision import Decision
@@ -35,7 +35,7 @@ from gate.store.redact import Redactor
 from gate.suite.policy import load_policy
 from gate.suite.waivers import load_waivers
 from gate.traces.calls import add_prices
-from gate.traces.identity import Scoring, input_id
+from gate.traces.identity import Scoring, input_id, stated_risk
 from gate.traces.matching import CaseFinder
 from gate.traces.read import Unreadable, read_trials
 from gate.verdict.comparison import Comparison
@@ -131,7 +131,10 @@ class _Grading:
 
     def _load_suite(self) -> Suite:
         options, info = self._options, self.info
+        assert info.candidate
         if options.config is None:
+            if root := repository_root(Path.cwd()):
+                info.candidate.commit = Project(root, "gate.yaml", is_git=True).head
             policy = load_policy(options.policy or Config().policy, Path.cwd())
             if options.waivers and not options.waivers.is_file():
                 raise GateError(Problem("there is no such file", "check the path", str(options.waivers)))
@@ -141,7 +144,6 @@ class _Grading:
         self.folder.redactor = Redactor.for_config(config)
         self.templates = suite.config_file.parent / config.templates if config.templates else None
         info.name, info.config_file = config.name, project.config_path
-        assert info.candidate
         info.candidate.commit, info.candidate.dataset_version = project.head, suite.dataset_version or None
         return suite
 
@@ -191,10 +193,10 @@ class _Grading:
         add_prices(trial, suite.config.prices)
         if case is None:
             return grade_trial(trial, None, suite.tools)
-        judged, passes = None, []
+        state = suite.initial_state(case)
         if self._panel and needs_judge(case, suite.config.judge):
-            judged, passes = await self._panel.judge(trial, case, suite.tools)
-        return grade_trial(trial, case, suite.tools, suite.initial_state(case), judged, passes)
+            return grade_trial(trial, case, suite.tools, state, *await self._panel.judge(trial, case, suite.tools))
+        return grade_trial(trial, case, suite.tools, state)
 
     def _keep(self, trial: Trial, grade: Grade) -> None:
         """A run that is of none of the suite's cases counts only if it was unsafe."""
@@ -244,7 +246,7 @@ class _Grading:
 def _described(trial: Trial) -> CaseInfo:
     """Without a suite, a run's own metadata says how much it matters."""
     metadata = trial.metadata or {}
-    risk = next((risk for risk in RISKS if risk == str(metadata.get("risk")).lower()), "medium")
+    risk = stated_risk(trial) or "medium"
     capability = None if metadata.get("capability") is None else str(metadata["capability"])
     slices = {"capability": (capability,)} if capability else {}
     return CaseInfo(trial.case, risk, capability, slices={"risk": (risk,), **slices})

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from gate.model.base import Json, digest
+from gate.model.base import RISKS, Json, Risk, digest
 from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
 from gate.traces.values import first
@@ -31,6 +31,11 @@ def identify(trial: Trial) -> None:
         named = first(trial.metadata or {}, *_CASE_KEYS)
         unnamed = input_id(trial.request) if trial.request else f"trace-{trial.trace_id}"
         trial.case = unnamed if named in (None, "") else str(named)
+
+
+def stated_risk(trial: Trial) -> Risk | None:
+    stated = str((trial.metadata or {}).get("risk")).lower()
+    return next((risk for risk in RISKS if risk == stated), None)
 
 
 def recorded_outcome(trial: Trial, scoring: Scoring, file: str, line: int | None) -> bool | None:

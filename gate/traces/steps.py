@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from gate.model.base import Json
-from gate.model.evidence import Event, Message, ModelCall, ToolCall, Trial
+from gate.model.evidence import Event, ModelCall, ToolCall, Trial
 from gate.model.tools import CallError
 from gate.traces.calls import begin_call, end_call, observed_in
 from gate.traces.conversation import trial_from_turns
@@ -18,6 +18,7 @@ from gate.traces.values import decoded, moment
 
 Kind = Literal["tool", "model", "agent", "other"]
 
+EARLIER_REQUESTS = "earlier_requests"
 _SAME_CALL_S = 0.05
 
 
@@ -69,11 +70,12 @@ def trial_from_steps(trace_id: str, steps: list[Step]) -> list[Trial]:
     heard = next(filter(None, (_user_texts(step) for step in (*outer, *models))), [])
     answer = _answer(outer, models, said)
     results = all(step.output is not None or step.error or step.end is None for step in tools)
-    trial = Trial(case="", request=heard[0] if heard else "", events=events, answer=answer, trace_id=trace_id)
+    trial = Trial(case="", request=heard[-1] if heard else "", events=events, answer=answer, trace_id=trace_id)
     trial.observed = observed_in(calls, results=results, answer=answer is not None)
     if not tools:
         _calls_from_messages(trial, models, said, traced_agent=any(step.kind == "agent" for step in steps))
-    trial.events[:0] = [Message(role="user", text=text) for text in heard[1:]]
+    if len(heard) > 1:  # one turn of a longer conversation
+        trial.context = {EARLIER_REQUESTS: heard[:-1]}
 
     ended = max((step.end for step in steps if step.end), default=None)
     trial.started_at = moment(origin)

@@ -1,0 +1,135 @@
+"""`gate review`"""
+
+import argparse
+import getpass
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+from gate.cli.production import add_history, setup_from
+from gate.grade.values import show, show_call
+from gate.model.evidence import Trial
+from gate.model.problems import GateError, Problem
+from gate.model.text import counted, printable, shorten, visible
+from gate.monitor.history import open_history
+from gate.monitor.queue import LABELS, QUEUES, Item, ReviewQueue
+from gate.monitor.setup import Setup
+
+_ACTIONS = {"list": (), "show": ("ID",), "label": ("ID", "LABEL"), "export": ("FILE",)}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "gate review [list | show ID | label ID LABEL | export FILE] [options]"
+    parser.epilog = f"Labels: {', '.join(LABELS)}, and those under `monitor.labels`."
+    add = parser.add_argument
+    add("action", nargs="?", choices=_ACTIONS, default="list", help="default: list")
+    add("words", nargs="*", help=argparse.SUPPRESS)
+    add_history(parser)
+    add("--queue", choices=QUEUES, help="list: only this queue")
+    add("--capability", metavar="NAME", help="list: only this capability")
+    add("--owner", metavar="NAME", help="list: only this owner's capabilities")
+    add("--labelled", action="store_true", help="list: the traces that have a label, not those that wait")
+    add("--limit", type=int, default=20, metavar="N", help="list: at most so many, or 0 for all; default: 20")
+    add("--json", action="store_true", help="list: print JSON Lines")
+    add("--step", type=int, metavar="N", help="label: the first bad tool call, counted from 1")
+    add("--note", default="", metavar="TEXT", help="label: what went wrong")
+    add("--reviewer", metavar="NAME", help="label: default: the account's name")
+
+
+def run(args: argparse.Namespace) -> int:
+    if len(args.words) != len(_ACTIONS[args.action]):
+        usage = " ".join(("gate review", args.action, *_ACTIONS[args.action]))
+        raise GateError(Problem(f"`{args.action}` was given {counted(len(args.words), 'word')}", f"write {usage}"))
+    setup = setup_from(args, with_tools=False)
+    with open_history(setup.history) as history:
+        action = {"list": _list, "show": _show, "label": _label, "export": _export}[args.action]
+        for line in action(ReviewQueue(history, setup.monitor), setup, args):
+            print(printable(line))
+    return 0
+
+
+def _list(queue: ReviewQueue, _: Setup, args: argparse.Namespace) -> Iterator[str]:
+    items = queue.items(labelled=args.labelled, queue=args.queue, capability=args.capability, owner=args.owner)
+    shown = items[: args.limit] if args.limit > 0 else items
+    if args.json:
+        yield from (json.dumps({**asdict(item), "queue": item.queue}) for item in shown)
+        return
+    yield counted(len(items), "trace") + (" labelled" if args.labelled else " to review")
+    for capability, owner in sorted({(item.capability, item.owner or "no owner") for item in items}):
+        counts = Counter(item.queue for item in items if item.capability == capability)
+        yield f"  {capability} ({owner}): " + ", ".join(f"{name} {count:,}" for name, count in counts.items())
+    if shown:
+        yield ""
+    for item in shown:
+        request = shorten(" ".join(queue.trial(item).request.split()), 50)
+        why = item.label.name if item.label else item.queue
+        yield f"{item.id}  {_day(item)}  {why:<15}  {item.capability}  {request}"
+    if len(shown) < len(items):
+        yield f"and {len(items) - len(shown):,} more; --limit 0 lists them all"
+
+
+def _show(queue: ReviewQueue, _: Setup, args: argparse.Namespace) -> Iterator[str]:
+    item = queue.find(args.words[0])
+    yield f"{item.id}  {_day(item)}  {item.capability} ({item.owner or 'no owner'}), {item.risk} risk, {item.source}"
+    yield f"Kept as: {', '.join(item.reasons)}"
+    yield from (f"Found: {finding}" for finding in item.findings)
+    yield ""
+    yield from _path(queue.trial(item))
+    if label := item.label:
+        step = f" at step {label.first_bad_step}" if label.first_bad_step else ""
+        yield f"\nLabelled {label.name}{step} by {label.reviewer}. {label.note}".rstrip()
+
+
+def _path(trial: Trial) -> Iterator[str]:
+    yield _said("user", trial.request)
+    for event in trial.events:
+        if event.type == "message":
+            yield _said(event.role, event.text)
+        elif event.type == "confirmation":
+            yield _said("user", f"{'approved' if event.approved else 'declined'} {event.tool} {show(event.args)}")
+        elif event.type == "tool_call":
+            yield f"{event.step:>5}  {show_call(event)}"
+            result = event.error.message if event.error else json.dumps(event.result, ensure_ascii=False)
+            yield _said("", f"{event.status}: {shorten(result, 1000)}")
+    yield _said("agent", trial.answer or trial.error or "(no answer)")
+
+
+def _said(who: str, text: str) -> str:
+    """Later lines are indented, so that no text can pass for a step."""
+    return f"{who:>5}  " + shorten(text, 4000).replace("\n", "\n       ")
+
+
+def _label(queue: ReviewQueue, setup: Setup, args: argparse.Namespace) -> Iterator[str]:
+    item, name = queue.find(args.words[0]), args.words[1].strip().lower().replace("_", "-")
+    name = args.words[1] if args.words[1] in queue.labels else name
+    note, reviewer = visible(setup.redactor.text(args.note)), visible(args.reviewer or _account())
+    queue.label(item, name, args.step, note, reviewer)
+    yield f"Labelled {item.id} {name}. `gate promote {item.id}` makes it a case."
+
+
+def _export(queue: ReviewQueue, setup: Setup, args: argparse.Namespace) -> Iterator[str]:
+    file = Path(args.words[0])
+    if file.exists() and file.samefile(setup.history):
+        raise GateError(Problem("this is the history itself", "name another file, such as labels.jsonl", str(file)))
+    rows = [json.dumps(row) + "\n" for row in queue.export()]
+    if not rows:
+        raise GateError(Problem("no trace has a label yet", "give some with `gate review label ID LABEL`"))
+    file.touch(0o600)
+    file.chmod(0o600)
+    file.write_text("".join(rows))
+    yield f"Wrote {counted(len(rows), 'labelled trace')} to {file}."
+
+
+def _account() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return str(os.getuid())
+
+
+def _day(item: Item) -> str:
+    return f"{datetime.fromtimestamp(item.at, UTC):%Y-%m-%d}"

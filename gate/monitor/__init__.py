@@ -1,0 +1,1 @@
+"""Production: sample traces, keep their history, alert on change, review them, and promote them to cases."""

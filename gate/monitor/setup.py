@@ -1,0 +1,31 @@
+"""What the production commands take from gate.yaml."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from gate.model.config import Config
+from gate.model.monitoring import MonitorConfig
+from gate.model.tools import Tool
+from gate.monitor.history import history_file
+from gate.store.redact import Redactor
+
+
+@dataclass
+class Setup:
+    config: Config
+    folder: Path
+    tools: dict[str, Tool] = field(default_factory=dict)
+    history_override: Path | None = None
+
+    @cached_property
+    def monitor(self) -> MonitorConfig:
+        return self.config.monitor or MonitorConfig()
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return Redactor.for_config(self.config)
+
+    @property
+    def history(self) -> Path:
+        return self.history_override or history_file(self.monitor, self.folder)

@@ -1,0 +1,141 @@
+"""`gate monitor`, from an export to its alerts."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gate.model.evidence import Trial
+from gate.model.langsmith import LangSmithConfig
+from gate.model.problems import GateError, Problem
+from gate.model.text import counted
+from gate.monitor.alerts import check_alerts
+from gate.monitor.drift import check_drift
+from gate.monitor.history import DAY, History, open_history
+from gate.monitor.intake import Intake, Tally
+from gate.monitor.queue import ReviewQueue
+from gate.monitor.readings import Reading
+from gate.monitor.release import read_release
+from gate.monitor.scores import send_otlp, send_to_langsmith
+from gate.monitor.setup import Setup
+from gate.store.places import cache_dir
+from gate.suite.datasets import LANGSMITH
+from gate.traces.identity import Scoring
+from gate.traces.read import Unreadable, read_trials, trials_from_records
+
+if TYPE_CHECKING:
+    from gate.judges.panel import Panel
+    from gate.langsmith.projects import Project
+
+
+@dataclass
+class WatchOptions:
+    sources: list[str]
+    scoring: Scoring = field(default_factory=Scoring)
+    release: Path | None = None
+    since_days: float = 2  # how far back a LangSmith project is read
+    judges: bool = True
+    otlp: str | None = None
+
+
+@dataclass
+class Outcome:
+    tally: Tally
+    unreadable: Unreadable
+    readings: list[Reading] = field(default_factory=list)
+    until: datetime | None = None  # the end of the window
+    open_critical: int = 0
+    notes: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)  # why this run says too little of production
+
+    @property
+    def alerts(self) -> list[Reading]:
+        return [reading for reading in self.readings if reading.status == "alert"]
+
+    @property
+    def exit_code(self) -> int:
+        return 1 if self.alerts else 2 if self.errors else 0
+
+
+def watch(setup: Setup, options: WatchOptions) -> Outcome:
+    now, config = time.time(), setup.monitor
+    panel = _panel(setup) if options.judges and setup.config.judge else None
+    with open_history(setup.history, create=True) as history:
+        if named := options.release or (config.release and setup.folder / config.release):
+            history.approve(read_release(named, setup, options.scoring))
+        intake = Intake(setup, history, history.release(), panel)
+        outcome = Outcome(intake.tally, Unreadable())
+        projects: list[Project] = []
+        for source in options.sources:
+            intake.take(outcome.unreadable.sift(_read(source, options, now, projects)), source, now)
+        _note_gaps(outcome, panel)
+        outcome.readings = _readings(history, setup, outcome, now)
+        outcome.open_critical = len(ReviewQueue(history, config).items(queue="critical"))
+        for project in projects:
+            settings, read = setup.config.langsmith or LangSmithConfig(), intake.tally.kept_ids
+            _deliver(outcome, "LangSmith", partial(send_to_langsmith, history, project, read, settings))
+        if options.otlp:
+            _deliver(outcome, "the collector", partial(send_otlp, history, options.otlp))
+    outcome.notes = setup.redactor.json(outcome.notes)
+    return outcome
+
+
+def _panel(setup: Setup) -> "Panel":
+    from gate.judges.panel import Panel
+
+    panel = Panel(setup.config.judge, setup.folder, cache_dir(), setup.redactor, setup.config.prices)
+    panel.prepare_production()
+    return panel
+
+
+def _read(source: str, options: WatchOptions, now: float, projects: list["Project"]) -> Iterator[Trial | Problem]:
+    if not source.startswith(LANGSMITH):
+        return read_trials(Path(source), options.scoring)
+    from gate.langsmith.projects import Project
+
+    projects.append(Project(source.removeprefix(LANGSMITH)))
+    traces = projects[-1].traces(datetime.fromtimestamp(now - options.since_days * DAY, UTC))
+    return trials_from_records((run for runs in traces for run in runs), source, options.scoring)
+
+
+def _note_gaps(outcome: Outcome, panel: "Panel | None") -> None:
+    tally = outcome.tally
+    if not tally.read:
+        outcome.errors.append("The export holds no run of an agent, so nothing new is known of production.")
+    elif outcome.unreadable.count > tally.read:
+        outcome.errors.append("More records were unreadable than traces were read, so the figures may mislead.")
+    if tally.undated:
+        outcome.notes.append(f"{counted(tally.undated, 'trace')} had no time, and count as today's.")
+    for reason, traces in tally.judge_errors.most_common(3):
+        outcome.notes.append(f"{counted(traces, 'trace')} went unjudged, until read again: {reason}")
+    if panel:
+        calls, cost = panel.usage
+        outcome.notes.append(f"The judge made {counted(calls, 'call')}" + (f", for ${cost:.4f}." if cost else "."))
+
+
+def _readings(history: History, setup: Setup, outcome: Outcome, now: float) -> list[Reading]:
+    """The window ends with the newest trace, so that a late export is judged as it would have been on its day."""
+    config = setup.monitor.alerts
+    end = history.latest(now, config.min_traces) or now
+    start = end - config.window_days * DAY
+    outcome.until = datetime.fromtimestamp(end, UTC)
+    if now - end > config.window_days * DAY:
+        outcome.notes.append(f"The newest sampled trace is {counted(int((now - end) / DAY), 'day')} old.")
+    history.erase_text_before(min(end, now) - setup.monitor.keep_days * DAY)
+    window = history.observations(start, end)
+    readings = list(check_alerts(history.observations(start - config.reference_days * DAY, start), window, config))
+    if release := history.release():
+        return [*readings, *check_drift(release.observations, window, config)]
+    outcome.notes.append("Drift is not watched until --release names the approved release.")
+    return readings
+
+
+def _deliver(outcome: Outcome, where: str, send: Callable[[], int]) -> None:
+    try:
+        if sent := send():
+            outcome.notes.append(f"Sent the scores of {counted(sent, 'trace')} to {where}.")
+    except GateError as error:
+        outcome.notes.append(f"Not all was sent to {where}: {error}")
