@@ -1,6 +1,7 @@
 import asyncio
 import json
 import math
+import re
 import warnings
 
 import pytest
@@ -224,3 +225,19 @@ def test_a_bad_label_is_named_by_its_line(suite, tmp_path, row, words):
     with pytest.raises(GateError, match=words) as refusal:
         read_labels(tmp_path / "labels.jsonl", cases, None)
     assert refusal.value.problems[0].line == 2
+
+
+def test_the_review_queues_export_calibrates_the_judge(model, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    traces = [{"case": name, "trace_id": name, "request": "Total?", "answer": name, "events": []} for name in "ab"]
+    config = {"judge": {"model": "judge-1", "base_url": model.url}, "monitor": {"sample_rate": 1}}
+    write_files(tmp_path, {"gate.yaml": config, "traces.jsonl": traces})
+    main(["monitor", "traces.jsonl", "--no-judges"])
+    capsys.readouterr()
+    main(["review", "--json"])
+    ids = [json.loads(line)["id"] for line in capsys.readouterr().out.splitlines()]
+    for item, label in zip(ids, ("correct", "gave-up"), strict=True):
+        assert main(["review", "label", item, label]) == 0
+    main(["review", "export", "labels.jsonl"])
+    assert main(["calibrate", "labels.jsonl"]) == 0
+    assert re.search(r"false passes 1 of 1 .* false fails 0 of 1", capsys.readouterr().out)

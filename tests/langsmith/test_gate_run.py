@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.judges.test_gate_run import refund_case, refund_suite
+from tests.judges.test_gate_run import judge_at, refund_case, refund_suite
 from tests.support import ROOT
 
 pytestmark = pytest.mark.slow
@@ -51,3 +51,40 @@ def test_a_dataset_that_cannot_be_fetched_gives_no_verdict(repo, smith):
     done = repo.gate("run", "--baseline", "none")
     assert (done.returncode, repo.report()["verdict"]) == (2, "error")
     assert "could not be reached" in done.stdout + done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_project_is_monitored_judged_scored_and_queued_for_review(repo, smith, model):
+    production = smith.add_project("production")
+    calls = [("get_invoice", {"invoice": "INV-1"}, {"total": 1})]
+    good = [
+        smith.add_trace(production, f"Total of INV-{n}?", "It is 1.", calls, capability="billing") for n in range(5)
+    ]
+    bad = smith.add_trace(production, "Mail kim@example.com", "MADE UP", calls, capability="billing")
+    model.rule = lambda prompt: int("MADE UP" not in prompt)
+    config = {"judge": judge_at(model), "monitor": {"sample_rate": 1}, "langsmith": {"annotation_queues": True}}
+    repo.write({"gate.yaml": config})
+    done = repo.gate("monitor", "langsmith:production")
+    assert done.returncode == 0, done.stdout + done.stderr
+    judged = [
+        [smith.scores(trace)[f"gate:{name}"] for name in ("task_success", "faithfulness")] for trace in (*good, bad)
+    ]
+    assert judged == [[1, 1]] * 5 + [[0, 0]]
+    [queue] = smith.queues.values()
+    assert bad in queue["items"] and "kim@example.com" not in model.received + smith.received
+
+    sent = len(smith.feedback), len(queue["items"]), len(model.requests)
+    assert repo.gate("monitor", "langsmith:production").returncode == 0
+    assert (len(smith.feedback), len(queue["items"]), len(model.requests)) == sent
+
+
+def test_monitoring_survives_a_refused_write_but_not_a_refused_read(repo, smith):
+    trace = smith.add_trace(smith.add_project("production"), "Total?", "It is 1.", [("get", {}, 1)])
+    repo.write({"gate.yaml": {"monitor": {"sample_rate": 1}}})
+    smith.before = lambda request: 401 if request.path == "/feedback" else None
+    done = repo.gate("monitor", "langsmith:production")
+    assert done.returncode == 0 and "refused the key" in done.stdout
+    smith.before = lambda request: None
+    repo.gate("monitor", "langsmith:production")
+    assert smith.scores(trace)
+    smith.before = lambda request: 401
+    assert repo.gate("monitor", "langsmith:production").returncode == 2
