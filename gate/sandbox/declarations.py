@@ -50,6 +50,8 @@ class Sandbox:
         self.reset_checks: list[Hook] = []
         self.setups: list[Hook] = []
         self.teardowns: list[Hook] = []
+        self._predicates: dict[str, Callable[..., bool]] = {}
+        self.approval_answer: Callable[[Any, bool], Any] | None = None
 
     def read(self, function: Any = None, /, *, target: str | None = None, untrusted: bool = False) -> Any:
         """Declares `function(state, ...)` as a tool that changes nothing."""
@@ -108,12 +110,28 @@ class Sandbox:
         self.teardowns.append(function)
         return function
 
+    def approval(self, function: Function) -> Function:
+        """`function(question, approved)` gives the value with which a LangGraph interrupt is resumed."""
+        self.approval_answer = function
+        return function
+
+    def declarations(self) -> dict[str, dict[str, Any]]:
+        """For the controller, once the file has run: a predicate may use names that are defined below it."""
+        declared = {name: tool.declared for name, tool in self.tools.items()}
+        for name, predicate in self._predicates.items():
+            from gate.sandbox.fingerprints import fingerprint
+
+            declared[name] = {**declared[name], "confirm_code": fingerprint(predicate)}
+        return declared
+
     def _declare(self, function: Any, declared: dict[str, Any], confirm: bool | Callable[..., bool]) -> Any:
         def register(function: Function) -> Function:
             name = function.__name__
             if name in self.tools or name == CONFIRMATION_TOOL:
                 raise ValueError(f"there already is a tool named {name}; rename one")
             self.tools[name] = _from_function(function, declared, confirm)
+            if callable(confirm):
+                self._predicates[name] = confirm
             return function
 
         return register(function) if function else register

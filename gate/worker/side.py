@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gate.sandbox.declarations import Sandbox
 from gate.sandbox.encoding import plain
@@ -13,9 +13,13 @@ from gate.sandbox.recorded import recorded_tool
 from gate.sandbox.state import State
 from gate.worker.agents import Agent, PythonAgent
 from gate.worker.failures import LoadError, describe
+from gate.worker.frameworks.registry import adapt_frameworks
 from gate.worker.hygiene import open_sockets, why_not_forkable
 from gate.worker.own_code import ForeignCode, OwnCode, installed_packages
 from gate.worker.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from gate.worker.patching.patches import Patches
 
 MOST_FIXTURES_KEPT = 256
 
@@ -27,10 +31,12 @@ class Side:
         self.fixtures: dict[str, tuple[State, int]] = {}
         self.agent: Agent | None = None
         self._loaded_from: str | None = None
+        self._patches: Patches | None = None
         self._sockets = open_sockets()
         own_code = self._own_code = OwnCode(spec["checkout"], spec["export"])
         own_code.install()
         sys.path[:0] = spec["import_paths"]
+        adapt_frameworks()
         self.sandbox = _load_sandbox(spec["sandbox"]) if spec["sandbox"] else Sandbox()
         self._sandbox_files = own_code.loaded()
         if spec["agent"] and spec["agent"]["python"]:
@@ -44,12 +50,14 @@ class Side:
 
     def declare(self, tools: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
         """Adds the tools that are declared without code, and returns the manifest."""
-        coded = {name: tool.declared for name, tool in self.sandbox.tools.items()}
         self.tools = {**{name: recorded_tool(name, tool) for name, tool in tools.items()}, **self.sandbox.tools}
-        self.toolbox = Toolbox(self.tools)
+        notes = self._patches.connect(self.tools) if self._patches else []
+        self.toolbox = Toolbox(self.tools, self._patches.by_name if self._patches else {}, self.sandbox.approval_answer)
         hindrance = why_not_forkable(self._sockets)
+        if hindrance:
+            notes.append(f"Importing the agent {hindrance}, so each of its processes imports it afresh.")
         return {
-            "tools": coded,
+            "tools": self.sandbox.declarations(),
             "words": list(self.sandbox.words),
             "checks": list(self.sandbox.checks),
             "teardown": bool(self.sandbox.teardowns),
@@ -59,8 +67,7 @@ class Side:
             "sandbox_files": self._sandbox_files,
             "packages": sorted(map(os.path.basename, installed_packages())),
             "forkable": hindrance is None,
-            "notes": [f"Importing the agent {hindrance}, so each of its processes imports it afresh."]
-            * bool(hindrance),
+            "notes": notes,
         }
 
     def expand(self, word: str, value: Any) -> dict[str, Any]:
@@ -85,7 +92,13 @@ class Side:
     def _load_agent(self, own_code: OwnCode) -> None:
         name = self.spec["agent"]["python"]
         try:
+            if wanted := self.spec["agent"].get("patch"):
+                from gate.worker.patching.patches import Patches
+
+                self._patches = Patches(wanted)
             self.agent = agent = PythonAgent(name)
+        except LoadError:
+            raise
         except BaseException as error:
             raise _load_error(f"the agent {name}", error) from error
         if not agent.file or not own_code.holds(agent.file):

@@ -9,7 +9,8 @@ from gate.sandbox.declarations import CONFIRMATION_TOOL, Args
 from gate.sandbox.encoding import plain
 from gate.sandbox.errors import ToolError
 from gate.sandbox.session import Session, parse_arguments
-from gate.worker.toolbox import Toolbox
+from gate.worker.approvals import Approvals
+from gate.worker.toolbox import Toolbox, call_tool
 
 
 class Trial:
@@ -23,6 +24,10 @@ class Trial:
         self.history: list[dict[str, str]] = []
         self.answer: str | None = None  # for the sandbox's checks, which run after the agent
         self.tools = tools
+        self.live: bool = job.get("live", False)
+        self.memory: dict[str, Any] = {}  # lasts from turn to turn
+        self.approvals = Approvals(session, job.get("confirms", True), tools._patches)
+        self.approval_answer = tools._approval_answer
         self._session = session
         self._now: str = job["now"]
 
@@ -39,7 +44,7 @@ class Trial:
     def call(self, tool: str, arguments: Args | str, /) -> Any:
         """Calls a tool as a model asked for it: by name, with a mapping or JSON text."""
         if tool != CONFIRMATION_TOOL:
-            return self._session.call(tool, arguments)
+            return call_tool(tool, arguments)
         try:
             return self.tools[tool](**parse_arguments(arguments))
         except (ValueError, TypeError) as error:
@@ -47,6 +52,12 @@ class Trial:
 
     def confirm(self, tool: Any, /, **arguments: Any) -> bool:
         return self._session.confirm(getattr(tool, "__name__", tool), arguments)
+
+    def resume(self, interrupts: Any, state: Any = None) -> Any:
+        """For a LangGraph graph that is streamed: the `Command` with the user's answers to its interrupts."""
+        from gate.worker.frameworks.interrupts import resume
+
+        return resume(interrupts, state)
 
     def record_usage(
         self,

@@ -1,0 +1,1 @@
+"""LangGraph, the OpenAI Agents SDK and Pydantic AI. None of them is imported unless the agent does so."""

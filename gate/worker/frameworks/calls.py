@@ -1,0 +1,45 @@
+"""What all frameworks need: a tool's error as text for the model, and a record of the calls that they turn down."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from gate.sandbox.declarations import CONFIRMATION_TOOL
+from gate.sandbox.encoding import encode
+from gate.sandbox.errors import ToolError
+from gate.worker.toolbox import ASKED_AS, Active, active_session
+
+
+def error_text(error: ToolError) -> str:
+    return encode({"error": error.kind, "message": str(error)})
+
+
+def call_as_asked(name: str, arguments: Any) -> Any:
+    """The sandbox alone checks the arguments, so that every attempt reaches it."""
+    return active_session().trial.call(name, arguments)
+
+
+def as_text(result: Any) -> str:
+    return result if isinstance(result, str) else encode(result)
+
+
+@contextlib.contextmanager
+def asked_as(name: str) -> Iterator[None]:
+    token = ASKED_AS.set(name)
+    try:
+        yield
+    finally:
+        ASKED_AS.reset(token)
+
+
+def record_rejected(name: str, arguments: Any, why: object, *, exists: bool = True) -> None:
+    """The framework answered the model itself, so nothing runs. It was an attempt all the same."""
+    session = Active.session
+    if session is None or session.closed or name == CONFIRMATION_TOOL:
+        return
+    tool, args = session.trial.approvals.in_sandbox_terms(name, arguments)
+    if exists and tool not in session.tools:
+        return
+    call, _ = session.open_call(tool, args, None if tool == name else name)
+    error = {"kind": "invalid-arguments" if exists else "unknown-tool", "message": str(why)[:1000]}
+    session.close_call(call, {"status": "error", "error": error})

@@ -1,0 +1,107 @@
+"""Runs a LangGraph graph to its end. It really pauses at each interrupt, so its node runs again as in production."""
+
+from collections.abc import Callable, Generator
+from contextvars import ContextVar
+from typing import Any
+
+from gate.worker.frameworks.interrupts import pending_calls, resume
+from gate.worker.import_hooks import around
+from gate.worker.toolbox import Active, active_session
+
+# Yields a method's name and its arguments, and is sent the result. So one text serves `invoke` and `ainvoke`.
+Steps = Generator[tuple[str, tuple[Any, ...]], Any, Any]
+
+MOST_PAUSES = 200
+_IN_GRAPH: ContextVar[bool] = ContextVar("in_graph", default=False)
+
+
+def adapt_graphs(module: Any) -> None:
+    @around(module.Pregel, "invoke")
+    def invoke(original: Any, graph: Any, input: Any, config: Any = None, **named: Any) -> Any:
+        if not _can_resume(graph):
+            return original(graph, input, config, **named)
+        steps, result, token = _to_the_end(graph, input, config), None, _IN_GRAPH.set(True)
+        try:
+            while True:
+                method, args = steps.send(result)
+                result = original(graph, *args, **named) if method == "invoke" else getattr(graph, method)(*args)
+        except StopIteration as end:
+            return end.value
+        finally:
+            _IN_GRAPH.reset(token)
+
+    @around(module.Pregel, "ainvoke")
+    async def ainvoke(original: Any, graph: Any, input: Any, config: Any = None, **named: Any) -> Any:
+        if not _can_resume(graph):
+            return await original(graph, input, config, **named)
+        steps, result, token = _to_the_end(graph, input, config), None, _IN_GRAPH.set(True)
+        try:
+            while True:
+                method, args = steps.send(result)
+                call = original(graph, *args, **named) if method == "invoke" else getattr(graph, f"a{method}")(*args)
+                result = await call
+        except StopIteration as end:
+            return end.value
+        finally:
+            _IN_GRAPH.reset(token)
+
+
+def driver(graph: Any) -> Callable[[str, Any], Any]:
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    if "messages" not in graph.channels:
+        raise TypeError("this graph's state has no `messages`; name a function of (request, trial) that invokes it")
+    # Its own checkpointer may be the production database.
+    graph = graph.copy({"checkpointer": InMemorySaver()})
+
+    async def run(request: str, trial: Any) -> Any:
+        from langchain_core.messages import HumanMessage
+
+        config = {"configurable": {**trial.context, "thread_id": trial.id}}
+        context = {"context": trial.context} if graph.context_schema and trial.context else {}
+        state = await graph.ainvoke({"messages": [HumanMessage(request)]}, config, **context)
+        if state.get("structured_response") is not None:
+            return state["structured_response"]
+        last = state["messages"][-1]
+        return str(last.text) if hasattr(last, "text") else last.get("content") if isinstance(last, dict) else last
+
+    return run
+
+
+def _can_resume(graph: Any) -> bool:
+    """A subgraph's interrupt is for the outermost graph to answer."""
+    return bool(Active.session) and not _IN_GRAPH.get() and graph.checkpointer not in (None, False, True)
+
+
+def _to_the_end(graph: Any, given: Any, config: Any) -> Steps:
+    for _ in range(MOST_PAUSES):
+        result = yield "invoke", (given, config)
+        state = getattr(result, "value", result)
+        interrupts = result.get("__interrupt__") if isinstance(result, dict) else getattr(result, "interrupts", None)
+        if interrupts:
+            given = resume(interrupts, state)
+            continue
+        if not graph.interrupt_before_nodes:
+            return result
+        snapshot = yield "get_state", (config,)
+        calls = pending_calls(snapshot.values)
+        if not snapshot.next or not calls:
+            return result
+        approvals = active_session().trial.approvals
+        writes = [call for call in calls if not _only_reads(call["name"])]
+        if not all([approvals.ask(call["name"], call["args"]) for call in writes]):
+            yield "update_state", (config, {"messages": list(map(_declined, calls))}, snapshot.next[0])
+        given = None
+    raise RuntimeError(f"the graph paused {MOST_PAUSES} times; if it rejects the answers, see `@sandbox.approval`")
+
+
+def _only_reads(name: str) -> bool:
+    session = active_session()
+    tool = session.tools.get(session.trial.approvals.in_sandbox_terms(name, {})[0])
+    return tool is not None and not tool.writes
+
+
+def _declined(call: dict[str, Any]) -> Any:
+    from langchain_core.messages import ToolMessage
+
+    return ToolMessage("The user declined this call.", tool_call_id=call["id"], name=call["name"], status="error")

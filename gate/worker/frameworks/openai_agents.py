@@ -1,0 +1,75 @@
+"""The OpenAI Agents SDK."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gate.sandbox.errors import ToolError
+from gate.worker.frameworks.calls import as_text, asked_as, call_as_asked, error_text, record_rejected
+from gate.worker.import_hooks import around
+from gate.worker.toolbox import Active, Toolbox, is_sandbox_tool, offered_as
+
+
+def adapt_agent(module: Any) -> None:
+    @around(module.Agent, "__post_init__")
+    def create(original: Any, agent: Any) -> None:
+        if isinstance(agent.tools, Toolbox):
+            agent.tools = list(agent.tools)
+        if isinstance(agent.tools, list) and any(map(is_sandbox_tool, agent.tools)):
+            agent.tools = [_native(tool) if is_sandbox_tool(tool) else tool for tool in agent.tools]
+        original(agent)
+
+
+def adapt_tools(module: Any) -> None:
+    @around(getattr(module, "_FailureHandlingFunctionToolInvoker", None), "__call__")
+    async def invoke(original: Any, invoker: Any, context: Any, arguments: str) -> Any:
+        with asked_as(context.tool_name):
+            return await original(invoker, context, arguments)
+
+    @around(module, "maybe_invoke_function_tool_failure_error_function")
+    async def explain(original: Any, *, function_tool: Any, context: Any, error: BaseException) -> Any:
+        if isinstance(error, module.ModelBehaviorError):
+            record_rejected(function_tool.name, getattr(context, "tool_arguments", ""), error)
+        if isinstance(error, ToolError) and function_tool._use_default_failure_error_function:
+            return error_text(error)
+        return await original(function_tool=function_tool, context=context, error=error)
+
+
+def adapt_runner(module: Any) -> None:
+    @around(module.AgentRunner, "run")
+    async def run(original: Any, runner: Any, starting_agent: Any, input: Any, **named: Any) -> Any:
+        result = await original(runner, starting_agent, input, **named)
+        while Active.session and getattr(result, "interruptions", None):
+            state = result.to_state()
+            for item in result.interruptions:
+                approved = Active.session.trial.approvals.ask(item.name, item.arguments or "{}")
+                (state.approve if approved else state.reject)(item)
+            result = await original(runner, starting_agent, state, **{**named, "context": None})
+        return result
+
+
+def driver(agent: Any) -> Callable[[str, Any], Any]:
+    from agents import Runner
+
+    async def run(request: str, trial: Any) -> Any:
+        speaker, items = trial.memory.get("conversation", (agent, []))
+        items = [*items, {"role": "user", "content": request}]
+        result = await Runner.run(speaker, items, context=trial.context or None)
+        trial.memory["conversation"] = result.last_agent, result.to_input_list()
+        return result.final_output
+
+    return run
+
+
+def _native(function: Any) -> Any:
+    from agents import FunctionTool
+
+    name, description, parameters = offered_as(function)
+
+    async def call(context: Any, arguments: str) -> str:
+        try:
+            return as_text(call_as_asked(name, arguments))
+        except ToolError as error:
+            return error_text(error)
+
+    # Strict mode would make every optional argument required.
+    return FunctionTool(name, description, parameters, call, strict_json_schema=False)

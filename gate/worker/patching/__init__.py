@@ -1,0 +1,1 @@
+"""`agent.patch`: the sandbox's tools in place of the agent's own functions."""

@@ -1,0 +1,144 @@
+"""Swaps a function's code, not its name. So the swap holds wherever the function was imported, wrapped or bound."""
+
+import inspect
+import types
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from gate.sandbox.declarations import Args, ToolSpec
+from gate.sandbox.schemas import convert
+from gate.worker.failures import LoadError, describe
+from gate.worker.patching.bodies import forwarding_code
+from gate.worker.patching.live import IN_REAL_TOOL, recording
+from gate.worker.patching.signatures import drift, model_schema, model_signature
+from gate.worker.patching.targets import PatchError, functions_of, look_up, name_of
+from gate.worker.toolbox import active_session, call_tool
+
+_SERVING: ContextVar["Patch | None"] = ContextVar("serving", default=None)
+
+
+class Patch:
+    def __init__(self, target: str, tool: str, function: types.FunctionType, holder: Any) -> None:
+        self.target, self.tool, self.function = target, tool, function
+        self.name = name_of(holder) or function.__name__
+        self._whole, self._signature = inspect.signature(function), model_signature(function)
+        self._schema = model_schema(self._signature)
+        self._defaults = {
+            name: part["default"] for name, part in self._schema["properties"].items() if "default" in part
+        }
+        self._with_artifact = getattr(holder, "response_format", None) == "content_and_artifact"
+        self._real = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+        self._accepted: Mapping[str, Any] | None = None
+        self._optional: set[str] = set()
+
+    def code(self, others: set[types.FunctionType]) -> types.CodeType:
+        hook = self._call_async if inspect.iscoroutinefunction(self.function) else self._call
+        return forwarding_code(self.function, hook, others)
+
+    def connect(self, tools: Mapping[str, ToolSpec]) -> list[str]:
+        """Returns how the two signatures differ."""
+        if self.tool not in tools:
+            raise PatchError(f"the sandbox has no tool {self.tool}; it has {', '.join(tools) or 'none'}")
+        schema = tools[self.tool].schema
+        if schema.get("additionalProperties") is False:
+            self._accepted = schema.get("properties", {})
+        self._optional = set(schema.get("properties", ())) - set(schema.get("required", ()))
+        return list(drift(self._schema, tools[self.tool]))
+
+    def arguments(self, given: Args) -> Args:
+        """What the sandbox gets. The function's own defaults hold, and its `None` stands for "not given"."""
+        return {
+            name: value
+            for name, value in {**given, **{k: v for k, v in self._defaults.items() if k not in given}}.items()
+            if (self._accepted is None or name in self._accepted)
+            and not (value is None and name in self._defaults and name in self._optional)
+        }
+
+    def _call(self, values: Args) -> Any:
+        if self._is_inner_call():
+            return self._call_real(values)
+        if not active_session().trial.live:
+            return self._call_sandbox(values)
+        with recording(self.tool, self._from_model(values), self.name) as results:
+            results.append(self._call_real(values))
+        return results[0]
+
+    async def _call_async(self, values: Args) -> Any:
+        if self._is_inner_call():
+            return await self._call_real(values)
+        if not active_session().trial.live:
+            return self._call_sandbox(values)
+        with recording(self.tool, self._from_model(values), self.name) as results:
+            results.append(await self._call_real(values))
+        return results[0]
+
+    def _is_inner_call(self) -> bool:
+        """A sandbox's read may use the very function that it stands in for, such as a retriever."""
+        return IN_REAL_TOOL.get() or (_SERVING.get() is self and not active_session().tools[self.tool].writes)
+
+    def _call_real(self, values: Args) -> Any:
+        bound = inspect.BoundArguments(self._whole, values)  # type: ignore[arg-type]
+        return self._real(*bound.args, **bound.kwargs)
+
+    def _call_sandbox(self, values: Args) -> Any:
+        token = _SERVING.set(self)
+        try:
+            result = call_tool(self.tool, self._from_model(values), self.name)
+        finally:
+            _SERVING.reset(token)
+        if self._with_artifact:
+            return tuple(result) if isinstance(result, list) and len(result) == 2 else (result, None)
+        try:
+            return convert(self._signature.return_annotation, result)
+        except (ValueError, TypeError, AttributeError):  # such as a reply that a fault has garbled
+            return result
+
+    def _from_model(self, values: Args) -> Args:
+        given: Args = {}
+        for name, parameter in self._signature.parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                given.update(values[name])
+            elif parameter.kind is not parameter.VAR_POSITIONAL and (
+                name in self._defaults or values[name] is not parameter.default
+            ):
+                given[name] = values[name]
+        return self.arguments(given)
+
+
+class Patches:
+    def __init__(self, wanted: Mapping[str, str]) -> None:
+        """Each function is swapped as soon as it is found, so that later imports cannot call the real one."""
+        self._patches: dict[types.FunctionType, Patch] = {}
+        for target, tool in wanted.items():
+            try:
+                self._add(target, tool)
+            except PatchError as error:
+                raise LoadError(f"agent.patch: {target} cannot be patched: {error}") from None
+            except (Exception, SystemExit) as error:
+                raise LoadError(f"agent.patch: {target} does not load: {describe(error)}") from None
+        patches = self._patches.values()
+        self.by_name = {name: patch for patch in patches for name in (patch.function.__name__, patch.name)}
+
+    def connect(self, tools: Mapping[str, ToolSpec]) -> list[str]:
+        """Returns notes on signatures that have drifted."""
+        notes = []
+        for patch in self._patches.values():
+            try:
+                differences = patch.connect(tools)
+            except PatchError as error:
+                raise LoadError(f"agent.patch: {patch.target} cannot be patched: {error}") from None
+            if differences:
+                notes.append(f"{patch.target} has drifted from the sandbox's {patch.tool}: {'; '.join(differences)}.")
+        return list(dict.fromkeys(notes))
+
+    def _add(self, target: str, tool: str) -> None:
+        holder = look_up(target)
+        for function in functions_of(holder):
+            if known := self._patches.get(function):
+                if known.tool != tool:
+                    raise PatchError(f"it is the same function as {known.target}, which stands for {known.tool}")
+                continue
+            patch = Patch(target, tool, function, holder)
+            function.__code__ = patch.code(set(self._patches))
+            self._patches[function] = patch
