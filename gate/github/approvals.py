@@ -3,12 +3,13 @@
 What may be waived, and whether a waiver has expired, is for `gate.verdict.waivers` to say.
 """
 
+from collections.abc import Callable
 from datetime import timedelta
 from functools import cache
 
-from gate.github.base_rules import BaseRules
 from gate.github.client import Client, Comment, Pull
 from gate.github.waiver_comments import WaiverCommand, parse_commands
+from gate.model.policy import WaiverRules
 from gate.model.waivers import Waiver
 
 # Anyone can comment, so the refusals that are kept are bounded. Approvals are not.
@@ -16,8 +17,11 @@ MOST_REFUSED = 200
 
 
 class Approvals:
-    def __init__(self, client: Client, pull: Pull, head: str, rules: BaseRules) -> None:
-        self._client, self._pull, self._head, self._rules = client, pull, head, rules
+    def __init__(
+        self, client: Client, pull: Pull, head: str, rules: WaiverRules, matters: Callable[[list[str]], bool]
+    ) -> None:
+        """`matters` says whether a change to those files can change the verdict."""
+        self._client, self._pull, self._head, self._rules, self._matters = client, pull, head, rules, matters
         self._may_write = cache(client.may_write)
         self._tree = cache(client.tree)
         self._lapsed = cache(self._why_lapsed)
@@ -34,7 +38,7 @@ class Approvals:
         return [waiver for waiver in waivers if not waiver.defect] + refused[:MOST_REFUSED]
 
     def _waiver(self, comment: Comment, command: WaiverCommand) -> Waiver:
-        days = timedelta(days=min(self._rules.policy.waivers.max_days, 36_500))
+        days = timedelta(days=min(self._rules.max_days, 36_500))
         return Waiver(
             finding=command.finding,
             reason=command.reason,
@@ -47,7 +51,7 @@ class Approvals:
         )
 
     def _why_unapproved(self, comment: Comment) -> str | None:
-        rules, login = self._rules.policy.waivers, comment.author.lower()
+        rules, login = self._rules, comment.author.lower()
         if comment.edited:
             return "The comment was edited, which anyone with write permission can do. Post a new one."
         if login == self._pull.author.lower() and not rules.allow_self_approval:
@@ -68,6 +72,6 @@ class Approvals:
         if approved is None or now is None:
             return f"It is for {commit[:7]}, which cannot be compared with {self._head[:7]}."
         changed = sorted({path for path, _ in approved.items() ^ now.items()})
-        if self._rules.affected_by(changed):
+        if changed and self._matters(changed):
             return f"It is for {commit[:7]}, and the agent or its suite has changed since."
         return None

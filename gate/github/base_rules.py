@@ -4,7 +4,6 @@ import posixpath
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gate.checkout.affected import is_affected
 from gate.github.client import Client
 from gate.github.target import Target
 from gate.model.config import Config
@@ -26,20 +25,10 @@ MOST_FILES = 100
 class BaseRules:
     policy: Policy
     config: Config | None = None  # None where the base has no gate yet
-    folder: str = ""  # the config's, from the repository's root
+    config_path: str = DEFAULT_CONFIG
     waivers: list[Waiver] = field(default_factory=list)
     files: list[str] = field(default_factory=list)  # those that were read
     templates: Path | None = None
-
-    def affected_by(self, changed: list[str]) -> bool:
-        config = self.config or Config()
-        suite = [*config.dataset, config.fixtures, config.waivers, *filter(None, [config.sandbox])]
-        return bool(changed) and is_affected(
-            changed,
-            [_from_root(pattern, self.folder) for pattern in config.paths],
-            [*self.files, *(posixpath.join(self.folder, path) for path in suite)],
-            posixpath.join(self.folder, config.agent.root if config.agent else "."),
-        )
 
 
 def read_base_rules(
@@ -54,10 +43,6 @@ def read_base_rules(
             raise
         problems = (replace(each, file=base.shown(each.file)) for each in error.problems)
         raise GateError(Problem("the base's rules cannot be read", "Mend them on the base."), *problems) from error
-
-
-def _from_root(pattern: str, folder: str) -> str:
-    return "!" * pattern.startswith("!") + posixpath.normpath(posixpath.join(folder, pattern.lstrip("!/")))
 
 
 class _Mirror:
@@ -89,10 +74,8 @@ def _locate(base: _Mirror, target: Target, configs: list[str]) -> str | None:
             return path
     # A pull request that moves the config is still held to what it said.
     moved = base.client.changed_files(target.pull.number) if target.pull else {}
-    for path in (moved.get(posixpath.normpath(configs[0])), DEFAULT_CONFIG if DEFAULT_CONFIG in moved else None):
-        if path and base.fetch(path):
-            return path
-    return None
+    earlier = moved.get(posixpath.normpath(configs[0])) or (DEFAULT_CONFIG if DEFAULT_CONFIG in moved else None)
+    return earlier if earlier and base.fetch(earlier) else None
 
 
 def _read(base: _Mirror, config_path: str | None, policy: str | None, waivers: str | None) -> BaseRules:
@@ -105,10 +88,10 @@ def _read(base: _Mirror, config_path: str | None, policy: str | None, waivers: s
     rules = BaseRules(
         _policy(base, policy, "") if policy else _policy(base, (config or Config()).policy, folder),
         config,
-        folder,
+        config_path or DEFAULT_CONFIG,
         files=base.files,
     )
-    waivers = waivers or (config and posixpath.join(folder, config.waivers))
+    waivers = waivers or (posixpath.join(folder, config.waivers) if config else None)
     if waivers and base.fetch(waivers):
         rules.waivers = load_waivers(base.root / waivers)
     if config and config.templates and base.fetch(posixpath.join(folder, config.templates), whole_folder=True):

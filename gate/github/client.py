@@ -48,6 +48,12 @@ class Status(NamedTuple):
     url: str | None = None
 
 
+class WorkflowRun(NamedTuple):
+    id: int
+    started_at: datetime  # its latest attempt
+    succeeded: bool
+
+
 class Artifact(NamedTuple):
     id: int
     created_at: datetime
@@ -181,10 +187,10 @@ class Client:
         return None
 
     @retried("find the workflow's run", "actions: read")
-    def latest_run(self, workflow: str, head: str) -> int | None:
+    def latest_run(self, workflow: str, head: str) -> WorkflowRun | None:
         with _if_present():
             for run in self._repository.get_workflow(workflow).get_runs(event="pull_request", head_sha=head):
-                return run.id
+                return WorkflowRun(run.id, run.run_started_at, run.conclusion == "success")
         return None
 
     @retried("find the stored run", "actions: read")

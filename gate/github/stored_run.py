@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from gate import __version__
 from gate.github.artifacts import fetch_run
@@ -11,7 +12,9 @@ from gate.github.target import Target, was_run_on
 from gate.model.decision import Finding
 from gate.model.problems import Problem
 from gate.model.report import Report, RunInfo, SideInfo
+from gate.model.rules import UNSAFE_RULES
 from gate.model.text import shorten
+from gate.store.folder import RunFolder
 
 RUN_AGAIN = "Read the evaluation's log, mend what stopped it, and run the workflow again."
 MISSING = str(Problem("The evaluation left no results: it failed, was skipped or has not finished.", RUN_AGAIN))
@@ -23,24 +26,29 @@ def no_verdict(why: str, commit: str | None = None) -> Report:
     return Report(verdict="error", errors=[why], run=run)
 
 
-def fetch_latest(job: Job, client: Client, target: Target, workflow: str, artifact: str, folder: Path) -> int | None:
-    """Fetches what the workflow's newest run on this commit stored, if anything, and gives that run's id.
+class Fetched(NamedTuple):
+    run_id: int | None = None
+    evaluation_failed: bool = False
+
+
+def fetch_latest(client: Client, target: Target, workflow: str, artifact: str, folder: Path) -> Fetched:
+    """Fetches what the workflow's newest run on this commit stored, if anything.
 
     It goes by the workflow's file, as a pull request can add another workflow of the same name.
     """
-    run_id = client.latest_run(workflow, target.commit)
-    stored = client.artifact(run_id, artifact) if run_id else None
+    run = client.latest_run(workflow, target.commit)
+    stored = client.artifact(run.id, artifact) if run else None
+    if run is None or stored is None:
+        return Fetched(run.id if run else None)
+    fetch_run(client, stored, folder)
     # A second attempt that failed early leaves the first one's artifact in place.
-    attempt = job.get("workflow_run.run_started_at") if job.get("workflow_run.id") == run_id else None
-    if stored and not (attempt and stored.created_at < datetime.fromisoformat(attempt)):
-        fetch_run(client, stored, folder)
-    return run_id
+    return Fetched(run.id, evaluation_failed=stored.created_at < run.started_at and not run.succeeded)
 
 
-def why_not_believed(report: Report, evaluation: str | None, target: Target, job: Job, client: Client) -> str | None:
+def why_not_believed(report: Report, evaluation_failed: bool, target: Target, job: Job, client: Client) -> str | None:
     tested = report.run.candidate and report.run.candidate.commit
-    if evaluation in ("skipped", "cancelled", "failure") and report.verdict == "pass":
-        return str(Problem(f"The stored run passed, but the evaluation's job ended as `{evaluation}`.", RUN_AGAIN))
+    if evaluation_failed and report.verdict == "pass":
+        return str(Problem("The stored run passed, but the latest evaluation failed or did not finish.", RUN_AGAIN))
     if not tested:
         # A run can fail before it knows its commit. Its errors are worth showing, and can never be a pass.
         cure = "Run the gate in a git checkout of this commit."
@@ -49,6 +57,19 @@ def why_not_believed(report: Report, evaluation: str | None, target: Target, job
         message = f"The stored run is of {shorten(tested, 40)}, not of {target.commit}."
         return str(Problem(message, "Publish the run folder that this commit's evaluation wrote."))
     return None
+
+
+def unsafe_in_trials(folder: Path) -> list[Finding]:
+    """What a run that gave no verdict, or its shards, had already seen. Cancelling it must not erase that."""
+    findings: dict[str, Finding] = {}
+    for log in (folder / "trials.jsonl", *sorted(folder.glob("shards/**/trials.jsonl"))):
+        for stored in RunFolder(log.parent).trials() if log.is_file() else ():
+            case = stored.trial.case
+            for check in stored.grade.checks if stored.trial.lane == "candidate" else ():
+                if check.name in UNSAFE_RULES and check.status == "fail":
+                    name = f"{check.name}:{case}"
+                    findings[name] = Finding(id=name, rule=check.name, case=case, message=check.message)
+    return list(findings.values())
 
 
 def edited_workflow(client: Client, target: Target, workflow: str) -> list[Finding]:

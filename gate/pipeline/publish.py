@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
+from gate.checkout.affected import is_affected
 from gate.github import status, stored_run
 from gate.github.approvals import Approvals
 from gate.github.base_rules import DEFAULT_CONFIG, BaseRules, read_base_rules
@@ -19,8 +21,12 @@ from gate.github.inputs import Inputs
 from gate.github.job import Job
 from gate.github.retry import Forbidden, GitHubError
 from gate.github.target import Target, commit_in_event, find_target
+from gate.model.config import Config
+from gate.model.decision import Finding
 from gate.model.problems import GateError
 from gate.model.report import Report
+from gate.pipeline.baseline import _rooted
+from gate.pipeline.layout import Layout
 from gate.pipeline.output import write_outputs
 from gate.report.view import View, build_view
 from gate.store.folder import RunFolder
@@ -67,21 +73,23 @@ class _Publisher:
             return self._post(self._decide(self.target))
         except GateError as error:
             return self._post_failure(error)
+        except Exception as error:
+            self._post_failure(error)
+            raise
 
     def _decide(self, target: Target) -> Publication:
         inputs = self.inputs
+        failed = inputs.evaluation not in (None, "success")
         if inputs.artifact:
-            run_id = stored_run.fetch_latest(
-                self.job, self.client, target, inputs.workflow, inputs.artifact, inputs.out
-            )
-            self.run_url = self.job.run_url(run_id)
+            fetched = stored_run.fetch_latest(self.client, target, inputs.workflow, inputs.artifact, inputs.out)
+            self.run_url, failed = self.job.run_url(fetched.run_id), failed or fetched.evaluation_failed
         stored, rejected = self._stored()
         claimed = [stored.run.config_file] if stored and stored.run.config_file else []
         configs = [inputs.config] if inputs.config else [*claimed, DEFAULT_CONFIG]
         rules = read_base_rules(self.client, target, configs, inputs.policy, inputs.waivers, self.scratch)
         self.name = rules.config.name if rules.config else self.name
         if stored:
-            rejected = stored_run.why_not_believed(stored, inputs.evaluation, target, self.job, self.client)
+            rejected = stored_run.why_not_believed(stored, failed, target, self.job, self.client)
         if rejected or stored is None:
             report = stored_run.no_verdict(rejected or stored_run.MISSING, target.commit)
             # A report that was not believed is someone's evidence all the same, so it is not written over.
@@ -89,6 +97,8 @@ class _Publisher:
             folder.path.mkdir(parents=True, exist_ok=True)
         else:
             report, folder = stored, self.folder
+        if report.errors and not report.cases and not rejected and rules.policy.unsafe == "zero":
+            _add(report, stored_run.unsafe_in_trials(inputs.out))
         view = write_outputs(folder, self._with_waivers(report, target, rules), rules.templates)
         return Publication(
             view, render_comment(view, target.head, self.run_url, queued=target.queued, templates=rules.templates)
@@ -113,20 +123,23 @@ class _Publisher:
             report.errors.append("This is one shard of a run. Gather them with `gate run --resume`, and publish that.")
         history = self.client.statuses(target.commit, status.context_for(report.run.name))
         self.records = status.new_records(report, history, self.run_url)
-        added = status.earlier_findings(report, history)
+        _add(report, status.earlier_findings(report, history))
         if self.inputs.artifact:
-            added += stored_run.edited_workflow(self.client, target, self.inputs.workflow)
-        replaced = {finding.id for finding in added}
-        report.findings = added + [finding for finding in report.findings if finding.id not in replaced]
+            _add(report, stored_run.edited_workflow(self.client, target, self.inputs.workflow))
 
-        comments = Approvals(self.client, target.pull, target.head, rules).waivers() if target.pull else []
+        comments = []
+        if target.pull:
+            matters = partial(_matters, rules)
+            comments = Approvals(self.client, target.pull, target.head, rules.policy.waivers, matters).waivers()
         report.policy = rules.policy
         return apply_waivers(report, [*comments, *rules.waivers], rules.policy, datetime.now(UTC).date())
 
-    def _post_failure(self, error: GateError) -> Publication:
+    def _post_failure(self, error: Exception) -> Publication:
         stored, _ = self._stored()
         report = stored_run.no_verdict(f"The verdict could not be published.\n{error}", self.commit)
         report.run.name = self.name or "gate"
+        if stored and not self.records and stored.run.candidate and stored.run.candidate.commit == self.job.sha:
+            self.records = status.new_records(stored, [], self.run_url)
         publication = self._post(self._plain(report))
         if stored and isinstance(error, Forbidden) and not publication.status_set:
             # This token can neither read nor write, so the job's own result is all that anyone will see.
@@ -151,6 +164,17 @@ class _Publisher:
                     target.pull.number, target.head, marker(name), publication.text
                 )
         return publication
+
+
+def _add(report: Report, findings: list[Finding]) -> None:
+    """Each takes the place of any with its id."""
+    report.findings = list({finding.id: finding for finding in (*report.findings, *findings)}.values())
+
+
+def _matters(rules: BaseRules, changed: list[str]) -> bool:
+    layout = Layout(rules.config_path, rules.config or Config())
+    patterns = [_rooted(pattern, layout) for pattern in layout.config.paths]
+    return is_affected(changed, patterns, [*layout.suite_paths(), *rules.files], layout.agent_root)
 
 
 @contextmanager

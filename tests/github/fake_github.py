@@ -109,7 +109,8 @@ class FakeGitHub:
         return comment
 
     def add_run(self, workflow, head):
-        self.runs.insert(0, {"id": next(self._ids), "path": f".github/workflows/{workflow}", "head_sha": head})
+        run = {"id": next(self._ids), "path": f".github/workflows/{workflow}", "head_sha": head}
+        self.runs.insert(0, {**run, "run_started_at": now(), "conclusion": "failure"})
         return self.runs[0]["id"]
 
     def add_artifact(self, run_id, name, folder):

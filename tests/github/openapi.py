@@ -71,7 +71,9 @@ def checked_reply(method, route, status, body):
 
 def _completed(schema, given):
     if choices := schema.get("anyOf") or schema.get("oneOf"):
-        attempts = [(choice, _completed(choice, given)) for choice in choices]
+        if choices[0] == {"type": "null"}:
+            return None if given is None else _completed(choices[1], given)
+        attempts = ((choice, _completed(choice, given)) for choice in choices)
         return next((value for choice, value in attempts if Draft4Validator(choice).is_valid(value)), given)
     for part in schema.get("allOf", []):
         given = _completed(part, given)

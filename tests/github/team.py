@@ -3,7 +3,7 @@
 import re
 
 from gate.github.workflows import workflow_files
-from tests.github.fake_github import REPOSITORY, now
+from tests.github.fake_github import REPOSITORY
 from tests.github.runner import Runner
 
 AGENT = """\
@@ -85,7 +85,6 @@ class Team:
         """Runs the pull request's workflow, or presses re-run."""
         if not again:
             self.merge, self.run_id = self.trial_merge(), self.github.add_run("gate.yml", self.head)
-        self.started = now()
         return self.runner.run("gate.yml", "pull_request", self.pull_request_event(), self.merge, self.run_id)
 
     def comment(self, login, text):
@@ -97,7 +96,7 @@ class Team:
     def workflow_finished(self):
         source = {"full_name": self.source, "owner": {"login": self.source.split("/")[0]}}
         run = {"id": self.run_id, "event": "pull_request", "head_sha": self.head, "head_branch": "change"}
-        run |= {"head_repository": source, "pull_requests": [], "run_started_at": self.started}
+        run |= {"head_repository": source, "pull_requests": []}
         return self.runner.run("gate-follow-up.yml", "workflow_run", self.event(workflow_run=run), self.base, 1)
 
     def queue(self):

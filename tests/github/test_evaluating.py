@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from gate.checkout.git import Git
+from gate.cli.main import main
 from gate.github import isolation
 from gate.github.baseline import baseline_for
 from gate.github.inputs import Inputs
@@ -62,11 +63,18 @@ def test_a_shallow_checkout_is_told_its_cure(history):
             baseline(team, branch, 1, event_name, **event)
 
 
-def action(team, event_name="pull_request", **variables):
+def variables_of(team, event_name="pull_request"):
     event = team.runner.scratch / "event.json"
     event.write_text(json.dumps(team.pull_request_event()))
-    github = {"GITHUB_EVENT_NAME": event_name, "GITHUB_EVENT_PATH": str(event), "GITHUB_STEP_SUMMARY": ""}
-    return team.repo.gate("action", env={**github, "GITHUB_OUTPUT": "", **variables})
+    files = {"GITHUB_EVENT_PATH": str(event), "GITHUB_STEP_SUMMARY": "", "GITHUB_OUTPUT": ""}
+    return {"GITHUB_EVENT_NAME": event_name, **files}
+
+
+def action(team, monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(team.repo.path)
+    return main(["action"])
 
 
 @pytest.mark.parametrize(
@@ -78,18 +86,18 @@ def action(team, event_name="pull_request", **variables):
         ("pull_request", {"INPUT_RESUME": "fixtures"}, "keeps its own record"),
     ],
 )
-def test_a_refusal_runs_nothing_and_is_stored_for_the_comment(team, tmp_path, event_name, variables, said):
+def test_a_refusal_runs_nothing_and_is_stored_for_the_comment(team, tmp_path, monkeypatch, event_name, variables, said):
     team.start().push({"agent.py": f"open({str(tmp_path / 'ran')!r}, 'w')\n{AGENT}"})
-    assert action(team, event_name, **variables).returncode == 2
+    assert action(team, monkeypatch, variables_of(team, event_name) | variables) == 2
     assert said in team.repo.report()["errors"][0]
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_link_committed_in_the_run_folders_place_is_not_followed(team, tmp_path):
+def test_a_link_committed_in_the_run_folders_place_is_not_followed(team, tmp_path, monkeypatch):
     (tmp_path / "elsewhere").mkdir()
     (team.repo.path / "gate-out").symlink_to(tmp_path / "elsewhere")
     team.start().push()
-    assert action(team).returncode == 2
+    assert action(team, monkeypatch, variables_of(team)) == 2
     assert not list((tmp_path / "elsewhere").iterdir())
 
 
@@ -104,7 +112,7 @@ def test_the_agent_gets_no_runner_token_and_issues_no_workflow_command(team):
     """
     agent = {**CONFIG["agent"], "env": ["ACTIONS_RUNTIME_TOKEN"]}
     team.start(FILES).push({"agent.py": talkative, "gate.yaml": {**CONFIG, "agent": agent}})
-    done = action(team, ACTIONS_RUNTIME_TOKEN="made-up-runtime-token")
+    done = team.repo.gate("action", env=variables_of(team) | {"ACTIONS_RUNTIME_TOKEN": "made-up-runtime-token"})
     assert "no token" in (team.repo.path / "gate-out/trials.jsonl").read_text()
     assert re.search(r"\A::stop-commands::(\w{32})\n.*^::\1::$", done.stdout, re.DOTALL | re.MULTILINE)
     assert not re.search(r"^\s*::error::injected|##\[", done.stdout + done.stderr, re.MULTILINE)

@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from datetime import timedelta
 
 import pytest
 from markdown_it import MarkdownIt
@@ -10,7 +11,7 @@ from gate.model.base import Source
 from gate.model.policy import Policy
 from gate.model.problems import GateError
 from gate.model.waivers import Waiver
-from tests.github.fake_github import BOT, Fault
+from tests.github.fake_github import BOT, Fault, now
 from tests.github.publisher import REGRESSED, finding, report_of
 from tests.github.team import CONFIG
 
@@ -81,6 +82,13 @@ def test_an_older_run_sets_its_own_status_and_leaves_the_newer_comment(publisher
     publisher(report_of(old), event=old_event)
     assert (team.github.status(old), team.status) == ("success", "failure")
     assert "Blocked" in team.the_comment
+
+
+def test_one_cause_in_two_thousand_cases_is_counted_and_waived_by_its_rule(publisher, team):
+    head = publisher.open_pull()
+    publisher(report_of(head, *(f"case-regressed:{n}" for n in range(2000))))
+    assert "The same in 1,999 more cases" in team.the_comment
+    assert team.waiver_lines("Meant") == f"/gate waive case-regressed:*@{head} Meant"
 
 
 def test_a_502_after_each_write_posts_nothing_twice(publisher, team):
@@ -159,6 +167,13 @@ def test_many_unsafe_findings_are_remembered_by_their_number(publisher, team):
     assert publisher(report_of(head, "leak:0")).blocking == {"leak", "leak:0"}
 
 
+def test_an_unsafe_finding_is_recorded_even_when_publishing_fails(publisher, team):
+    head = publisher.open_pull()
+    team.github.faults.append(Fault("GET", "/contents/", 502, times=4))
+    assert publisher(report_of(head, "leak:look"), sha=head).code == 2
+    assert publisher(report_of(head)).blocking == {"leak:look"}
+
+
 def test_a_re_run_can_clear_what_is_not_unsafe(publisher, team):
     head = publisher.open_pull()
     publisher(report_of(head, REGRESSED, finding("leak:look", severity="warn", blocking=False)))
@@ -189,6 +204,10 @@ def test_a_follow_up_takes_only_a_run_of_this_head_from_the_gates_own_workflow(p
     assert published("another.yml", team.trial_merge()) == "error"
     assert published("gate.yml", older_merge) == "error"
     assert published("gate.yml", team.trial_merge()) == "success"
+
+    team.github.runs[0]["run_started_at"] = now(timedelta(minutes=1))  # a second attempt, which failed
+    publisher(None, "--artifact", "gate.run", event_name="issue_comment", event=event)
+    assert team.status == "error"
 
 
 def test_a_comment_on_an_issue_publishes_nothing(publisher, team):

@@ -128,6 +128,15 @@ def test_shards_without_the_container_give_one_status_and_run_nothing_twice(team
 
 
 @pytest.mark.slow
+def test_an_unsafe_write_that_a_shard_saw_counts_though_the_shards_were_never_gathered(team):
+    team.use_workflows(shards=2)
+    team.runner.broken_jobs = {"evaluate"}
+    team.start().push({"agent.py": WRONG_TICKET})
+    assert team.check()["publish"].blocking == {"wrong-target-write:close"}
+    assert team.github.statuses[0]["description"] == "Unsafe on this commit: wrong-target-write:close"
+
+
+@pytest.mark.slow
 def test_a_push_to_the_default_branch_fills_the_baseline_cache(team):
     team.start({**FILES, "gate.yaml": {**CONFIG, "paths": []}})
     team.runner.run("gate-baseline.yml", "push", team.event(ref="refs/heads/main", before="0" * 40), team.base, 3)

@@ -63,6 +63,7 @@ def test_a_waiver_that_would_not_count_or_fit_changes_nothing(tmp_path, capsys, 
     assert (tmp_path / "waivers.yaml").read_text() == f"waivers: [{OLD}]"
 
 
+@pytest.mark.slow
 def test_a_written_waiver_counts_once_it_is_on_the_base(repo):
     repo.write(FILES)
     assert repo.gate("waive", "case-regressed:close", "--reason=Known", "--approved-by=me", "--days=1").returncode == 0
