@@ -48,6 +48,8 @@ class _Growth:
     def __post_init__(self) -> None:
         self.statistic, self.metric = GROWTH[self.name].statistic, GROWTH[self.name].metric or ""
         self.jitter = JITTER.get(self.metric, 0)
+        self.blocked: set[CaseRecord] = set()  # slices overlap, so growth in these is not reported again
+        self.warned = False
         self.figures = {record: [self._figures(*pair) for pair in pairs] for record, pairs in self.pairs.items()}
 
     def _figures(self, old: Graded, new: Graded) -> Figures:
@@ -72,33 +74,31 @@ class _Growth:
             return
         slices = self.review.slices
         groups = [(self.review.suite, 0.5 if slices else 1), *((group, share / 2) for group, share in slices)]
-        reported: set[CaseRecord] = set()
         for group, share in groups:
-            rising = any(1 in signs[each] for each in group.records if each in signs and each not in reported)
-            if rising and self._check_group(group, signs, rate, share, reported):
-                reported.update(group.records)
+            if any(1 in signs[each] for each in group.records if each in signs and each not in self.blocked):
+                self._check_group(group, signs, rate, share)
 
-    def _check_group(self, group: Group, signs: Signs, rate: float, share: float, without: set[CaseRecord]) -> bool:
+    def _check_group(self, group: Group, signs: Signs, rate: float, share: float) -> None:
         rounds = Rounds(self.review, group.records, like_for_like)
         by_case = [[pair for pair in self.figures[each][: rounds.seen(each)] if pair] for each in rounds.records]
         pairs = [pair for figures in by_case for pair in figures]
         if not pairs:
-            return False
+            return
         before, after = (summarise([pair[side] for pair in pairs], self.statistic) for side in (0, 1))
         excess = after - max(before * (1 + self.most) * ROUNDING, before + self.jitter)
         if excess <= 0:
-            return False
+            return
         # Growth in the largest figures alone would drown among the signs of all the rest, so they get a test too.
         views = [signs, self._signs([each for each in rounds.records if each in signs], self._tail(rounds))]
-        shown = any(rounds.shows(view, rate * share / len(views), without=without) for view in views)
+        shown = any(rounds.shows(view, rate * share / len(views), without=self.blocked) for view in views)
         if shown and excess > _MARGIN * self._error(by_case):
             self._report(group, before, after, len(pairs), "block")
-            return True
-        notable = shown or any(self._is_notable(rounds, view, share, without) for view in views)
-        if notable and not rounds.ask_for_another():
+            self.blocked.update(group.records)
+            return
+        notable = shown or any(self._is_notable(rounds, view, share, self.blocked) for view in views)
+        if notable and not rounds.ask_for_another() and not self.warned:
             self._report(group, before, after, len(pairs), "warn")
-            return True
-        return False
+            self.warned = True
 
     def _tail(self, rounds: Rounds) -> float:
         """Drawn from the first rounds of both sides alike, so it favours neither."""

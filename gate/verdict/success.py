@@ -20,17 +20,19 @@ def check_success(review: Review) -> None:
     if not any(1 in values for values in signs.values()) or _check_suite(review, signs):
         return
     rate, tolerance = review.policy.false_block_rate * SLICES_SHARE, review.policy.tolerated_drop
-    reported: set[CaseRecord] = set()
+    blocked: set[CaseRecord] = set()
+    reported = set(review.explained)
     for group, share in review.slices:
         if not any(1 in signs[record] for record in group.records if record in signs):
             continue
         rounds = Rounds(review, group.records)
         # Slices overlap, so a drop that one has reported is not reported again by the next.
-        if rounds.shows(signs, rate * share, tolerance, without=reported):
+        if rounds.shows(signs, rate * share, tolerance, without=blocked):
             _report(review, group, rounds, "block")
+            blocked.update(group.records)
             reported.update(group.records)
             continue
-        notable = rounds.stands_out(signs, notable_z(share), tolerance, without=review.explained | reported)
+        notable = rounds.stands_out(signs, notable_z(share), tolerance, without=reported)
         if notable and not rounds.ask_for_another():
             _report(review, group, rounds, "warn")
             reported.update(group.records)

@@ -57,8 +57,8 @@ def test_only_large_path_changes_are_listed():
 
 def test_a_pass_says_what_it_proves():
     assert Run(suite(50), script(), script()).decision.proves == (
-        "On 50 cases, this run would have caught a drop in success of 10 points about four times in five; 0 of 100 "
-        "trials in the full rounds were unsafe, so the unsafe rate on these cases is at most 3% (95% confidence)."
+        "On 50 cases, this run would have caught a drop in success of 10 points about four times in five; with 0 "
+        "unsafe in the 100 trials of its whole rounds, the unsafe rate on these cases is at most 3% (95% confidence)."
     )
     assert "cannot show a drop" in Run(suite(50), script()).decision.proves
     assert "too small to show a drop" in recorded(suite(4), script(), script()).decision.proves

@@ -8,7 +8,7 @@ import pytest
 from gate.model.comparison import CaseInfo
 from gate.model.grades import Grade, Graded
 from tests.support import shared
-from tests.verdict.runs import FAIL, PASS, Run, recorded, script, stored, suite
+from tests.verdict.runs import FAIL, PASS, Run, passing, recorded, script, stored, suite
 
 
 def table(fixed, broken, both_pass, rounds=1, passes=PASS):
@@ -73,3 +73,16 @@ def test_a_case_missing_from_the_candidate_is_no_verdict_and_from_the_baseline_a
     run = Run(suite(3), None, held=[Graded(case, lane, 0, PASS, "recorded") for case, lane in rows], trials=1)
     assert (run.verdict, run.blocking) == ("error", {"could-not-execute:c1"})
     assert "1 case had no baseline to compare with: c2." in run.decision.notes
+
+
+def test_a_warning_for_the_suite_does_not_hide_a_slice_that_surely_grew():
+    cases = [CaseInfo(f"c{index}", capability="refunds" if index < 20 else "faq") for index in range(40)]
+
+    def candidate(case, number):
+        return passing(steps=8 if int(case[1:]) < 20 else 2 if int(case[1:]) < 23 else 3)
+
+    def baseline(case, number):
+        return passing(steps=2 if int(case[1:]) < 20 else 14 if int(case[1:]) < 23 else 3)
+
+    run = recorded(cases, candidate, baseline)
+    assert (run.warnings, run.blocking) == ({"growth:steps"}, {"growth:steps:capability=refunds"})
