@@ -42,7 +42,7 @@ def render(name: str, view: View, templates: Path | None = None, cache: Path | N
         return visible(_built_in(is_markdown, cache).get_template(name).render(context))
     from gate.report.overrides import Overrides
 
-    return visible(_configured(Overrides(templates), is_markdown).render_or_explain(name, context))
+    return visible(configured(Overrides(templates), is_markdown).render_or_explain(name, context))
 
 
 class _OptionalCache(FileSystemBytecodeCache):
@@ -62,12 +62,10 @@ class _OptionalCache(FileSystemBytecodeCache):
 def _built_in(is_markdown: bool, cache: Path | None) -> Environment:
     pattern = f"{__version__}-{'markdown' if is_markdown else 'html'}-%s"
     compiled = _OptionalCache(str(cache / "templates"), pattern) if cache else None
-    return _configured(
-        Environment(loader=FileSystemLoader(BUNDLED / "templates"), bytecode_cache=compiled), is_markdown
-    )
+    return configured(Environment(loader=FileSystemLoader(BUNDLED / "templates"), bytecode_cache=compiled), is_markdown)
 
 
-def _configured(environment: AnyEnvironment, is_markdown: bool) -> AnyEnvironment:
+def configured(environment: AnyEnvironment, is_markdown: bool) -> AnyEnvironment:
     environment.autoescape = True
     environment.undefined = StrictUndefined
     environment.trim_blocks = environment.lstrip_blocks = environment.keep_trailing_newline = True

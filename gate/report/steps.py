@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from pydantic_core import to_json
 
 from gate.model.base import Json
-from gate.model.evidence import Event, ToolCall
+from gate.model.evidence import Event, ToolCall, Trial
 from gate.model.grades import StoredTrial
 from gate.model.text import shorten, visible
 
@@ -49,9 +49,10 @@ class Step(NamedTuple):
 
 
 def steps_of(stored: StoredTrial | None, most: int) -> list[Step]:
-    if stored is None:
-        return []
-    trial = stored.trial
+    return [] if stored is None else trial_steps(stored.trial, most)
+
+
+def trial_steps(trial: Trial, most: int) -> list[Step]:
     steps = [step for event in trial.events if (step := _step(event, most))]
     if trial.answer is not None:
         steps.append(Step("answer", "answer", shorten(trial.answer, most)))

@@ -1,0 +1,55 @@
+"""The frame around every page: navigation, and the watch for something new."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import streamlit as st
+
+from gate.dashboard.screens import experiments, flaky, production, review, runs, waivers
+from gate.dashboard.sources import LANGSMITH_EVERY_S, Sources
+from gate.dashboard.widgets import part
+from gate.model.problems import GateError
+
+LOOK_EVERY_S = 2
+STYLE = Path(__file__).parent / "templates/dashboard.css"
+ICON = Path(__file__).parent / "templates/icon.svg"
+SCREENS: dict[str, tuple[str, Callable[[Sources], None]]] = {
+    "runs": ("Runs", runs.show),
+    "flaky": ("Flaky cases", flaky.show),
+    "waivers": ("Waivers", waivers.show),
+    "production": ("Production", production.show),
+    "review": ("Review", review.show),
+    "langsmith": ("LangSmith", experiments.show),
+}
+
+
+def show(sources: Sources) -> None:
+    st.set_page_config(page_icon=str(ICON), layout="wide")
+    st.html(STYLE)
+    page = st.navigation([_page(sources, path) for path in SCREENS], position="top")
+    st.set_page_config(page_title=f"{page.title} · gate")
+
+    def news() -> object:
+        return time.time() // LANGSMITH_EVERY_S if page.url_path == "langsmith" else sources.stamp()
+
+    shown = news()  # before the page reads anything, so that no change slips between the two
+
+    def look() -> None:
+        if news() != shown:
+            st.rerun()
+
+    page.run()
+    st.fragment(look, run_every=LOOK_EVERY_S)()
+
+
+def _page(sources: Sources, path: str) -> object:
+    title, screen = SCREENS[path]
+
+    def draw() -> None:
+        try:
+            screen(sources)
+        except GateError as error:
+            part("problems", error.problems)
+
+    return st.Page(draw, title=title, url_path=path, default=path == "runs")
