@@ -1,7 +1,6 @@
 """`gate action`"""
 
 import argparse
-import os
 from dataclasses import replace
 from typing import NoReturn
 
@@ -46,4 +45,4 @@ def _gate_run(arguments: list[str], user: tuple[int, int] | None) -> Report:
     parser = _InputsParser()
     command.add_arguments(parser)
     options = command.options_from(parser.parse_args(arguments))
-    return command.execute(replace(options, user=user, image=os.environ.get("GATE_IMAGE") or None))
+    return command.execute(replace(options, user=user))

@@ -36,16 +36,17 @@ def evaluate(inputs: Inputs, job: Job, run: Run) -> Report:
             kept = [*map(Path, lines(inputs.resume)), *filter(None, [inputs.cache_dir])]
             isolation.refuse_planted(kept, git)
             user = isolation.agent_user([inputs.out, *kept])
-            arguments = inputs.run_arguments(inputs.baseline or baseline_for(job, git))
+            baseline = inputs.baseline or baseline_for(job, git)
+            isolation.refuse_shadowed(baseline, git)
             if inputs.cache_dir:
                 stack.callback(isolation.hand_back, inputs.cache_dir, git.root)
                 stack.enter_context(_trials_cached_in(inputs.cache_dir))
             with commands_stopped():
-                return run(arguments, user)
+                return run(inputs.run_arguments(baseline), user)
         except GateError as error:
             report = no_verdict(str(error), git.line("rev-parse", "HEAD"))
             folder = RunFolder(inputs.out)
-            folder.begin(report.run)
+            folder.begin(report.run, keep_trials=True)
             write_outputs(folder, report)
             folder.close()
             return report

@@ -93,6 +93,12 @@ def test_a_refusal_runs_nothing_and_is_stored_for_the_comment(team, tmp_path, mo
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_committed_run_folder_cannot_pose_as_the_baseline(team, monkeypatch):
+    team.start().push({f"{team.base}/report.json": {}})
+    assert action(team, monkeypatch, variables_of(team)) == 2
+    assert "has the name of the baseline's commit" in team.repo.report()["errors"][0]
+
+
 def test_a_link_committed_in_the_run_folders_place_is_not_followed(team, tmp_path, monkeypatch):
     (tmp_path / "elsewhere").mkdir()
     (team.repo.path / "gate-out").symlink_to(tmp_path / "elsewhere")
