@@ -24,14 +24,14 @@ _KEY_SHAPES = (
 _PERSONAL = {
     "email": r"(?<![\w.+-])[\w.+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}\b",
     "iban": r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b",
-    "card": r"(?<![\w.-])[3-6]\d{3}(?:[ -]?\d){10,12}(?![\w-])",
+    "card": r"(?<![\w.-])[3-6]\d{3}(?:\d{10,12}|(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}|\d{6})(?P=gap)\d{4,5})(?![\w-])",
     "ssn": r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])",
     "phone": r"(?<![\w+-])(?:\+\d{1,3}(?:[ .-]?\(?\d\)?){7,12}"
     r"|\(\d{3}\) ?\d{3}[ .-]\d{4}|\d{3}[.-]\d{3}[.-]\d{4})(?![\w-])",
 }
 # Most evidence holds none of the above, and these tell so far sooner than the patterns can.
-_HINTS = (b"@", b"sk-", b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"AKIA", b"AIza", b"lsv2_", b"+")
-_DIGIT_HINTS = (b"00000000", b"000-00", b"000 00", b"000.000.", b"AA00")
+_HINTS = (b"@", b"sk-", b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"AKIA", b"AIza", b"lsv2_")
+_DIGIT_HINTS = (b"0" * 14, b"00-0000", b"00 0000", b"00.0000", b"+0", b"AA00")
 _SHAPE = bytes.maketrans(b"123456789BCDEFGHIJKLMNOPQRSTUVWXYZ", b"0" * 9 + b"A" * 25)
 
 
