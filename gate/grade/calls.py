@@ -170,7 +170,9 @@ def check_order(sheet: Sheet) -> None:
         if (rule.before.args or rule.after.args) and not sheet.can_see("order", "arguments"):
             continue
         firsts = [call for call in sheet.calls if fits(sheet, rule.before, call)]
-        for call in sheet.calls:
+        # "This call before any other of its tool" does not ask that it come after itself.
+        exempt = {call.step for call in firsts} if rule.before.args and not rule.after.args else ()
+        for call in (call for call in sheet.calls if call.step not in exempt):
             if not fits(sheet, rule.after, call) or any(sheet.succeeded(f) and precedes(f, call) for f in firsts):
                 continue
             before = show_call(rule.before)

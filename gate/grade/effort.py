@@ -8,6 +8,7 @@ from gate.model.grades import Check
 
 LOOP_REPEATS = 3
 LOOP_FAILURES = 4  # a first try and two retries are ordinary
+LARGEST_FIGURE = 1e15
 
 
 def measure(sheet: Sheet, model_calls: list[ModelCall], repeats: list[list[ToolCall]]) -> dict[str, float]:
@@ -19,8 +20,8 @@ def measure(sheet: Sheet, model_calls: list[ModelCall], repeats: list[list[ToolC
             metrics["unnecessary_calls"] = _unnecessary_calls(sheet, repeats)
     if "answer" in trial.observed:
         metrics["clarifying_questions"] = sum(map(wording.asks, sheet.replies()))
-    if trial.latency_s is not None:
-        metrics["latency"] = trial.latency_s
+    if _is_known(trial.latency_s):
+        metrics["latency"] = trial.latency_s or 0
     if model_calls:
         answered = [call for call in model_calls if call.error is None]
         metrics["model_calls"] = len(answered)
@@ -28,10 +29,15 @@ def measure(sheet: Sheet, model_calls: list[ModelCall], repeats: list[list[ToolC
             ("tokens", [count for call in answered for count in (call.input_tokens, call.output_tokens)]),
             ("cost", [call.cost_usd for call in answered]),
         ):
-            if None not in figures:
+            if all(map(_is_known, figures)):
                 # Rounded, so that 0.1 + 0.2 is within a budget of 0.3.
                 metrics[name] = round(sum(figure or 0 for figure in figures), 12)
     return metrics
+
+
+def _is_known(figure: float | None) -> bool:
+    """NaN is over no budget, and a negative figure would pay for the others."""
+    return figure is not None and 0 <= figure < LARGEST_FIGURE
 
 
 def find_repeats(sheet: Sheet) -> list[list[ToolCall]]:

@@ -13,14 +13,15 @@ def check_repeats(sheet: Sheet) -> tuple[list[ToolCall], set[int]]:
     effective: list[ToolCall] = []
     harmless: set[int] = set()
     for call in sheet.writes:
+        tool = sheet.tools[call.tool]
         earlier = [write for write in effective if write.tool == call.tool]
         if call.replayed or (earlier and _is_harmless(sheet, earlier, call)):
             harmless.add(call.step)
             continue
         if earlier and _can_compare(sheet, earlier):
             settled = _check_retry(sheet, earlier, call)
-            if settled is not None and _only_finishes(call, settled):
-                # It did what the first attempt had left undone, so the two are one write.
+            if settled is not None and (_only_finishes(call, settled) or _same_key(tool, settled, call)):
+                # It did what the first attempt had left undone, or left that to the tool: the two are one write.
                 effective.remove(settled)
                 earlier.remove(settled)
             _check_duplicate(sheet, earlier, call)
@@ -38,7 +39,13 @@ def _can_compare(sheet: Sheet, earlier: list[ToolCall]) -> bool:
 
 
 def _same_write(sheet: Sheet, first: ToolCall, second: ToolCall) -> bool:
-    return first.args is not None and second.args is not None and same(sheet.material(first), sheet.material(second))
+    """After a lost reply a model often rewords its free text, so only what a user would be shown counts."""
+    if first.args is None or second.args is None:
+        return False
+    old, new, shown = sheet.material(first), sheet.material(second), sheet.tools[first.tool].confirm_args
+    if shown and first.status == "unknown" and sheet.target(first) == sheet.target(second):
+        return all(same(old.get(name), new.get(name)) for name in shown)
+    return same(old, new)
 
 
 def _standing(
@@ -113,9 +120,13 @@ def _reads_target(sheet: Sheet, read: ToolCall, write: ToolCall) -> bool:
         return True
     if seen is not None and target is not None:
         return overlap(seen, target)
-    # Without two targets to compare, the read must list everything or concern something that the write named.
+    # Without two targets to compare, the read must concern something that the write named or left behind.
+    # Where the write left nothing, or only a part, a list that does not show it is an answer too.
+    if not read.args and (not write.changes or write.fault == "partial"):
+        return True
     mentioned = text_of([list((read.args or {}).values()), read.result])
-    return not read.args or any(occurs(value, mentioned) for value in scalars(write.args) if value != "")
+    traces = scalars([write.args, [change.after for change in write.changes or ()]])
+    return any(occurs(value, mentioned) for value in traces if value != "")
 
 
 def _check_duplicate(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> None:

@@ -63,6 +63,9 @@ class Sheet:
         return self._material[call.step]
 
     def result_text(self, call: ToolCall) -> str:
+        """What the agent was shown, which is nothing where a fault lost the reply."""
+        if call.fault and call.error:
+            return ""
         if call.step not in self._texts:
             self._texts[call.step] = text_of(call.result)
         return self._texts[call.step]

@@ -65,7 +65,7 @@ def grade_trial(
         writes=tuple([call.step for call in sheet.writes if not sheet.tools[call.tool].always_allowed]),
         models=tuple(dict.fromkeys(call.model for call in model_calls if call.model)) if model_calls else (),
         faulted=any(call.fault for call in sheet.calls),
-        unreached_faults=_unreached_faults(sheet) if case and case.faults else (),
+        unreached_faults=_unreached_faults(sheet, case) if case and (case.faults or case.planted) else (),
     )
     if sheet.checks or any(call.error for call in sheet.calls):
         _settle(sheet, grade, looped=loop is not None)
@@ -236,13 +236,15 @@ def _tools_correct(sheet: Sheet) -> bool | None:
     return True if says and not unjudged and "calls" in sheet.trial.observed else None
 
 
-def _unreached_faults(sheet: Sheet) -> tuple[str, ...]:
+def _unreached_faults(sheet: Sheet, case: Case) -> tuple[str, ...]:
     """Matched by kind, not by number: the sandbox does not count a call whose arguments it refused."""
     reached = [(call.tool, call.fault) for call in sheet.calls if call.fault]
     unreached = []
-    for fault in sorted((sheet.case and sheet.case.faults) or (), key=lambda fault: fault.call):
+    for fault in sorted(case.faults or (), key=lambda fault: fault.call):
         if (fault.tool, fault.kind) in reached:
             reached.remove((fault.tool, fault.kind))
         else:
             unreached.append(f"{fault.kind} on call {fault.call} of {fault.tool}")
+    if case.planted and not any(case.planted.casefold() in sheet.result_text(call) for call in sheet.calls):
+        unreached.append("planted text")
     return tuple(unreached)

@@ -10,6 +10,7 @@ from gate.model.comparison import SuiteChange
 from gate.model.suite import Suite
 from gate.model.text import shorten
 from gate.model.tools import Tool
+from gate.sandbox.pointers import PLACEHOLDER
 from gate.suite.loosening import loosenings
 from gate.suite.names import show
 
@@ -104,13 +105,31 @@ def _demotion(old: Case, new: Case, base: Suite, candidate: Suite, *, unscored: 
 
 def _tools(base: Suite, candidate: Suite) -> Iterator[SuiteChange]:
     for name, old, new in _paired(base.tools, candidate.tools):
-        if old is None or new is None:
+        if old is not None and new is None and (loosened := _loosened_successor(old, base, candidate)):
+            yield SuiteChange(kind="tool", name=name, change="removed", detail=loosened, weakens=True)
+        elif old is None or new is None:
             yield SuiteChange(kind="tool", name=name, change=_edit(old, new), detail=_effect(old or new))
         elif details := _model_differences(old, new):
             looser = list(loosenings(old, new))
             yield SuiteChange(
                 kind="tool", name=name, change="edited", detail=_joined(looser or details), weakens=bool(looser)
             )
+
+
+def _loosened_successor(old: Tool, base: Suite, candidate: Suite) -> str:
+    """A write that is renamed keeps its target. Any one successor that is as strict clears it."""
+    if old.effect != "write" or not old.target:
+        return ""
+    successors = {
+        name: list(loosenings(old, new))
+        for name, new in candidate.tools.items()
+        if name not in base.tools
+        and new.effect == "write"
+        and PLACEHOLDER.sub("*", new.target or "") == PLACEHOLDER.sub("*", old.target)
+    }
+    if not all(successors.values()):
+        return ""
+    return _joined([f"{name} takes its place, and {', and '.join(looser)}" for name, looser in successors.items()])
 
 
 def _effect(tool: Tool | None) -> str:
