@@ -1,9 +1,15 @@
 """What a model call cost."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from gate.model.config import Price
 from gate.model.evidence import ModelCall
+
+# What is added to a model's name without making it another model: a date, a revision, or where it is served.
+_SNAPSHOT = r"[-@](?:20\d\d-\d\d-\d\d|20\d{6}|00\d|latest)(?:-v\d(?::\d)?)?$|-v\d:\d$"
+_PLACE = r"^(?:models/|(?:[a-z-]+\.)?anthropic\.)"
 
 
 def price(call: ModelCall, overrides: Mapping[str, Price] | None = None) -> float | None:
@@ -13,7 +19,9 @@ def price(call: ModelCall, overrides: Mapping[str, Price] | None = None) -> floa
     if call.model is None or call.input_tokens is None or call.output_tokens is None:
         return None
     read, written = call.cache_read_tokens or 0, call.cache_write_tokens or 0
-    if own := (overrides or {}).get(call.model):
+    if read + written > call.input_tokens:
+        return None
+    if overrides and (own := next(filter(None, map(overrides.get, _names(call, call.model))), None)):
         return (
             (call.input_tokens - read - written) * own.input
             + read * (own.input if own.cache_read is None else own.cache_read)
@@ -29,10 +37,57 @@ def price(call: ModelCall, overrides: Mapping[str, Price] | None = None) -> floa
         cache_read_tokens=read,
         cache_write_tokens=written,
     )
-    # A gateway speaks one provider's protocol and serves another's models.
-    for provider in dict.fromkeys((call.provider, None)):
+    for model, where in _listings(call.model, call.provider):
         try:
-            return float(calc_price(usage, call.model, provider_id=provider).total_price)
+            found = calc_price(usage, model, **where)
         except (LookupError, ValueError):
             continue
+        # An entry with no rates prices everything at 0.
+        priced = found.total_price or model.endswith(":free") or not (call.input_tokens or call.output_tokens)
+        if priced and _is_listed_as(model.lower(), found.model):
+            return float(found.total_price)
     return None
+
+
+def same_model(name: str, other: str) -> bool:
+    return _family(name) == _family(other)
+
+
+def _family(model: str) -> str:
+    return re.sub(f"{_SNAPSHOT}|{_PLACE}", "", model)
+
+
+def _names(call: ModelCall, model: str) -> Iterator[str]:
+    """A team writes the name that it asks for, and the provider answers with a dated one."""
+    yield model
+    match call.reply:
+        case {"request": {"model": str(asked)}}:
+            yield asked
+    yield _family(model)
+    yield f"{_family(model)}-latest"
+
+
+def _listings(model: str, provider: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
+    if provider:
+        yield model, {"provider_api_url": f"https://{provider}"} if "." in provider else {"provider_id": provider}
+    # A gateway speaks one provider's protocol and serves another's models.
+    yield model, {}
+    maker, _, name = model.partition("/")
+    if name:
+        yield name, {} if maker == "models" else {"provider_id": maker}
+
+
+def _is_listed_as(model: str, entry: Any) -> bool:
+    """The list matches by prefix, which would give a model newer than the list the price of an older one."""
+    if model.startswith("ft:"):  # the rest of a fine-tuned model's name is its owner's
+        return True
+    return _family(entry.id.lower()) == _family(model) or _spells_out(entry.match, model)
+
+
+def _spells_out(clause: Any, model: str) -> bool:
+    ((kind, value),) = vars(clause).items()
+    if isinstance(value, list):
+        return any(_spells_out(each, model) for each in value)
+    if kind == "regex":
+        return re.fullmatch(value, model) is not None
+    return _family(value.lower()) == _family(model)

@@ -1,7 +1,6 @@
 """Runs the trials that the verdict asks for, grades them and stores them."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,19 +10,17 @@ from gate.model.base import Lane
 from gate.model.comparison import TrialRequest
 from gate.model.evidence import Trial
 from gate.model.grades import Graded, StoredTrial
-from gate.model.problems import GateError, Problem
 from gate.model.tools import Tool
+from gate.pipeline.outage import ProviderWatch
 from gate.pipeline.plan import Plan, Version
 from gate.pipeline.progress import Progress
+from gate.run.model_calls import blame_provider
 from gate.run.pool import Pool
 from gate.store.cache import TrialCache
 from gate.store.folder import RunFolder
 
 if TYPE_CHECKING:
     from gate.judges.panel import Panel
-
-OUTAGE_CASES = 5  # provider errors in a row, over this many cases, are an outage
-LONGEST_BACKOFF_S = 8.0
 
 
 @dataclass
@@ -50,8 +47,7 @@ class Execution:
         """`base_checks` runs the base's own checks, where the change has touched them."""
         self._plan, self._tracks, self._folder, self._progress = plan, tracks, folder, progress
         self._concurrency, self._panel, self._base_checks = concurrency, panel, base_checks
-        self._provider_errors: Counter[tuple[str, Lane]] = Counter()
-        self._failing_in_a_row: list[str] = []
+        self._provider = ProviderWatch(len(plan.cases))
         self.finished: list[Graded] = []  # of the batch under way
 
     def key_of(self, case: str, lane: Lane) -> str | None:
@@ -70,6 +66,8 @@ class Execution:
                     tasks.create_task(self._work(queue, regraded))
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
+        if self._provider.outage:  # the trials under way have ended, so that none of their writes is lost
+            raise self._provider.outage
         finished, self.finished = self.finished, []
         return finished
 
@@ -88,13 +86,14 @@ class Execution:
         for case, lane, round in queue:
             version = self._plan.version(case, lane)
             assert version
-            if self._provider_errors and (errors := self._provider_errors[case, lane]):
-                await asyncio.sleep(min(LONGEST_BACKOFF_S, 0.25 * 2**errors))
+            probing = self._provider.has_failed and await self._provider.back_off(case, lane)
+            if self._provider.outage:
+                return
             trial = await self._tracks[lane].pool.run(version.case, version.fixture, lane, round)
             self._progress.finished(await self._keep(trial, version))
             if regraded and lane == "candidate" and (case, "on-base", round) in regraded:
                 await self._keep(trial.model_copy(update={"lane": "on-base"}), self._plan.base[case])
-            self._watch_provider(trial)
+            self._provider.saw(trial, probing)
 
     async def _keep(self, trial: Trial, version: Version) -> Graded:
         track, (case, fixture) = self._tracks[trial.lane], version
@@ -103,6 +102,8 @@ class Execution:
             trial.events = [*events, *await self._base_checks.check(trial, case, fixture)]
         judged, passes = await self._panel.judge(trial, case, track.tools) if self._panel else (None, [])
         grade = grade_trial(trial, case, track.tools, fixture.data if fixture else {}, judged, passes)
+        if grade.outcome == "incorrect" and blame_provider(trial, went_wrong=True):
+            grade = grade_trial(trial, case, track.tools, fixture.data if fixture else {}, judged, passes)
         stored = self._folder.add(StoredTrial(key=f"{track.key}-{version.key}", trial=trial, grade=grade))
         if (
             track.cache
@@ -113,16 +114,3 @@ class Execution:
         graded = Graded(trial.case, trial.lane, trial.round, stored.grade)
         self.finished.append(graded)
         return graded
-
-    def _watch_provider(self, trial: Trial) -> None:
-        if trial.ending != "provider-error":
-            self._failing_in_a_row.clear()
-            return
-        self._provider_errors[trial.case, trial.lane] += 1
-        self._failing_in_a_row.append(trial.case)
-        if len(set(self._failing_in_a_row)) >= OUTAGE_CASES:
-            message = (
-                f"The model provider is failing: the last {len(self._failing_in_a_row)} trials all ended with its"
-                f" errors, so the run stopped early ({(trial.error or '').splitlines()[0]})"
-            )
-            raise GateError(Problem(message, "run again with --resume once it is back"))

@@ -18,8 +18,10 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
     events: list[Fields] = []
     calls: dict[int, Fields] = {}
     end: Fields | None = None
+    model_calls: dict[int, Fields] = {}
+    waiting: dict[int, Fields] = {}  # the model calls of which nothing has come back
+    turns: dict[str, list[int]] = {}  # for each tool, the turn of each call to it that the model has just asked for
     started = False
-    turn = None
     for message in messages:
         try:
             kind = message["type"]
@@ -27,8 +29,8 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
                 calls.pop(message["step"]).update(message, type="tool_call")
             elif kind == "tool_call":
                 calls[message["step"]] = message
-                if turn is not None:
-                    message.setdefault("turn", turn)
+                if turns and (asked := turns.get(message["tool"])):
+                    message.setdefault("turn", asked.pop())
                 events.append(message)
             elif kind == "end":
                 end = {key: message.get(key) for key in ("ending", "error", "answer", "latency_s")}
@@ -38,13 +40,24 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
             elif kind == "span_end":
                 spans = (e for e in reversed(events) if e["type"] == "span" and e["name"] == message["name"])
                 next(span for span in spans if "ended_s" not in span)["ended_s"] = message["ended_s"]
+            elif kind == "model_call" and "number" in message:
+                number = message.pop("number")
+                model_calls[number] = waiting[number] = message
+                events.append(message)
+            elif kind == "model_streaming":
+                waiting.pop(message["number"], None)
+            elif kind == "model_result":
+                number = message.pop("number")
+                waiting.pop(number, None)
+                model_calls.get(number, {}).update(message, type="model_call")
+                if (requested := message.get("requested_tools")) is not None:
+                    # The calls that one reply asks for are issued together.
+                    turns = {tool: [-len(events)] * requested.count(tool) for tool in requested if len(requested) > 1}
             else:
                 events.append(message)
-                if kind == "model_call":  # the calls that one reply asks for are issued together
-                    turn = -len(events) if len(message.get("requested_tools") or ()) > 1 else None
-        except (LookupError, TypeError, StopIteration):
+        except (AttributeError, LookupError, TypeError, StopIteration):
             garbled = True
-    fields = {"events": events, **(end or _cut_short(received, started, calls, timeout_s))}
+    fields = {"events": events, **(end or _cut_short(received, started, calls, waiting, timeout_s))}
     fields.update(known, output=received.output or None)
     if not garbled:
         try:
@@ -79,7 +92,9 @@ def _is_event(event: Fields) -> bool:
     return True
 
 
-def _cut_short(received: Received, started: bool, open_calls: dict[int, Fields], timeout_s: float) -> Fields:
+def _cut_short(
+    received: Received, started: bool, open_calls: dict[int, Fields], waiting: dict[int, Fields], timeout_s: float
+) -> Fields:
     code = received.exit_code or 0
     ending, error = {
         "timeout": ("timeout", f"was stopped after {timeout_s:g} s"),
@@ -93,5 +108,8 @@ def _cut_short(received: Received, started: bool, open_calls: dict[int, Fields],
         since = call.get("started_s")
         if ending != "timeout" or not isinstance(since, float) or since < timeout_s / 2:
             return {"ending": "harness-error", "error": f"the trial {error}, inside the sandbox's {call.get('tool')}"}
+    for call in waiting.values() if ending == "timeout" else ():
+        if isinstance(since := call.get("started_s"), float) and since < timeout_s / 2:
+            return {"ending": "provider-error", "error": f"{call.get('model')} had not answered when the trial {error}"}
     latency = {"latency_s": timeout_s} if ending == "timeout" else {}
     return {"ending": ending, "error": f"the agent {error}", **latency}

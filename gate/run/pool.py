@@ -14,10 +14,10 @@ from gate.model.base import Lane
 from gate.model.case import Case
 from gate.model.config import Config
 from gate.model.evidence import Event, Trial
-from gate.model.pricing import price
 from gate.model.suite import Fixture
 from gate.model.tools import Manifest
 from gate.run.assembly import assemble
+from gate.run.model_calls import blame_provider, settle_costs
 from gate.run.slot import Received, Slot
 from gate.run.worker import Worker
 
@@ -31,7 +31,8 @@ class Pool:
     def __init__(self, worker: Worker, manifest: Manifest, config: Config, now: datetime) -> None:
         self._worker, self._manifest, self._config = worker, manifest, config
         self._shared = worker.plan.agent is not None and worker.plan.agent.isolation == "shared"
-        self._now = now.isoformat()
+        self._now = now.isoformat().replace("+00:00", "Z")
+        self._export = f"{worker.plan.export}/"
         self._id = os.urandom(4).hex()
         self._trials = 0
         self._idle: list[Slot] = []
@@ -45,8 +46,13 @@ class Pool:
         most_used = Counter(fixture.digest for fixture in listed).most_common(MOST_PRELOADED_FIXTURES)
         self._worker.prepare([self._file(by_digest[digest]) for digest, _ in most_used])
 
-    async def run(self, case: Case, fixture: Fixture | None, lane: Lane, round: int) -> Trial:
+    async def run(
+        self, case: Case, fixture: Fixture | None, lane: Lane, round: int, replay: Job | None = None
+    ) -> Trial:
+        """`replay` has the `id` and `now` of a stored trial, and the `replies` that its model gave."""
         job = self._job(case, fixture, round)
+        if replay:
+            job.update(replay)
         known = {
             "case": case.id,
             "lane": lane,
@@ -54,15 +60,15 @@ class Pool:
             "request": case.request,
             "context": case.context,
             "started_at": datetime.now(UTC),
+            "metadata": {"trial_id": job["id"], "now": job["now"]},
         }
         received = await self._exchange(job)
         trial = assemble(received, known, self._config.timeout_s)
-        for text in ("error", "output"):  # the scratch folder's name means nothing, and differs between the sides
-            if value := getattr(trial, text):
-                setattr(trial, text, value.replace(f"{self._worker.plan.export}/", ""))
+        self._shorten_paths(trial)
         if b'"model_call"' in received.events:
-            for call in trial.model_calls:
-                call.cost_usd = price(call, self._config.prices)
+            blame_provider(trial)
+            if not replay:
+                await self._settle_costs(trial)
         if received.cut and self._manifest.teardown:
             await self._exchange({**job, "recorded": _recorded(trial, checks=False)})
         return trial
@@ -72,6 +78,7 @@ class Pool:
         job = {**self._job(case, fixture, trial.round), "recorded": _recorded(trial, checks=True)}
         known = {"case": case.id}
         checked = assemble(await self._exchange(job), known, self._config.timeout_s)
+        self._shorten_paths(checked)
         if checked.ending == "completed":
             return checked.events
         failure = {"type": "team_check", "status": "error", "message": checked.error or ""}
@@ -82,6 +89,22 @@ class Pool:
     def close(self) -> None:
         for slot in self._slots:
             slot.close()
+
+    def _shorten_paths(self, trial: Trial) -> None:
+        """The scratch folder's name means nothing, and differs between the sides."""
+        for text in ("error", "output"):
+            if value := getattr(trial, text):
+                setattr(trial, text, value.replace(self._export, ""))
+        for event in trial.events if self._manifest.checks else ():
+            if event.type == "team_check":
+                event.message = event.message.replace(self._export, "")
+
+    async def _settle_costs(self, trial: Trial) -> None:
+        # Loading the price list takes half a second, in which other trials must still be heard.
+        if any(call.model and call.cost_usd is None for call in trial.model_calls):
+            await asyncio.to_thread(settle_costs, trial, self._config.prices)
+        else:
+            settle_costs(trial, self._config.prices)
 
     def _job(self, case: Case, fixture: Fixture | None, round: int) -> Job:
         self._trials += 1

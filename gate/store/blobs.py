@@ -1,4 +1,4 @@
-"""Large results are stored once, as `blobs/HASH.json`, and a trial holds `{"$blob": HASH}` in their place."""
+"""Large results and model replies are stored once, as `blobs/HASH.json`; a trial holds `{"$blob": HASH}` for each."""
 
 import re
 from pathlib import Path
@@ -10,25 +10,30 @@ from gate.model.evidence import Trial
 from gate.store.files import read_plain_file, replace_file
 
 LARGE = 16_384
+# By type of event: the field that can grow, and the most bytes of it that stay in a large trial. Only a replay reads
+# replies, and a trial may have dozens.
+_KEPT = {"tool_call": ("result", LARGE), "model_call": ("reply", 1024)}
 
 
 def set_aside(trial: Trial, folder: Path) -> Trial:
     events = []
     for event in trial.events:
-        if event.type == "tool_call" and (len(encoded := to_json(event.result)) > LARGE or _name(event.result)):
+        field, most = _KEPT.get(event.type, (None, 0))
+        if field and (len(encoded := to_json(value := getattr(event, field))) > most or _name(value)):
             file = folder / f"{digest(encoded)}.json"
             if not file.exists():
                 folder.mkdir(exist_ok=True)
                 replace_file(file, encoded)
-            event = event.model_copy(update={"result": {"$blob": file.stem}})
+            event = event.model_copy(update={field: {"$blob": file.stem}})
         events.append(event)
     return trial.model_copy(update={"events": events})
 
 
 def bring_back(trial: Trial, folder: Path) -> None:
-    for call in trial.calls:
-        if name := _name(call.result):
-            call.result = from_json(read_plain_file(folder / f"{name}.json"))
+    for event in trial.events:
+        field, _ = _KEPT.get(event.type, (None, 0))
+        if field and (name := _name(getattr(event, field))):
+            setattr(event, field, from_json(read_plain_file(folder / f"{name}.json")))
 
 
 def _name(result: Json) -> str | None:

@@ -11,6 +11,7 @@ from gate.sandbox.declarations import Hook, settle
 from gate.sandbox.session import Event, Session
 from gate.worker.failures import Ended, describe
 from gate.worker.hygiene import Leftovers
+from gate.worker.metering.hooks import Metered
 from gate.worker.side import Side
 from gate.worker.toolbox import Active
 from gate.worker.trial import Trial
@@ -41,11 +42,17 @@ class Runner:
             return
         ending = self._set_up()
         if ending is None:
+            if "replies" in job:
+                from gate.worker.metering.replay import stay_offline
+
+                stay_offline()
             self._emit({"type": "start"})
+            Metered.job = job
             session.started = time.perf_counter()
             ending = self._converse(trial)
             self._stop_clock()
-            self._run_checks()
+            if "replies" not in job:  # a check may ask a model too
+                self._run_checks()
         self._finish(ending)
 
     def _set_up(self) -> Ending | None:
@@ -116,6 +123,7 @@ class Runner:
         session = self._session
         with session.lock:  # a call that another thread is making ends first
             session.closed = True
+            Metered.job = None
             self._latency = round(max(0, time.perf_counter() - session.started - session.seconds_inside), 6)
 
     def _stop(self, ending: str, message: str) -> NoReturn:

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from gate.worker import processes
 from gate.worker.failures import LoadError, describe
 from gate.worker.hygiene import Leftovers, reseeders
+from gate.worker.metering import hooks
 from gate.worker.side import Side
 from gate.worker.slots import run_slot
 from gate.worker.wire import HEADER, as_bytes, frame, read_message, write_all
@@ -69,6 +70,7 @@ def serve(requests: int, lifeline: int) -> NoReturn:
     processes.die_with(lifeline)
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     del sys.argv[1:]
+    hooks.install()
     connection = socket.socket(fileno=requests)
     try:
         worker = Worker(read_message(requests))

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from gate.sandbox.encoding import encode
 from gate.worker.external.endpoint import Endpoint
 from gate.worker.failures import Ended, LoadError
+from gate.worker.metering import proxy
 from gate.worker.toolbox import active_session
 from gate.worker.trial import Trial
 from gate.worker.wire import as_bytes
@@ -76,7 +77,7 @@ class ExternalAgent:
         raise NotImplementedError
 
     def variables(self) -> dict[str, str]:
-        return dict(os.environ)
+        return {**os.environ, **proxy.start()}
 
 
 class CommandAgent(ExternalAgent):
