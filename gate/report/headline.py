@@ -37,6 +37,14 @@ def headline(report: Report, groups: list[Group]) -> Headline:
     return _passed(report, groups)
 
 
+def broken_by_chance(report: Report) -> list[str]:
+    """Cases that count as broken, though neither they nor a fall in the success rate gave a finding."""
+    if report.verdict in ("error", "partial") or any(finding.rule == "success-rate" for finding in report.findings):
+        return []
+    found = {finding.case for finding in report.findings}
+    return [case.id for case in report.cases if case.pair == "broken" and case.id not in found]
+
+
 def _passed(report: Report, groups: list[Group]) -> Headline:
     if report.run.not_affected:
         why = "May ship: the change touches neither the agent nor the suite, so no case was run."
@@ -46,18 +54,22 @@ def _passed(report: Report, groups: list[Group]) -> Headline:
         title = "Would block" if report.would_be == "fail" else "Would have no verdict"
         why = "Passes only because the policy is not enforced" + (f": {_tally(unenforced)}." if unenforced else ".")
         return Headline("caution", title, why, "Fix these before the policy is set to `enforce: true`.")
-    applied = sum(use.status == "applied" for use in report.waivers)
+    applied = [use for use in report.waivers if use.status == "applied"]
     waived = [group for group in groups if group.status == "waived"]
     if applied or waived:
         accepted = _tally(waived, "waived finding") if waived else "the run itself gave no verdict"
-        title = "Passed with a waiver" if applied == 1 else "Passed with waivers"
-        return Headline(
-            "caution", title, f"May ship by exception: {accepted}.", "Fix the cause before the waiver ends."
+        title = "Passed with a waiver" if len(applied) == 1 else "Passed with waivers"
+        ends = min((use.waiver.expires for use in applied if use.waiver.expires), default=None)
+        next_step = f"Fix the cause before the {'first ' if applied[1:] else ''}waiver ends" + (
+            f", on {ends}." if ends else "."
         )
+        return Headline("caution", title, f"May ship by exception: {accepted}.", next_step)
     why = f"May ship: nothing blocks in {counted(report.candidate.cases, 'case')}"
     why += ", compared with the baseline." if report.baseline else ". There was no baseline to compare with."
     warnings = sum(len(group.findings) for group in groups)
     next_step = f"Nothing is required. Look over the {counted(warnings, 'warning')}." if warnings else "Nothing to do."
+    if chance := broken_by_chance(report):
+        next_step += f" {counted(len(chance), 'case')} did worse than on the baseline, by no more than chance explains."
     return Headline("pass", "Passed", why, next_step)
 
 

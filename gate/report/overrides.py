@@ -10,7 +10,10 @@ from pydantic import BaseModel
 
 from gate.model.base import BUNDLED
 from gate.model.problems import GateError, Problem
+from gate.report.bounded import MOST_BYTES, bounded
 
+MOST_SECONDS = 5
+CASES_A_SECOND = 1000  # a large run gets longer
 MOST_TEMPLATE_BYTES = 1_000_000
 MOST_OUTPUT_CHARACTERS = 200_000_000
 CURE = "Mend the template, or remove it to use the built-in one. docs/reports.md lists what a template can use."
@@ -36,7 +39,15 @@ class Overrides(ImmutableSandboxedEnvironment):
             return False
         return super().is_safe_attribute(obj, attr, value)
 
-    def render_or_explain(self, name: str, context: Mapping[str, object]) -> str:
+    def render_or_explain(self, name: str, context: Mapping[str, object], cases: int) -> str:
+        seconds = MOST_SECONDS + cases // CASES_A_SECOND
+        text = bounded(lambda: self._render(name, context), seconds)
+        if text is None:
+            message = f"it was stopped: a template may take {seconds} s and {MOST_BYTES >> 30} GB"
+            raise GateError(Problem(message, CURE, str(self._folder / name)))
+        return text
+
+    def _render(self, name: str, context: Mapping[str, object]) -> str:
         pieces, size = [], 0
         try:
             for piece in self.get_template(name).generate(context):
@@ -44,6 +55,7 @@ class Overrides(ImmutableSandboxedEnvironment):
                 size += len(piece)
                 if size > MOST_OUTPUT_CHARACTERS:
                     raise ValueError(f"it writes more than {MOST_OUTPUT_CHARACTERS:,} characters")
+            return "".join(pieces)
         except GateError:
             raise
         except TemplateSyntaxError as error:
@@ -54,8 +66,8 @@ class Overrides(ImmutableSandboxedEnvironment):
             ]
             file, line = (frames[-1].filename, frames[-1].lineno) if frames else (str(self._folder / name), None)
             message = f"there is no template {error.name!r}" if isinstance(error, TemplateNotFound) else str(error)
+            message = f"it needs more than {MOST_BYTES >> 30} GB" if isinstance(error, MemoryError) else message
             raise GateError(Problem(message or type(error).__name__, CURE, file, line)) from error
-        return "".join(pieces)
 
     def _read(self, name: str) -> tuple[str, str, None] | None:
         file = self._folder / name

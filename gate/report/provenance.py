@@ -29,18 +29,18 @@ def side_name(side: SideInfo | None) -> str:
         return side.label.rstrip("/").rpartition("/")[2]
     commit = (side.commit or "")[:7]
     name = commit if side.commit and side.commit.startswith(side.label) else f"{side.label} {commit}".strip()
-    return name + (" with uncommitted changes" if side.uncommitted_changes else "")
+    return f"{commit or name} with uncommitted changes" if side.uncommitted_changes else name
 
 
 def side_facts(report: Report) -> list[Fact]:
-    """Only the facts that at least one side has."""
+    """The facts that at least one side has, and those whose absence a reader should notice."""
     new = _facts(report.run.candidate, report.candidate)
     old = _facts(report.run.baseline, report.baseline)
     absent = "not recorded" if report.run.baseline else None
     return [
         Fact(label, old.get(label) or absent, new.get(label) or "not recorded")
         for label in {**new, **old}
-        if new.get(label) or old.get(label)
+        if new.get(label) or old.get(label) or label in ("Dataset", "Fixtures", "Lock file", "Models")
     ]
 
 

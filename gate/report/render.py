@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -14,6 +15,7 @@ from markupsafe import Markup, escape
 from gate import __version__
 from gate.model.base import BUNDLED
 from gate.model.metrics import METRICS
+from gate.model.problems import GateError
 from gate.model.text import counted, shorten, visible
 from gate.report import markdown
 from gate.report.figures import percent
@@ -26,8 +28,19 @@ FILES = ("report.md", "report.html", "junit.xml")
 AnyEnvironment = TypeVar("AnyEnvironment", bound=Environment)
 
 
-def render_files(view: View, templates: Path | None = None, cache: Path | None = None) -> dict[str, str]:
-    return {name: render(f"{name}.j2", view, templates, cache) for name in FILES}
+def render_files(
+    view: View, templates: Path | None = None, cache: Path | None = None, *, strict: bool = False
+) -> dict[str, str]:
+    """Unless `strict`, a faulty template costs a run its looks and not its verdict: the view gains a note of it."""
+    try:
+        return {name: render(f"{name}.j2", view, templates, cache) for name in FILES}
+    except GateError as error:
+        if strict:
+            raise
+        note = f"The built-in templates were used. {replace(error.problems[0], cure='')}"
+        if note not in view.report.notes:
+            view.report.notes.insert(0, note)
+        return render_files(view, None, cache, strict=True)
 
 
 def render(name: str, view: View, templates: Path | None = None, cache: Path | None = None, **extra: object) -> str:
@@ -42,7 +55,8 @@ def render(name: str, view: View, templates: Path | None = None, cache: Path | N
         return visible(_built_in(is_markdown, cache).get_template(name).render(context))
     from gate.report.overrides import Overrides
 
-    return visible(configured(Overrides(templates), is_markdown).render_or_explain(name, context))
+    overrides = configured(Overrides(templates), is_markdown)
+    return visible(overrides.render_or_explain(name, context, len(view.report.cases)))
 
 
 class _OptionalCache(FileSystemBytecodeCache):

@@ -127,8 +127,8 @@ def _footer(view: View) -> Iterator[Line]:
     ]
     if figures:
         yield "; ".join(figure.replace(", mean", "").replace(", p95", " P95") for figure in figures), ""
-    if report.proves and report.verdict == "pass":
-        yield one_line(report.proves, 400), ""
+    if view.proves:
+        yield one_line(view.proves, 400), ""
     if report.suite_changes:
         yield f"{counted(len(report.suite_changes), 'change')} to the gate's own files, listed in the report", ""
     yield from ((f"Note: {one_line(note, 300)}", "dim") for note in report.notes[:5])

@@ -11,7 +11,7 @@ from gate.model.text import counted
 from gate.report import charts, figures, provenance
 from gate.report.case_table import CaseRow, case_rows
 from gate.report.groups import Group, Load, group_findings
-from gate.report.headline import headline
+from gate.report.headline import broken_by_chance, headline
 from gate.report.junit import TestSuite, junit_suites
 from gate.report.links import web_url
 
@@ -30,6 +30,8 @@ class View:
         self.candidate_name = provenance.side_name(report.run.candidate)
         self.baseline_name = provenance.side_name(report.run.baseline) if report.run.baseline else None
         self.broken = [case.id for case in report.cases if case.pair == "broken"]
+        # It says what a pass is worth, so it has no place under a block, enforced or not.
+        self.proves = report.proves if report.verdict == "pass" and not report.would_be else ""
         # A run that stopped before its files were read has only the defaults for policy, waivers and judge.
         self.configured = report.verdict != "error" or report.run.candidate is not None
         self.comparison_url = web_url(report.links.get("comparison"))
@@ -49,8 +51,10 @@ class View:
         pairs = self.report.pairs
         if pairs is None or not self.report.cases:
             return ""
+        chance = len(broken_by_chance(self.report))
+        noise = "" if not chance else " (within noise)" if chance == pairs.broken else f" ({chance:,} within noise)"
         return (
-            f"{pairs.broken:,} broken, {pairs.fixed:,} fixed, "
+            f"{pairs.broken:,} broken{noise}, {pairs.fixed:,} fixed, "
             f"{pairs.both_pass:,} pass on both sides, {pairs.both_fail:,} fail on both"
         )
 

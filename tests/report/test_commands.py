@@ -74,3 +74,15 @@ def test_a_terminal_gets_colour(run, monkeypatch):
     assert os.read(reader, 100).startswith(b"\x1b[1mdup\x1b[0m")
     os.close(reader)
     os.close(writer)
+
+
+def test_report_uses_the_templates_that_the_gate_file_of_the_run_names(run, repo):
+    repo.write({"evals/gate.yaml": "templates: own", "evals/own/report.md.j2": "ours: {{ report.verdict }}"})
+    assert repo.gate("report", run, cwd="evals").returncode == 0
+    assert (run / "report.md").read_text() == "ours: fail"
+    repo.write({"evals/gate.yaml": "templates: [", "other.yaml": "templates: evals/own"})
+    done = repo.gate("report", run)
+    assert done.returncode == 0 and "built-in templates" in done.stderr
+    assert "Blocked" in (run / "report.md").read_text()
+    repo.gate("report", run, "-c", "other.yaml")
+    assert (run / "report.md").read_text() == "ours: fail"

@@ -16,7 +16,7 @@ def overridden(folder, template):
 def test_the_built_in_templates_give_the_same_in_the_sandbox(tmp_path):
     write_files(tmp_path, {"report.md.j2": '{% extends "gate/report.md.j2" %}'})
     view = view_of(*hostile_run())
-    assert render_files(view, tmp_path) == render_files(view)
+    assert render_files(view, tmp_path, strict=True) == render_files(view)
 
 
 def test_the_examples_in_the_docs_work(tmp_path):
@@ -42,9 +42,12 @@ def test_a_template_saved_with_a_bom_and_crlf_reads_the_same(tmp_path):
         ("{{ view.__class__.__mro__ }}", "unsafe"),
         ("{{ report.parse_file('gate.yaml') }}", "unsafe"),
         ("{{ report.findings.clear() }}", "unsafe"),
+        ("{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}", "more than 1 s"),
+        ("{{ view.scope * 10**9 }}", "more than 2 GB"),
     ],
 )
-def test_a_bad_template_is_refused_with_its_line(tmp_path, second_line, message):
+def test_a_bad_template_is_refused_with_its_line(tmp_path, monkeypatch, second_line, message):
+    monkeypatch.setattr("gate.report.overrides.MOST_SECONDS", 1)
     with pytest.raises(GateError, match=rf"report\.md\.j2:2: .*{message}"):
         overridden(tmp_path, f"first\n{second_line}")
 
@@ -60,10 +63,10 @@ def test_a_template_cannot_read_outside_its_folder(tmp_path, name):
 def test_a_folder_that_replaces_nothing_is_an_error(tmp_path):
     view = view_of(report_of())
     with pytest.raises(GateError, match="no such folder"):
-        render_files(view, tmp_path / "absent")
+        render_files(view, tmp_path / "absent", strict=True)
     write_files(tmp_path, {"report.md": "misnamed"})
     with pytest.raises(GateError, match=r"(?s)no file in this folder replaces.*report\.md\.j2"):
-        render_files(view, tmp_path)
+        render_files(view, tmp_path, strict=True)
 
 
 def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path):
@@ -75,3 +78,18 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path):
     (tmp_path / "second/templates" / compiled.name).write_bytes(compiled.read_bytes()[:30])
     assert render("junit.xml.j2", view, cache=tmp_path / "second") == plain
     assert render("junit.xml.j2", view, cache=compiled) == plain
+
+
+@pytest.mark.slow
+def test_a_single_operation_that_never_ends_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setattr("gate.report.overrides.MOST_SECONDS", 1)
+    with pytest.raises(GateError, match=r"report\.md\.j2: it was stopped"):
+        overridden(tmp_path, "{{ ([[0] * 99999] * 99999) == ([[0] * 99999] * 99999) }}")
+
+
+def test_a_faulty_template_costs_a_run_its_looks_and_not_its_reports(tmp_path):
+    write_files(tmp_path, {"report.md.j2": "{{ verdikt }}"})
+    files = render_files(view_of(report_of()), tmp_path)
+    for name in ("report.md", "report.html"):
+        assert "Blocked" in files[name] and "The built-in templates were used" in files[name]
+        assert "report.md.j2:1" in files[name]

@@ -219,3 +219,21 @@ def test_the_summary_of_many_causes_fits_a_screen(capsys):
     assert len(lines) <= 32
     assert max(map(len, lines)) < 260
     assert "… and 1,300 more findings in the report" in lines
+
+
+@pytest.mark.parametrize(("state", "said"), [("pass", True), ("waived", True), ("block", False), ("unenforced", False)])
+def test_what_a_pass_proves_is_never_said_under_a_block(state, said):
+    report = STATES[state]().model_copy(update={"proves": "It would have caught a drop."})
+    files = render_files(view_of(report))
+    assert [report.proves in files[name] for name in ("report.md", "report.html")] == [said, said]
+
+
+def test_a_pass_explains_the_broken_cases_that_gave_no_finding():
+    view = view_of(report_of(verdict="pass", findings=[]))
+    assert view.paired.startswith("1 broken (within noise)")
+    assert "1 case did worse than on the baseline" in view.headline.next_step
+    assert view_of(report_of()).paired.startswith("1 broken,")
+
+
+def test_a_waived_pass_names_the_day_to_fix_it_by():
+    assert view_of(STATES["waived"]()).headline.next_step.endswith("ends, on 2027-02-01.")
