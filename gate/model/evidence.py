@@ -40,6 +40,7 @@ class ToolCall(Model):
     type: Literal["tool_call"] = "tool_call"
     step: int  # counts tool calls from 1
     tool: str
+    via: str | None = None  # the name under which the model asked for it, where that differs
     args: dict[str, Json] | None = None  # None where they were not recorded or could not be parsed
     raw_args: str | None = None  # what could not be parsed
     target: str | None = None  # None in a recorded run: the grader fills it in from the declaration

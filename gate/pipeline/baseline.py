@@ -9,7 +9,7 @@ from pathlib import Path
 from gate.checkout.affected import is_affected
 from gate.checkout.project import Project
 from gate.model.config import Config
-from gate.model.problems import GateError
+from gate.model.problems import GateError, Problem
 from gate.model.suite import Suite
 from gate.pipeline.layout import Layout
 from gate.pipeline.side import Side, Workspace
@@ -35,9 +35,15 @@ def choose_baseline(project: Project, asked: str | None, notes: list[str]) -> Ch
         return Choice(project.default_branch() or "the default branch", commit=project.default_baseline())
     if asked.lower() == "none":
         return Choice()
-    if (Path(asked) / "report.json").exists():
+    if not (Path(asked) / "report.json").exists():
+        return Choice(asked, commit=project.resolve(asked))
+    # A change could otherwise commit a folder named `main`, and so shed the base's rules.
+    try:
+        project.resolve(asked)
+    except GateError:
         return Choice(asked, release=Path(asked))
-    return Choice(asked, commit=project.resolve(asked))
+    message = "this run folder has the name of the baseline's commit"
+    raise GateError(Problem(message, f"remove it, or write ./{asked} if you mean the folder", asked))
 
 
 def base_layout(workspace: Workspace, commit: str) -> Layout | None:
@@ -63,14 +69,7 @@ def can_matter(project: Project, commit: str, base: Layout, candidate: Layout) -
     except GateError:
         return True
     suite_paths += [file.relative_to(project.root).as_posix() for file in policies if file.is_relative_to(project.root)]
-    patterns = [_rooted(pattern, base) for pattern in base.config.paths]
-    return is_affected(project.changed_files(commit), patterns, suite_paths, base.agent_root)
-
-
-def _rooted(pattern: str, layout: Layout) -> str:
-    negation, pattern = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
-    anywhere = "" if "/" in pattern.rstrip("/") else "**/"
-    return f"{negation}{layout.join(anywhere + pattern.lstrip('/')) or '**'}"
+    return is_affected(project.changed_files(commit), base.patterns(), suite_paths, base.agent_root)
 
 
 def rule_differences(base: Config, candidate: Config) -> list[str]:

@@ -34,6 +34,15 @@ class Layout:
         joined = posixpath.normpath(posixpath.join(self.folder, path))
         return "" if joined == "." else joined
 
+    def patterns(self) -> list[str]:
+        """`paths`, with the meaning that they would have in a .gitignore beside gate.yaml."""
+        rooted = []
+        for pattern in self.config.paths:
+            negation, pattern = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
+            anywhere = "" if "/" in pattern.rstrip("/") else "**/"
+            rooted.append(f"{negation}{self.join(anywhere + pattern.lstrip('/')) or '**'}")
+        return rooted
+
     def suite_paths(self) -> list[str]:
         """Files, folders and globs. One that is absolute belongs to no revision."""
         config = self.config

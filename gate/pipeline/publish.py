@@ -25,7 +25,6 @@ from gate.model.config import Config
 from gate.model.decision import Finding
 from gate.model.problems import GateError
 from gate.model.report import Report
-from gate.pipeline.baseline import _rooted
 from gate.pipeline.layout import Layout
 from gate.pipeline.output import write_outputs
 from gate.report.view import View, build_view
@@ -173,8 +172,7 @@ def _add(report: Report, findings: list[Finding]) -> None:
 
 def _matters(rules: BaseRules, changed: list[str]) -> bool:
     layout = Layout(rules.config_path, rules.config or Config())
-    patterns = [_rooted(pattern, layout) for pattern in layout.config.paths]
-    return is_affected(changed, patterns, [*layout.suite_paths(), *rules.files], layout.agent_root)
+    return is_affected(changed, layout.patterns(), [*layout.suite_paths(), *rules.files], layout.agent_root)
 
 
 @contextmanager

@@ -44,25 +44,35 @@ class Session:
     def clock(self) -> float:
         return round(time.perf_counter() - self.started, 5)
 
-    def call(self, name: str, given: Args | str) -> Any:
-        """`given` may be JSON text, as a model writes it."""
+    def call(self, name: str, given: Args | str, via: str | None = None) -> Any:
+        """`given` may be JSON text, as a model writes it. `via` is the agent's own name for the tool."""
         with self.lock:
             entered = time.perf_counter()
-            self._admit(len(self.calls), "tool calls")
-            tool = self.tools.get(name)
-            call: Event = {"type": "tool_call", "step": len(self.calls) + 1, "tool": name, "started_s": self.clock()}
-            if self.turn is not None:
-                call["turn"] = self.turn
-            refusal = self._prepare(call, tool, given)
-            self.calls.append(call)
-            self.emit(call)
-            outcome = _failure(refusal) if refusal or tool is None else self._perform(tool, call)
-            call.update(outcome, ended_s=self.clock())
-            self.emit({"type": "result", "step": call["step"], "ended_s": call["ended_s"], **outcome})
+            call, refusal = self.open_call(name, given, via)
+            outcome = failure(refusal) if refusal else self._perform(self.tools[name], call)
+            self.close_call(call, outcome)
             self.seconds_inside += time.perf_counter() - entered
         if error := outcome.get("error"):
             raise ToolError(error["message"], error["kind"])
         return plain(outcome["result"])
+
+    def open_call(self, name: str, given: Args | str, via: str | None = None) -> tuple[Event, ToolError | None]:
+        """Records the attempt, and says why it cannot be made, if so."""
+        with self.lock:
+            self._admit(len(self.calls), "tool calls")
+            call: Event = {"type": "tool_call", "step": len(self.calls) + 1, "tool": name, "started_s": self.clock()}
+            if self.turn is not None:
+                call["turn"] = self.turn
+            if via:
+                call["via"] = via
+            refusal = self._prepare(call, self.tools.get(name), given)
+            self.calls.append(call)
+            self.emit(call)
+        return call, refusal
+
+    def close_call(self, call: Event, outcome: Event) -> None:
+        call.update(outcome, ended_s=self.clock())
+        self.emit({"type": "result", "step": call["step"], "ended_s": call["ended_s"], **outcome})
 
     def confirm(self, name: str, given: Args) -> bool:
         with self.lock:
@@ -123,7 +133,7 @@ class Session:
         if kind == "stale-conflict":
             self._change_behind_agent(fault, call)
         if kind in faults.REFUSALS:
-            return {**_failure(ToolError(faults.REFUSALS[kind], kind)), "fault": kind}
+            return {**failure(ToolError(faults.REFUSALS[kind], kind)), "fault": kind}
         outcome = self._execute(tool, call, kind)
         if "error" in outcome:  # the tool's own refusal came first
             return outcome
@@ -139,11 +149,11 @@ class Session:
         try:
             outcome: Event = {"status": "ok", "result": plain(self._answer(tool, args))}
         except Exception as error:
-            outcome = _failure(self._blame(error, tool, call))
+            outcome = failure(self._blame(error, tool, call))
         try:
             changes = self.state.take_changes()
         except ValueError as error:
-            return _failure(self._blame(error, tool, call))
+            return failure(self._blame(error, tool, call))
         if fault and "error" not in outcome:
             changes = faults.surviving_changes(fault, changes)
         if changes:
@@ -198,8 +208,7 @@ def parse_arguments(given: Args | str) -> Args:
     return args
 
 
-def _failure(error: ToolError | None) -> Event:
-    assert error is not None
+def failure(error: ToolError) -> Event:
     return {"status": "error", "error": {"kind": str(error.kind), "message": str(error)}}
 
 
