@@ -69,7 +69,7 @@ def moments(trial: Trial) -> Iterator[Moment]:
             yield Moment(f"the {event.role}'s message", [event.role, event.text], None, f"{event.role}: {event.text}")
     error = (trial.error or "").partition("\n")[0]
     if trial.ending == "completed":
-        yield Moment("the answer", ["answer", trial.answer], None, f"answers {as_text(trial.answer)}")
+        yield Moment("the answer", ["answer", trial.answer], None, f"says {as_text(trial.answer)}")
     else:
         # The rest of an error's text holds addresses and ports, which differ from run to run.
         action = [trial.ending, error.partition(":")[0] if trial.ending == "raised" else None]
@@ -86,9 +86,7 @@ def request_of(call: ModelCall) -> dict[str, Json]:
 def _in_order(trial: Trial) -> Iterator[tuple[Event, int]]:
     """With its step. Calls that were issued together may run in any order, so they are put in one."""
     for turn, together in groupby(trial.events, lambda event: getattr(event, "turn", None)):
-        events = list(together)
-        steps = [getattr(event, "step", 0) for event in events]
-        pairs = list(zip(events, steps, strict=True))
+        pairs = [(event, getattr(event, "step", 0)) for event in together]
         if turn is not None:
             pairs.sort(key=lambda pair: _key([getattr(pair[0], name) for name in ("tool", "args")]))
         yield from pairs
@@ -103,7 +101,7 @@ def _changed_request(moment: Moment, recorded: Trial) -> str | None:
         [words for part, words in _PARTS.items() if asked.get(part) != request_of(call).get(part)]
         for call in recorded.model_calls
     )
-    return " and ".join(min(differences, key=len, default=[])) or None
+    return " and ".join(min(differences, key=lambda parts: len(parts))) or None
 
 
 def _call(tool: str, given: Json) -> str:

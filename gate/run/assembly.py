@@ -29,7 +29,7 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
                 calls.pop(message["step"]).update(message, type="tool_call")
             elif kind == "tool_call":
                 calls[message["step"]] = message
-                if turns and (asked := turns.get(message["tool"])):
+                if turns and (asked := turns.get(message.get("via") or message["tool"])):
                     message.setdefault("turn", asked.pop())
                 events.append(message)
             elif kind == "end":

@@ -77,7 +77,7 @@ def blame_provider(trial: Trial, *, went_wrong: bool = False) -> bool:
         later = [call for call in answered if (call.started_s or 0) >= (fault.ended_s or 0)]
         if not later or (went_wrong and _conversation(fault) not in map(_conversation, later)):
             assert fault.error
-            trial.ending, trial.error = "provider-error", f"{fault.error.message}\n{trial.error or ''}".rstrip()
+            trial.ending, trial.error = "provider-error", fault.error.message
             return True
     return False
 

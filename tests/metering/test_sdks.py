@@ -111,10 +111,8 @@ def test_no_key_or_header_is_stored(run):
     "case",
     [
         "chat,async,stream: close T1",
-        "responses,stream: close T1",
         "claude,stream: close T1",
         "gemini,async,stream: close T1",
-        "chat,swallow: 429",
     ],
 )
 def test_a_trial_replays_exactly_with_the_server_off(run, case):

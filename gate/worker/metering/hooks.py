@@ -1,11 +1,11 @@
 """Hooks an HTTP library once the agent imports it. An agent that imports none loads nothing more of this package."""
 
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
+
+from gate.worker.import_hooks import after_import
 
 _ADAPTERS = {"httpx": "on_httpx", "httpx2": "on_httpx", "requests": "on_requests", "aiohttp": "on_aiohttp"}
 
@@ -17,25 +17,9 @@ class Metered:
 
 
 def install() -> None:
-    sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder())
-    for name in _ADAPTERS.keys() & sys.modules.keys():
-        _hook(sys.modules[name])
-
-
-class _Finder:
-    def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path, target) if name in _ADAPTERS else None
-        if spec is None or spec.loader is None or not spec.submodule_search_locations:
-            return None
-        execute = spec.loader.exec_module
-
-        def execute_and_hook(module: ModuleType) -> None:
-            execute(module)
-            _hook(module)
-
-        spec.loader.exec_module = execute_and_hook  # type: ignore[method-assign]
-        return spec
+    after_import(dict.fromkeys(_ADAPTERS, _hook))
 
 
 def _hook(library: ModuleType) -> None:
-    import_module(f"gate.worker.metering.{_ADAPTERS[library.__name__]}").hook(library)
+    if hasattr(library, "__path__"):  # not a requests.py of the agent's own
+        import_module(f"gate.worker.metering.{_ADAPTERS[library.__name__]}").hook(library)
