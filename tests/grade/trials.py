@@ -1,6 +1,7 @@
 """Builds trials by making calls on the real sandbox, and recorded ones by hand."""
 
 import copy
+from itertools import count
 
 from gate import Sandbox, ToolError
 from gate.grade.trial import grade_trial
@@ -154,6 +155,17 @@ def recorded(*calls, observed=("calls", "arguments", "results", "answer"), **fie
         for step, (tool, args, *status) in enumerate(calls, 1)
     ]
     return Trial(case="c", events=events, observed=observed, **{"answer": "Done.", **fields})
+
+
+def step(tool, args, **fields):
+    return {"type": "tool_call", "tool": tool, "args": args, "status": "ok", **fields}
+
+
+def trial_of(*events, **fields):
+    """Evidence written by hand, for tools that the sandbox above does not have."""
+    numbers = count(1)
+    numbered = [{**event, "step": next(numbers)} if event["type"] == "tool_call" else event for event in events]
+    return Trial(case="c", events=numbered, **{"answer": "Done.", **fields})
 
 
 def names(grade, status="fail"):
