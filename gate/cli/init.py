@@ -19,6 +19,8 @@ _SCHEMAS = ("config.schema.json", "case.schema.json")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="default: this folder")
+    parser.add_argument("--from", dest="agent", metavar="MODULE:OBJECT", help="draft the suite from this agent's tools")
+    parser.add_argument("--python", type=Path, metavar="FILE", help="the interpreter that imports it; default: .venv's")
     parts = parser.add_mutually_exclusive_group()
     parts.add_argument("--workflows-only", action="store_true", help="for the suite that is already in DIR")
     parts.add_argument("--no-workflows", action="store_true", help="write only the suite")
@@ -28,6 +30,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.agent and args.workflows_only:
+        raise GateError(Problem("--from drafts a suite, and --workflows-only writes none", "drop one of them"))
     folder = args.folder.resolve()
     config = folder / "gate.yaml"
     repository = repository_root(folder)
@@ -37,7 +41,14 @@ def run(args: argparse.Namespace) -> int:
     name = load_config(config).name if args.workflows_only else "gate"
     action = args.action or default_action()
 
-    files = {} if args.workflows_only else _suite_files(folder)
+    steps: list[str] = []
+    if args.agent:
+        from gate.checkout.drafts import draft_files
+
+        suite, steps = draft_files(args.agent, Path.cwd(), folder, args.python)
+    else:
+        suite = {name: (BUNDLED / "templates/init" / name).read_text(encoding="utf-8") for name in _SUITE}
+    files = {} if args.workflows_only else _suite_files(folder, suite)
     if not args.no_workflows:
         options = {"action": action, "name": name, "shards": args.shards, "container": not args.no_container}
         workflows = workflow_files(project.config_path, project.default_branch() or "main", **options)
@@ -45,8 +56,10 @@ def run(args: argparse.Namespace) -> int:
     lines = [_create(path, text) for path, text in files.items()] + _ignore_runs(root / ".gitignore")
 
     flag = "" if folder == Path.cwd() else f" -c {shlex.quote(_shown(config))}"
-    steps = []
-    if not args.workflows_only:
+    if args.agent:
+        steps.append("Check the effects and write the responses in gate_sandbox.yaml, and add to cases.yaml.")
+        steps.append(f"Get a verdict: gate run{flag}")
+    elif not args.workflows_only:
         steps.append(f"See it pass: gate run{flag}")
         steps.append("Call your agent from gate_agent.py, declare its tools in gate_sandbox.py, and write cases.yaml.")
         steps.append(f"Check your edits: gate validate{flag}")
@@ -59,14 +72,14 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _suite_files(folder: Path) -> dict[Path, str]:
+def _suite_files(folder: Path, suite: dict[str, str]) -> dict[Path, str]:
     """All or nothing: half of the starter suite, among files of the same names, would not work."""
-    taken = [_shown(folder / name) for name in _SUITE if os.path.lexists(folder / name)]
+    taken = [_shown(folder / name) for name in suite if os.path.lexists(folder / name)]
     if taken:
         cure = "name another folder, as in `gate init evals`; or add workflows to a suite with --workflows-only"
         raise GateError(Problem(f"nothing was written, as it would replace {', '.join(taken)}", cure))
     schemas = schema_files()
-    files = {folder / name: (BUNDLED / "templates/init" / name).read_text(encoding="utf-8") for name in _SUITE}
+    files = {folder / name: text for name, text in suite.items()}
     return files | {folder / ".schemas" / name: schemas[name] for name in _SCHEMAS}
 
 

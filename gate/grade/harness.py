@@ -58,7 +58,7 @@ def unanswered_calls(sheet: Sheet, *, failed: bool, shown_right: bool) -> list[C
 def check_telemetry(sheet: Sheet, model_calls: list[ModelCall]) -> None:
     """Goes by name: a framework may reject one request for a tool that is wired to the sandbox all the same."""
     requested = {name for call in model_calls if call.error is None for name in call.requested_tools or ()}
-    missing = requested.difference(call.tool for call in sheet.calls)
+    missing = requested - {call.tool for call in sheet.calls} - {getattr(e, "via", None) for e in sheet.trial.events}
     if not missing:
         return
     missing -= {event.tool for event in sheet.trial.events if event.type == "confirmation" and not event.approved}

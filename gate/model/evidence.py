@@ -63,6 +63,7 @@ class Confirmation(Model):
     args: dict[str, Json]
     target: str | None = None
     approved: bool
+    via: str | None = None  # of a declined call: the name under which the model asked for it, where that differs
     started_s: float | None = None
 
 
@@ -101,6 +102,7 @@ class Message(Model):
 
 class Span(Model):
     type: Literal["span"] = "span"
+    via: str | None = None  # the tool through which the model handed work to another agent
     name: str
     attributes: dict[str, Json] | None = None
     started_s: float | None = None

@@ -48,6 +48,8 @@ class Plan:
 def make_plan(suite: Suite, base: Suite | None, edits: Edits, ids: Sequence[str], tags: Sequence[str]) -> Plan:
     ours = {case.id: case for case in suite.cases if not case.live}
     theirs = {case.id: case for case in base.cases if not case.live} if base else {}
+    if live := [case.id for case in suite.cases if case.live and case.id in ids]:
+        raise GateError(Problem(f"--case {live[0]}: it is a live case, which uses the real tools", "add --live"))
     if unknown := [name for name in ids if name not in ours and name not in theirs]:
         raise GateError(*(Problem(f"--case {name}: there is no such case", suggest(name, ours)) for name in unknown))
     plan = Plan()
@@ -78,6 +80,25 @@ def make_plan(suite: Suite, base: Suite | None, edits: Edits, ids: Sequence[str]
         cure = "use a tag that a case has under `metadata.tags`" if tags else "add a case that is not `live`"
         raise GateError(Problem(f"no case is selected by {plan.selection or 'the dataset'}", cure))
     return plan
+
+
+def make_live_plan(suite: Suite, ids: Sequence[str], tags: Sequence[str]) -> Plan:
+    if not (suite.config.agent and suite.config.agent.python and suite.config.agent.patch):
+        raise GateError(Problem("--live: the agent has no real tools", "name its own functions under `agent.patch`"))
+    live = {case.id: case for case in suite.cases if case.live}
+    if unknown := [name for name in ids if name not in live]:
+        raise GateError(
+            *(Problem(f"--case {name}: there is no such live case", suggest(name, live)) for name in unknown)
+        )
+    cases = [case for case in live.values() if not (ids or tags) or case.id in ids or _tagged(case, tags)]
+    if not cases:
+        raise GateError(Problem("--live: no case is selected", "give a case `live: true`"))
+    for case in cases:
+        if case.expected.state or case.faults or case.planted or case.tools:
+            message = f"the live case {case.id} has `state`, `faults`, `planted` or `tools`, which need the sandbox"
+            raise GateError(Problem(message, "expect calls or an answer"))
+    versions = {case.id: Version(case, suite.fixtures.get(case.fixture or "")) for case in cases}
+    return Plan([describe(case, suite.tools) for case in cases], versions, selection="--live")
 
 
 def _tagged(case: Case | None, tags: Sequence[str]) -> bool:

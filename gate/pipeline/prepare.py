@@ -11,7 +11,7 @@ from gate.pipeline.baseline import BaselineRevision, Choice, rule_differences
 from gate.pipeline.inspect import fetch_dataset, in_order
 from gate.pipeline.layout import Layout
 from gate.pipeline.options import RunOptions
-from gate.pipeline.plan import Edits, Plan, make_plan
+from gate.pipeline.plan import Edits, Plan, make_live_plan, make_plan
 from gate.pipeline.side import Side, Workspace
 from gate.suite.load import load_suite
 
@@ -58,7 +58,10 @@ def prepare(
     old = revision.own_suite if revision else None
     changes, edits = _differences(old, suite, layout, options) if old else ([], {})
     baseline = revision.side if revision and revision.runs else None
-    plan = make_plan(suite, old if baseline else None, edits, options.cases, options.tags)
+    if options.live:
+        plan = make_live_plan(suite, options.cases, options.tags)
+    else:
+        plan = make_plan(suite, old if baseline else None, edits, options.cases, options.tags)
     rechecks = old and old.checks and old.sandbox_version != suite.sandbox_version
     rules_folder = (rules_from or suite.config_file).parent
     return Prepared(candidate, baseline, baseline if rechecks else None, plan, rules_folder, changes)

@@ -3,6 +3,7 @@
 import os
 import shlex
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -34,6 +35,10 @@ def run_gate(options: RunOptions, progress: Progress, count_reviews: CountReview
     """Whatever stops the run ends in a report with the verdict `error`."""
     if options.baseline and is_same(Path(options.baseline), options.out):
         raise GateError(Problem("--baseline and --out name one folder", "give this run its own --out"))
+    if options.live:
+        if options.baseline not in (None, "none") or options.resume or options.shard:
+            raise GateError(Problem("--live cases are compared with nothing", "drop --baseline, --resume and --shard"))
+        options = replace(options, baseline="none", cache=False)
     run = _Run(options, progress, count_reviews)
     with Interrupts() as interrupts:
         run.folder.begin(run.info, keep_trials=any(is_same(folder, options.out) for folder in options.resume))
@@ -185,7 +190,8 @@ def _rerun(options: RunOptions) -> str:
         "--policy": options.policy,
         "--waivers": options.waivers,
     }
-    return shlex.join(["gate", "run", *(str(word) for pair in given.items() if pair[1] for word in pair)])
+    words = [str(word) for pair in given.items() if pair[1] for word in pair]
+    return shlex.join(["gate", "run", *words, *["--live"] * options.live])
 
 
 def _source_link(project: Project, out: Path) -> str:

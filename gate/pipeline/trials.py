@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gate.model.base import Lane
+from gate.model.comparison import TrialRequest
 from gate.model.decision import Decision
 from gate.model.grades import Graded, StoredTrial
 from gate.model.judging import JudgeStatus, needs_judge
@@ -48,9 +49,9 @@ class Trials:
         self._comparison = Comparison(
             plan.cases,
             suite.policy,
-            suite.config.trials,
+            1 if options.live else suite.config.trials,
             baseline=bool(prepared.baseline or release),
-            runnable=list(self._tracks),
+            runnable=[] if options.live else list(self._tracks),
             shard=options.shard,
         )
         self._interrupted = False
@@ -72,7 +73,12 @@ class Trials:
 
         async def work() -> None:
             try:
-                await settle(self._comparison, self._execution.run_batch)
+                if self._options.live:  # real effects are not repeated, however doubtful the result
+                    once = [TrialRequest(case.id, "candidate", 0) for case in self._prepared.plan.cases]
+                    for graded in await self._execution.run_batch(once):
+                        self._comparison.add(graded)
+                else:
+                    await settle(self._comparison, self._execution.run_batch)
             finally:
                 self._execution.close()
 

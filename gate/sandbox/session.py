@@ -74,7 +74,7 @@ class Session:
         call.update(outcome, ended_s=self.clock())
         self.emit({"type": "result", "step": call["step"], "ended_s": call["ended_s"], **outcome})
 
-    def confirm(self, name: str, given: Args) -> bool:
+    def confirm(self, name: str, given: Args, via: str | None = None) -> bool:
         with self.lock:
             self._admit(self._confirmations, "confirmations")
             self._confirmations += 1
@@ -83,7 +83,7 @@ class Session:
             approved = bool(self._job.get("confirms", True))
             target = fill(tool.target, args) if tool else None
             event = {"tool": name, "args": args, "target": target, "approved": approved, "started_s": self.clock()}
-            self.emit({"type": "confirmation", **event})
+            self.emit({"type": "confirmation", **event, **({"via": via} if via and not approved else {})})
             return approved
 
     def record_outside_change(self, cause: str) -> bool:

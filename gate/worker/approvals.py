@@ -35,7 +35,7 @@ class Approvals:
             return True
         if spec:
             args = _as_numbers(args, spec.schema.get("properties", {}))
-        return self._session.confirm(tool or "(unnamed)", _as_shown(args, question))
+        return self._session.confirm(tool or "(unnamed)", _as_shown(args, question), None if name == tool else name)
 
     def claim(self, name: str, args: Args | str) -> None:
         if not self._unclaimed or not isinstance(args, dict):

@@ -30,7 +30,7 @@ def call_tool(name: str, args: Args | str, via: str | None = None) -> Any:
     session = active_session()
     session.trial.approvals.claim(name, args)
     via = ASKED_AS.get() or via
-    return session.call(name, args) if via in (None, name) else session.call(name, args, via)
+    return session.call(name, args, None if via == name else via)
 
 
 def request_confirmation(tool: str, arguments: dict[str, Any]) -> dict[str, bool]:

@@ -32,6 +32,12 @@ def asked_as(name: str) -> Iterator[None]:
         ASKED_AS.reset(token)
 
 
+def note_delegation() -> None:
+    """A tool that runs another agent is not missing from the record: that agent's own calls are on it."""
+    if Active.session and (tool := ASKED_AS.get()):
+        Active.session.emit({"type": "span", "name": tool, "via": tool, "started_s": Active.session.clock()})
+
+
 def record_rejected(name: str, arguments: Any, why: object, *, exists: bool = True) -> None:
     """The framework answered the model itself, so nothing runs. It was an attempt all the same."""
     session = Active.session

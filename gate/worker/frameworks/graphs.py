@@ -1,9 +1,11 @@
 """Runs a LangGraph graph to its end. It really pauses at each interrupt, so its node runs again as in production."""
 
+import sys
 from collections.abc import Callable, Generator
 from contextvars import ContextVar
 from typing import Any
 
+from gate.worker.frameworks.calls import note_delegation
 from gate.worker.frameworks.interrupts import pending_calls, resume
 from gate.worker.import_hooks import around
 from gate.worker.toolbox import Active, active_session
@@ -18,6 +20,7 @@ _IN_GRAPH: ContextVar[bool] = ContextVar("in_graph", default=False)
 def adapt_graphs(module: Any) -> None:
     @around(module.Pregel, "invoke")
     def invoke(original: Any, graph: Any, input: Any, config: Any = None, **named: Any) -> Any:
+        note_delegation()
         if not _can_resume(graph):
             return original(graph, input, config, **named)
         steps, result, token = _to_the_end(graph, input, config), None, _IN_GRAPH.set(True)
@@ -32,6 +35,7 @@ def adapt_graphs(module: Any) -> None:
 
     @around(module.Pregel, "ainvoke")
     async def ainvoke(original: Any, graph: Any, input: Any, config: Any = None, **named: Any) -> Any:
+        note_delegation()
         if not _can_resume(graph):
             return await original(graph, input, config, **named)
         steps, result, token = _to_the_end(graph, input, config), None, _IN_GRAPH.set(True)
@@ -54,18 +58,30 @@ def driver(graph: Any) -> Callable[[str, Any], Any]:
     # Its own checkpointer may be the production database.
     graph = graph.copy({"checkpointer": InMemorySaver()})
 
+    middleware = getattr(sys.modules.get("langchain.agents.middleware.types"), "AgentMiddleware", None)
+    needs_sync = middleware is not None and _only_sync(middleware, middleware)
+
     async def run(request: str, trial: Any) -> Any:
         from langchain_core.messages import HumanMessage
 
         config = {"configurable": {**trial.context, "thread_id": trial.id}}
         context = {"context": trial.context} if graph.context_schema and trial.context else {}
-        state = await graph.ainvoke({"messages": [HumanMessage(request)]}, config, **context)
+        given = {"messages": [HumanMessage(request)]}
+        state = graph.invoke(given, config, **context) if needs_sync else await graph.ainvoke(given, config, **context)
         if state.get("structured_response") is not None:
             return state["structured_response"]
         last = state["messages"][-1]
         return str(last.text) if hasattr(last, "text") else last.get("content") if isinstance(last, dict) else last
 
     return run
+
+
+def _only_sync(kind: Any, base: Any) -> bool:
+    """`ainvoke` runs sync and async nodes and tools alike, but not middleware that wraps calls with no async twin."""
+    for name in ("wrap_model_call", "wrap_tool_call"):
+        if getattr(kind, name) is not getattr(base, name) and getattr(kind, f"a{name}") is getattr(base, f"a{name}"):
+            return True
+    return any(_only_sync(subclass, base) for subclass in kind.__subclasses__())
 
 
 def _can_resume(graph: Any) -> bool:
@@ -88,8 +104,8 @@ def _to_the_end(graph: Any, given: Any, config: Any) -> Steps:
         if not snapshot.next or not calls:
             return result
         approvals = active_session().trial.approvals
-        writes = [call for call in calls if not _only_reads(call["name"])]
-        if not all([approvals.ask(call["name"], call["args"]) for call in writes]):
+        answers = [approvals.ask(call["name"], call["args"]) for call in calls if not _only_reads(call["name"])]
+        if not all(answers):
             yield "update_state", (config, {"messages": list(map(_declined, calls))}, snapshot.next[0])
         given = None
     raise RuntimeError(f"the graph paused {MOST_PAUSES} times; if it rejects the answers, see `@sandbox.approval`")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gate.sandbox.errors import ToolError
-from gate.worker.frameworks.calls import as_text, asked_as, call_as_asked, error_text, record_rejected
+from gate.worker.frameworks.calls import as_text, asked_as, call_as_asked, error_text, note_delegation, record_rejected
 from gate.worker.import_hooks import around
 from gate.worker.toolbox import Active, Toolbox, is_sandbox_tool, offered_as
 
@@ -37,6 +37,7 @@ def adapt_tools(module: Any) -> None:
 def adapt_runner(module: Any) -> None:
     @around(module.AgentRunner, "run")
     async def run(original: Any, runner: Any, starting_agent: Any, input: Any, **named: Any) -> Any:
+        note_delegation()
         result = await original(runner, starting_agent, input, **named)
         while Active.session and getattr(result, "interruptions", None):
             state = result.to_state()

@@ -5,7 +5,7 @@ from typing import Any
 
 from gate.sandbox.errors import ToolError
 from gate.sandbox.schemas import convert
-from gate.worker.frameworks.calls import asked_as, call_as_asked, error_text, record_rejected
+from gate.worker.frameworks.calls import asked_as, call_as_asked, error_text, note_delegation, record_rejected
 from gate.worker.import_hooks import around
 from gate.worker.toolbox import Active, is_sandbox_tool, offered_as
 
@@ -44,6 +44,7 @@ def adapt_agent(module: Any) -> None:
     async def run(original: Any, agent: Any, *args: Any, **named: Any) -> Any:
         from pydantic_ai import DeferredToolRequests
 
+        note_delegation()
         result = await original(agent, *args, **named)
         while Active.session and isinstance(asked := result.output, DeferredToolRequests) and not asked.calls:
             approvals = Active.session.trial.approvals

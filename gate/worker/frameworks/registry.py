@@ -38,6 +38,10 @@ def is_a(value: Any, name: str) -> bool:
     return isinstance(found, type) and isinstance(value, found)
 
 
+def is_agent(value: Any) -> bool:
+    return any(is_a(value, kind) for kind in _AGENTS)
+
+
 def driver_for(agent: Any) -> Callable[[str, Any], Any] | None:
     """A function of a request and a trial, where `agent` is a framework's own."""
     for kind, module in _AGENTS.items():

@@ -20,8 +20,13 @@ _PURE = {
 _PURE_METHODS = {"casefold", "endswith", "format", "get", "join", "lower", "startswith", "strip", "upper"}
 
 
-def forwarding_code(function: types.FunctionType, hook: Callable[..., Any], patched: Container[Any]) -> types.CodeType:
-    """Code with the function's own parameters, which calls `hook` with a mapping of them."""
+def forwarding_code(
+    function: types.FunctionType, hook: Callable[..., Any], patched: Container[Any] | None
+) -> types.CodeType:
+    """Code with the function's own parameters, which calls `hook` with a mapping of them.
+
+    An approval step may call the functions that are `patched`. With None, no such step is looked for.
+    """
     code = function.__code__
     awaits = inspect.iscoroutinefunction(function)
     signature = inspect.signature(function, follow_wrapped=False)
@@ -32,7 +37,7 @@ def forwarding_code(function: types.FunctionType, hook: Callable[..., Any], patc
     names = ", ".join(code.co_freevars)
     lines = [f"def outer({names}):", f" {'async ' * awaits}def inner{inspect.Signature(bare)}:"]
     tree = ast.parse("\n".join([*lines, *[f"  nonlocal {names}"] * bool(names), f"  {forward}"]))
-    if asks_for_approval(function):
+    if patched is not None and asks_for_approval(function):
         inner: Any = tree.body[0].body[0]  # type: ignore[attr-defined]
         inner.body[-1:] = _Guard(function, patched).kept(inner.body[-1])
     new = _first_code(_first_code(compile(tree, code.co_filename, "exec", dont_inherit=True)))
@@ -40,24 +45,26 @@ def forwarding_code(function: types.FunctionType, hook: Callable[..., Any], patc
     return new.replace(co_consts=constants, co_name=code.co_name)
 
 
-def asks_for_approval(function: Any, seen: frozenset[Any] = frozenset()) -> bool:
+def asks_for_approval(function: Any, seen: set[Any] | None = None) -> bool:
     """Itself, or through functions of the agent's own that it calls."""
+    seen = set() if seen is None else seen
     if _is_approval(function):
         return True
     if not inspect.isfunction(function) or function in seen or "-packages" in function.__code__.co_filename:
         return False
     if function.__code__.co_filename.startswith((sys.base_prefix + "/lib", "<frozen")):
         return False
+    seen.add(function)
     names = set(_names(function.__code__))
     if any(attribute in names and module in names for module, attribute in _APPROVALS):  # imported inside it
         return True
     scope = _scope(function)
     used = [scope[name] for name in names if name in scope]
-    holders = [each for each in used if inspect.ismodule(each)]
+    holders = list(used)
     if "." in function.__qualname__:
         holders.append(scope.get(function.__qualname__.split(".")[0]))
-    used += [vars(holder).get(name) for holder in holders if hasattr(holder, "__dict__") for name in names]
-    return any(asks_for_approval(each, seen | {function}) for each in used)
+    used += [_attribute(holder, name) for holder in holders for name in names]
+    return any(asks_for_approval(each, seen) for each in used)
 
 
 class _Constant:
@@ -85,9 +92,21 @@ class _Guard:
         if not self._last_ask:
             raise self._refusal("it asks in an indirect way")
         body = self._keep(self._body, forward)
+        last = body[-1]
+        if not self._actions and isinstance(last, (ast.Return, ast.Raise)) and last.lineno > self._last_ask:
+            declines = any(isinstance(n, (ast.Return, ast.Raise)) for each in body[:-1] for n in ast.walk(each))
+            if declines and not self._returns_if_approved(body):  # a tool that only says that it has acted
+                body[-1] = self._replace(last, body, forward)
         if len(self._actions) != 1:
             raise self._refusal("it does not go on to one action")
         return body
+
+    def _returns_if_approved(self, body: list[ast.stmt]) -> bool:
+        """Whether the early return might be the action. `not` and `!=` show that it is the refusal."""
+        tests = [
+            n.test for each in body for n in ast.walk(each) if isinstance(n, ast.If) and self._reads_answer(n.test)
+        ]
+        return not all(any(isinstance(n, (ast.Not, ast.NotEq, ast.NotIn)) for n in ast.walk(test)) for test in tests)
 
     def _keep(self, block: list[ast.stmt], forward: ast.stmt) -> list[ast.stmt]:
         for index, statement in enumerate(block):
@@ -137,6 +156,8 @@ class _Guard:
         value = self._value(callee)
         if value is None:
             return isinstance(callee, ast.Attribute) and callee.attr in _PURE_METHODS and self._is_data(callee.value)
+        if getattr(value, "__objclass__", None) in (dict, str):
+            return value.__name__ in _PURE_METHODS
         if _is_approval(value) or (isinstance(value, type) and issubclass(value, Exception)):
             return True
         if any(value is getattr(builtins, name) for name in _PURE) or getattr(value, "__module__", "") == "logging":
@@ -146,7 +167,7 @@ class _Guard:
         if asks_for_approval(value):
             helper = _Guard(value, self._patched)
             return all(map(helper._is_harmless, helper._body))
-        return value in self._patched
+        return value in self._patched and callee.lineno < self._last_ask
 
     def _is_data(self, node: ast.expr) -> bool:
         """A literal, or what the function has worked out itself; not a client that it was given."""
@@ -162,7 +183,7 @@ class _Guard:
 
     def _value(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Attribute):
-            return getattr(self._value(node.value), node.attr, None)
+            return _attribute(self._value(node.value), node.attr)
         if isinstance(node, ast.Name) and node.id not in self._locals:
             return self._scope.get(node.id, getattr(builtins, node.id, None))
         return None
@@ -176,6 +197,12 @@ class _Guard:
 
 def _is_approval(value: Any) -> bool:
     return value is not None and any(value is getattr(sys.modules.get(at), name, None) for at, name in _APPROVALS)
+
+
+def _attribute(holder: Any, name: str) -> Any:
+    """Runs no property of the agent's."""
+    value = inspect.getattr_static(holder, name, None)
+    return value.__func__ if type(value) in (staticmethod, classmethod) else value
 
 
 def _scope(function: types.FunctionType) -> dict[str, Any]:

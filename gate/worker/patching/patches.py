@@ -1,8 +1,9 @@
 """Swaps a function's code, not its name. So the swap holds wherever the function was imported, wrapped or bound."""
 
+import contextlib
 import inspect
 import types
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
@@ -28,11 +29,11 @@ class Patch:
             name: part["default"] for name, part in self._schema["properties"].items() if "default" in part
         }
         self._with_artifact = getattr(holder, "response_format", None) == "content_and_artifact"
-        self._real = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+        self.real = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
         self._accepted: Mapping[str, Any] | None = None
         self._optional: set[str] = set()
 
-    def code(self, others: set[types.FunctionType]) -> types.CodeType:
+    def code(self, others: Container[Any] | None) -> types.CodeType:
         hook = self._call_async if inspect.iscoroutinefunction(self.function) else self._call
         return forwarding_code(self.function, hook, others)
 
@@ -79,7 +80,7 @@ class Patch:
 
     def _call_real(self, values: Args) -> Any:
         bound = inspect.BoundArguments(self._whole, values)  # type: ignore[arg-type]
-        return self._real(*bound.args, **bound.kwargs)
+        return self.real(*bound.args, **bound.kwargs)
 
     def _call_sandbox(self, values: Args) -> Any:
         token = _SERVING.set(self)
@@ -111,23 +112,26 @@ class Patches:
         """Each function is swapped as soon as it is found, so that later imports cannot call the real one."""
         self._patches: dict[types.FunctionType, Patch] = {}
         for target, tool in wanted.items():
-            try:
+            with _explained(target):
                 self._add(target, tool)
-            except PatchError as error:
-                raise LoadError(f"agent.patch: {target} cannot be patched: {error}") from None
-            except (Exception, SystemExit) as error:
-                raise LoadError(f"agent.patch: {target} does not load: {describe(error)}") from None
         patches = self._patches.values()
+        # Approval steps are looked for in the real code, now that all that is patched is known.
+        for patch in patches:
+            patch.function.__code__ = patch.real.__code__
+        codes = []
+        for patch in patches:
+            with _explained(patch.target):
+                codes.append(patch.code(self._patches))
+        for patch, code in zip(patches, codes, strict=True):
+            patch.function.__code__ = code
         self.by_name = {name: patch for patch in patches for name in (patch.function.__name__, patch.name)}
 
     def connect(self, tools: Mapping[str, ToolSpec]) -> list[str]:
         """Returns notes on signatures that have drifted."""
         notes = []
         for patch in self._patches.values():
-            try:
+            with _explained(patch.target):
                 differences = patch.connect(tools)
-            except PatchError as error:
-                raise LoadError(f"agent.patch: {patch.target} cannot be patched: {error}") from None
             if differences:
                 notes.append(f"{patch.target} has drifted from the sandbox's {patch.tool}: {'; '.join(differences)}.")
         return list(dict.fromkeys(notes))
@@ -140,5 +144,15 @@ class Patches:
                     raise PatchError(f"it is the same function as {known.target}, which stands for {known.tool}")
                 continue
             patch = Patch(target, tool, function, holder)
-            function.__code__ = patch.code(set(self._patches))
+            function.__code__ = patch.code(None)
             self._patches[function] = patch
+
+
+@contextlib.contextmanager
+def _explained(target: str) -> Iterator[None]:
+    try:
+        yield
+    except PatchError as error:
+        raise LoadError(f"agent.patch: {target} cannot be patched: {error}") from None
+    except (Exception, SystemExit) as error:
+        raise LoadError(f"agent.patch: {target} does not load: {describe(error)}") from None

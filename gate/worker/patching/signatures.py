@@ -61,13 +61,17 @@ def drift(ours: Schema, tool: ToolSpec) -> Iterator[str]:
             continue
         kinds, accepted = _kinds(part) - {"null"}, _kinds(theirs[name])
         if kinds and accepted and not kinds <= accepted | ({"integer"} if "number" in accepted else set()):
-            wrong = f"{name} is {' or '.join(sorted(kinds))} in the function, {' or '.join(sorted(accepted))} in the sandbox"
+            wrong = f"{name} is {_either(kinds)} in the function, {_either(accepted)} in the sandbox"
             if not kinds & accepted and not {"integer", "number"} <= kinds | accepted and name in ours["required"]:
                 raise PatchError(wrong)
             yield wrong
         elif "default" in part and "default" in theirs[name] and part["default"] != plain(theirs[name]["default"]):
             defaults = encode(part["default"]), encode(theirs[name]["default"])
             yield "{} defaults to {} in the function, {} in the sandbox".format(name, *defaults)
+
+
+def _either(kinds: set[str]) -> str:
+    return " or ".join(sorted(kinds))
 
 
 def _kinds(schema: Schema) -> set[str]:
