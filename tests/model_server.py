@@ -6,6 +6,7 @@ streamed. `script(conversation)` plays the model, and returns text, a `Call`, a 
 
 import gzip
 import json
+import sys
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -70,6 +71,15 @@ class ModelServer:
 
     def answer(self, path, headers, body):
         """The status, and either one JSON value or a list of events."""
+        if path.endswith("/embeddings"):
+            self.sent.append(
+                Sent(Conversation("embeddings", body["model"], False, body, user=[body["input"]]), 200, Usage(7))
+            )
+            return 200, {
+                "model": body["model"],
+                "data": [{"index": 0, "embedding": [0.5]}],
+                "usage": {"prompt_tokens": 7},
+            }
         api = model_formats.api_at(path)
         if api is None:
             return 404, {"error": {"message": f"no such route: {path}"}}
@@ -96,8 +106,6 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
     def handle_error(self, request, address):
-        import sys
-
         if not isinstance(sys.exception(), ConnectionError):  # a trial may be killed mid-call
             super().handle_error(request, address)
 

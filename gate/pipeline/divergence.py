@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gate.model.base import Json
 from gate.model.evidence import Event, ModelCall, Trial
 from gate.report.steps import ENDINGS, as_text
+from gate.run.model_calls import request_of
 
 _PARTS = {"model": "another model", "messages": "other messages", "tools": "other tools", "settings": "other settings"}
 
@@ -74,13 +75,6 @@ def moments(trial: Trial) -> Iterator[Moment]:
         # The rest of an error's text holds addresses and ports, which differ from run to run.
         action = [trial.ending, error.partition(":")[0] if trial.ending == "raised" else None]
         yield Moment("the ending", action, None, f"{ENDINGS[trial.ending]}: {error}")
-
-
-def request_of(call: ModelCall) -> dict[str, Json]:
-    match call.reply:
-        case {"request": dict(request)}:
-            return request
-    return {}
 
 
 def _in_order(trial: Trial) -> Iterator[tuple[Event, int]]:

@@ -12,13 +12,13 @@ from gate.model.evidence import Trial
 from gate.model.grades import StoredTrial
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report
-from gate.pipeline.divergence import Divergence, Moment, first_changed_request, first_divergence, moments, request_of
+from gate.pipeline.divergence import Divergence, Moment, first_changed_request, first_divergence, moments
 from gate.pipeline.inspect import fetch_dataset, in_order
 from gate.pipeline.interrupts import Interrupts
 from gate.pipeline.layout import Layout
 from gate.pipeline.plan import Version
 from gate.pipeline.side import Side, Workspace
-from gate.run.model_calls import blame_provider
+from gate.run.model_calls import blame_provider, request_of
 from gate.run.pool import Pool
 from gate.store.folder import RunFolder
 from gate.store.redact import SECRET_NAME, Redactor, secrets_in_environment
@@ -67,6 +67,7 @@ def replay_trial(
         version = _version(side, case)
         originals = Originals(redactor)
         originals.learn([version.case.model_dump(mode="json"), version.fixture and version.fixture.data])
+        originals.learn(dict(side.worker.plan.variables))
         originals.learn([tool.model_dump(mode="json") for tool in suite.tools.values()])
         originals.learn([(side.export.root / file).read_text(errors="replace") for file in side.manifest.own_files])
         replayed = _run(side, version, stored.trial, originals, interrupts)
@@ -184,5 +185,5 @@ def _why_not_comparable(recorded: Trial, replayed: Trial, divergence: Divergence
                 return f"{moment.place} differs, but it uses {min(lost)}, whose value was masked and is nowhere else"
             return None
         if not answered:
-            return f"it is the same up to {moment.place}, but the stored trial never got that call's reply"
+            return f"it is the same up to {moment.place}, but the stored trial does not hold that call's reply"
     return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from gate.model.base import Json
 from gate.model.config import Price
 from gate.model.evidence import ModelCall, Trial
 from gate.model.pricing import price, same_model
@@ -82,5 +83,13 @@ def blame_provider(trial: Trial, *, went_wrong: bool = False) -> bool:
     return False
 
 
+def request_of(call: ModelCall) -> dict[str, Json]:
+    """The name of its API and model, and hashes of the rest. Empty for a call that was not metered."""
+    match call.reply:
+        case {"request": dict(request)}:
+            return request
+    return {}
+
+
 def _conversation(call: ModelCall) -> object:
-    return call.reply["request"]["messages"] if call.reply else None
+    return request_of(call).get("messages")

@@ -31,7 +31,7 @@ class Pool:
     def __init__(self, worker: Worker, manifest: Manifest, config: Config, now: datetime) -> None:
         self._worker, self._manifest, self._config = worker, manifest, config
         self._shared = worker.plan.agent is not None and worker.plan.agent.isolation == "shared"
-        self._now = now.isoformat().replace("+00:00", "Z")
+        self._now = now.isoformat(timespec="seconds").replace("+00:00", "Z")
         self._export = f"{worker.plan.export}/"
         self._id = os.urandom(4).hex()
         self._trials = 0
@@ -109,7 +109,7 @@ class Pool:
     def _job(self, case: Case, fixture: Fixture | None, round: int) -> Job:
         self._trials += 1
         job: Job = {
-            "id": f"{self._id}-{self._trials}",
+            "id": f"{self._id}-t{self._trials}",  # digits alone would look like a phone number to the redactor
             "round": round,
             "request": case.request,
             "now": case.now or self._now,

@@ -49,6 +49,8 @@ elif request == "aiohttp":
                 lines = [line async for line in response.content]
         assert lines[-2] == b"data: [DONE]\\n" and not any(b"prompt_tokens" in line for line in lines), lines
     asyncio.run(both())
+elif request == "embeds":
+    CLIENT.post("/embeddings", json={"model": "gpt-4o-2024-08-06", "input": request})
 elif request == "spans":
     with trial.span("planning", strategy="short"):
         say(request)
@@ -64,7 +66,7 @@ def asks_a_model(state, trial):
 """
 CASES = [
     *("reports each", "reports the total", "reports another", "reports the price", "dies in a call"),
-    *("stops reading", "stops at the last word", "requests", "aiohttp", "spans", "bypasses the sandbox"),
+    *("stops reading", "stops at the last word", "requests", "aiohttp", "embeds", "spans", "bypasses the sandbox"),
     case("unknown model", expected={**CLOSES_T1, "max_cost_usd": 1}),
 ]
 
@@ -80,7 +82,9 @@ def run(tmp_path_factory):
     return repo, server, first_trials(repo)
 
 
-@pytest.mark.parametrize("name", ["requests", "aiohttp", "stops at the last word", "reports each", "reports the total"])
+@pytest.mark.parametrize(
+    "name", ["requests", "aiohttp", "embeds", "stops at the last word", "reports each", "reports the total"]
+)
 def test_each_call_counts_once_at_the_teams_price_for_the_undated_name(run, name):
     repo, server, trials = run
     usage = server.usage(name)

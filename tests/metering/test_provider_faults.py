@@ -143,4 +143,4 @@ def test_a_model_that_never_answers_is_not_the_agents_timeout(repo):
     trial = first_trials(repo)["a"]
     assert (done.returncode, trial["ending"]) == (2, "provider-error")
     assert "gpt-4o had not answered" in trial["error"]
-    assert "never got that call's reply" in repo.gate("replay", "gate-out", "a").stderr
+    assert "does not hold that call's reply" in repo.gate("replay", "gate-out", "a").stderr

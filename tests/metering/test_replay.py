@@ -10,7 +10,7 @@ from tests.run.tickets import CLOSES_T1, alone, case, suite
 from tests.support import Repo
 
 AGENT = """
-key = os.environ["OPENAI_API_KEY"]
+print(os.environ["OPENAI_API_KEY"])
 if request == "clock":
     return f"{loop(request, trial)} {trial.id} {trial.now} {trial.round}"
 return loop(request, trial)
@@ -84,8 +84,9 @@ def test_a_masked_value_that_is_nowhere_else_is_no_divergence_of_the_agents(stor
 def test_the_first_step_that_diverges_is_named_with_both_versions(stored):
     arguments = 'call["function"]["arguments"]'
     stored.edit("agent.py", arguments, f'{arguments}.replace("T1", "T2" if len(messages) > 4 else "T1")')
-    done = replay(stored, "a")
+    done = replay(stored, "a", env={"OPENAI_API_KEY": "made-up-key-for-tests"})
     assert done.returncode == 1
+    assert "| gate-replay-needs-no-key" in done.stdout
     assert done.stdout.startswith("DIVERGED at step 3 ")
     assert '- stored:   close_ticket(id="T1")' in done.stdout
     assert '+ replayed: close_ticket(id="T2")' in done.stdout

@@ -140,6 +140,9 @@ class Exchange:
         """The reply has ended. Returns the last of what the agent gets."""
         if self._ended:
             return b""
+        if "amazon.eventstream" in self._content_type:  # binary, so it can be neither read nor redacted
+            self._end(None)
+            return b""
         if self._splitter is None:
             body = streams.parse(bytes(self._kept))
             for event in body if isinstance(body, list) else [body]:
