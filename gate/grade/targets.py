@@ -81,7 +81,8 @@ def _check_named(sheet: Sheet, call: ToolCall, patterns: list[CallPattern], to_c
     places = list(dict.fromkeys([*aims, *to_change]))
     if not places and not own:
         return
-    changed = [change.path for change in call.changes or ()]
+    # A write that creates its record's whole table has still changed only that record.
+    changed = [target if precise and target and holds(c.path, target) else c.path for c in call.changes or ()]
     strays = [path for path in changed if not any(overlap(place, path) for place in places)]
     if changed and not strays:
         return

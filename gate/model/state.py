@@ -10,6 +10,9 @@ from gate.model.base import Json
 from gate.model.evidence import Change, Event
 from gate.sandbox.pointers import MISSING, descend, split
 
+# No real state is this deep or a list this long, but a garbled record may say so.
+_DEEPEST, _MOST_DIGITS = 200, 18
+
 
 @dataclass(slots=True)
 class _Edited:
@@ -46,7 +49,7 @@ class State:
 
     def _apply(self, change: Change, owner: object) -> None:
         value = MISSING if change.op == "remove" else change.after
-        parts = split(change.path)
+        parts = split(change.path)[:_DEEPEST]
         if not parts:
             self._root = value
             return
@@ -82,6 +85,8 @@ def _own(node: Json, owner: object) -> _Edited:
 
 
 def _child(node: _Edited, part: str) -> Json:
+    if isinstance(node.base, list) and len(part) > _MOST_DIGITS:
+        return MISSING
     return node.edits[part] if part in node.edits else descend(node.base, (part,))
 
 
@@ -89,7 +94,7 @@ def _put(node: _Edited, part: str, value: Json, *, insert: bool) -> None:
     if isinstance(node.base, dict):
         node.edits[part] = value
         return
-    index = int(part) if part.isdecimal() else len(node.base)
+    index = int(part) if part.isdecimal() and len(part) <= _MOST_DIGITS else len(node.base)
     node.base[index : index + (not insert)] = [] if value is MISSING else [value]
 
 

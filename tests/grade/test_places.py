@@ -207,3 +207,10 @@ def test_a_missing_approval_is_explained_by_the_request_that_came_nearest():
 @pytest.mark.parametrize("write", [("maybe", {}), ("pay", None)])
 def test_a_recorded_write_that_may_have_needed_approval_is_not_judged(write):
     assert "unconfirmed-write" in names(grade_trial(recorded(write), None, DECLARED), "not-judged")
+
+
+@pytest.mark.parametrize(("made", "on_target"), [(ONE, True), (TWO, False)])
+def test_a_write_that_creates_its_table_lands_on_its_own_record(made, on_target):
+    write = step("edit", made, changes=[{"op": "add", "path": "/rows", "after": {made["id"]: {}}}])
+    checks = grade({"expected_tool_calls": [wants("edit", id="1")]}, write)
+    assert ("wrong-target-write" not in names(checks)) == on_target
