@@ -17,6 +17,7 @@ from gate.monitor.sampling import in_random_part, risk_signals
 from gate.monitor.setup import Setup
 from gate.traces.calls import add_prices
 from gate.traces.identity import stated_risk
+from gate.traces.values import seconds
 
 if TYPE_CHECKING:
     from gate.judges.panel import Panel
@@ -32,6 +33,7 @@ class Tally:
     for_signal: int = 0  # outside the random part
     stored: int = 0  # new to the history, or changed
     undated: int = 0
+    scored: int = 0  # with a recorded outcome
     signals: Counter[str] = field(default_factory=Counter)
     judge_errors: Counter[str] = field(default_factory=Counter)
     kept_ids: set[str] = field(default_factory=set)
@@ -47,7 +49,9 @@ class Intake:
     def take(self, trials: Iterable[Trial], source: str, now: float) -> None:
         sample = self._sample(trials, self._setup.redactor.text(source), now)
         with asyncio.Runner() as runner:
-            while batch := list(islice(sample, _BATCH)):
+            while found := list(islice(sample, _BATCH)):
+                fullest_last = sorted(found, key=lambda each: len(each.trial.events))
+                batch = list({each.id: each for each in fullest_last}.values())
                 if self._panel:
                     runner.run(self._judge(self._panel, batch))
                 for each in batch:
@@ -59,6 +63,7 @@ class Intake:
         setup, config, tally = self._setup, self._setup.monitor, self.tally
         for trial in trials:
             tally.read += 1
+            tally.scored += trial.recorded_outcome is not None
             tally.undated += trial.started_at is None
             add_prices(trial, setup.config.prices)
             grade = grade_trial(trial, None, setup.tools)
@@ -79,7 +84,7 @@ class Intake:
             fingerprint = digest(trial.model_dump_json(), *signals, str(random), str(bool(self._panel)))
             if not self._history.is_news(trace_id, fingerprint, len(trial.events)):
                 continue
-            seen.at = trial.started_at.timestamp() if trial.started_at else now
+            seen.at = seconds(trial.started_at) or now
             seen.capability, seen.tools = setup.redactor.text(seen.capability), setup.redactor.json(seen.tools)
             findings = [
                 setup.redactor.text(f"{check.name}: {check.message}")

@@ -11,11 +11,12 @@ from gate.monitor.setup import Setup
 from gate.store.folder import RunFolder
 from gate.traces.identity import Scoring
 from gate.traces.read import read_trials
+from gate.traces.records import is_run_folder
 
 
 def read_release(path: Path, setup: Setup, scoring: Scoring) -> Release:
     """From the folder of a `gate run` or `gate grade`, or from traces of the release at work."""
-    is_run = (path / "report.json").is_file()
+    is_run = is_run_folder(path)
     observations = list(_from_run(RunFolder(path), setup) if is_run else _from_traces(path, setup, scoring))
     if not observations:
         raise GateError(Problem("this release has no trials", "name a run folder or a file of traces", str(path)))

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING
 
 from gate.model.evidence import Trial
 from gate.model.langsmith import LangSmithConfig
+from gate.model.monitoring import MonitorConfig
 from gate.model.problems import GateError, Problem
 from gate.model.text import counted
-from gate.monitor.alerts import check_alerts
-from gate.monitor.drift import check_drift
 from gate.monitor.history import DAY, History, open_history
 from gate.monitor.intake import Intake, Tally
 from gate.monitor.queue import ReviewQueue
@@ -21,6 +20,7 @@ from gate.monitor.readings import Reading
 from gate.monitor.release import read_release
 from gate.monitor.scores import send_otlp, send_to_langsmith
 from gate.monitor.setup import Setup
+from gate.monitor.window import current_readings
 from gate.store.places import cache_dir
 from gate.suite.datasets import LANGSMITH
 from gate.traces.identity import Scoring
@@ -66,13 +66,16 @@ def watch(setup: Setup, options: WatchOptions) -> Outcome:
     with open_history(setup.history, create=True) as history:
         if named := options.release or (config.release and setup.folder / config.release):
             history.approve(read_release(named, setup, options.scoring))
-        intake = Intake(setup, history, history.release(), panel)
+        release = history.release()
+        intake = Intake(setup, history, release, panel)
         outcome = Outcome(intake.tally, Unreadable())
         projects: list[Project] = []
         for source in options.sources:
             intake.take(outcome.unreadable.sift(_read(source, options, now, projects)), source, now)
-        _note_gaps(outcome, panel)
-        outcome.readings = _readings(history, setup, outcome, now)
+        _note_gaps(outcome, options.scoring, panel)
+        _take_readings(history, config, outcome, now)
+        if release is None:
+            outcome.notes.append("Drift is not watched until --release names the approved release.")
         outcome.open_critical = len(ReviewQueue(history, config).items(queue="critical"))
         for project in projects:
             settings, read = setup.config.langsmith or LangSmithConfig(), intake.tally.kept_ids
@@ -101,14 +104,16 @@ def _read(source: str, options: WatchOptions, now: float, projects: list["Projec
     return trials_from_records((run for runs in traces for run in runs), source, options.scoring)
 
 
-def _note_gaps(outcome: Outcome, panel: "Panel | None") -> None:
+def _note_gaps(outcome: Outcome, scoring: Scoring, panel: "Panel | None") -> None:
     tally = outcome.tally
     if not tally.read:
         outcome.errors.append("The export holds no run of an agent, so nothing new is known of production.")
     elif outcome.unreadable.count > tally.read:
         outcome.errors.append("More records were unreadable than traces were read, so the figures may mislead.")
+    elif scoring.outcome and not tally.scored:
+        outcome.notes.append(f"No trace has a score or metadata named {scoring.outcome!r}; check --outcome.")
     if tally.undated:
-        outcome.notes.append(f"{counted(tally.undated, 'trace')} had no time, and count as today's.")
+        outcome.notes.append(f"Counted as today's, for want of a time: {counted(tally.undated, 'trace')}.")
     for reason, traces in tally.judge_errors.most_common(3):
         outcome.notes.append(f"{counted(traces, 'trace')} went unjudged, until read again: {reason}")
     if panel:
@@ -116,21 +121,12 @@ def _note_gaps(outcome: Outcome, panel: "Panel | None") -> None:
         outcome.notes.append(f"The judge made {counted(calls, 'call')}" + (f", for ${cost:.4f}." if cost else "."))
 
 
-def _readings(history: History, setup: Setup, outcome: Outcome, now: float) -> list[Reading]:
-    """The window ends with the newest trace, so that a late export is judged as it would have been on its day."""
-    config = setup.monitor.alerts
-    end = history.latest(now, config.min_traces) or now
-    start = end - config.window_days * DAY
+def _take_readings(history: History, config: MonitorConfig, outcome: Outcome, now: float) -> None:
+    end, outcome.readings = current_readings(history, config.alerts, now)
     outcome.until = datetime.fromtimestamp(end, UTC)
-    if now - end > config.window_days * DAY:
+    if now - end > config.alerts.window_days * DAY:
         outcome.notes.append(f"The newest sampled trace is {counted(int((now - end) / DAY), 'day')} old.")
-    history.erase_text_before(min(end, now) - setup.monitor.keep_days * DAY)
-    window = history.observations(start, end)
-    readings = list(check_alerts(history.observations(start - config.reference_days * DAY, start), window, config))
-    if release := history.release():
-        return [*readings, *check_drift(release.observations, window, config)]
-    outcome.notes.append("Drift is not watched until --release names the approved release.")
-    return readings
+    history.erase_text_before(min(end, now) - config.keep_days * DAY)
 
 
 def _deliver(outcome: Outcome, where: str, send: Callable[[], int]) -> None:

@@ -38,6 +38,7 @@ from gate.traces.calls import add_prices
 from gate.traces.identity import Scoring, input_id, stated_risk
 from gate.traces.matching import CaseFinder
 from gate.traces.read import Unreadable, read_trials
+from gate.traces.records import is_run_folder
 from gate.verdict.comparison import Comparison
 
 if TYPE_CHECKING:
@@ -162,18 +163,20 @@ class _Grading:
         """A run folder keeps its own grades, unless there is a suite to grade it again."""
         folder = path.parent if path.name == "trials.jsonl" else path
         runs: Iterable[tuple[Trial, Grade | None]]
-        if (folder / "trials.jsonl").is_file() and (folder / "report.json").is_file():
+        if is_run_folder(folder):
             stored = (each for each in RunFolder(folder).trials() if each.trial.lane == "candidate")
             runs = ((each.trial, None if self._suite.cases else each.grade) for each in stored)
         else:
             runs = ((trial, None) for trial in self._unreadable.sift(read_trials(path, self._options.scoring)))
-        empty = True
+        empty, scored = True, False
         for run in runs:
-            empty = False
+            empty, scored = False, scored or run[0].recorded_outcome is not None
             yield run
         if empty:
             cure = "docs/traces.md lists the formats; a trace needs an agent, model or tool span"
             raise GateError(*self._unreadable.first, Problem("there is no run of an agent here", cure, str(path)))
+        if (outcome := self._options.scoring.outcome) and not scored:
+            raise GateError(Problem(f"no run has a score or metadata named {outcome!r}", "check --outcome", str(path)))
 
     def _placed(self, runs: Iterable[tuple[Trial, Grade | None]], lane: Lane) -> Iterator[tuple[Trial, Grade | None]]:
         for trial, grade in runs:

@@ -41,16 +41,19 @@ def split(record: dict[str, Json]) -> Iterable[tuple[str, Exchange]]:
         reply.replies += turn.replies
     reply.usage = model_call(response.get("model") or request.get("model"), response.get("usage"))
     exchange = Exchange(
-        response.get("id"),
-        request.get("previous_response_id"),
+        str(response.get("id") or "") or None,
+        str(request.get("previous_response_id") or "") or None,
         history,
         reply,
         first(record, "timestamp") or first(response, "created", "created_at"),
         labels(record) | labels(request.get("metadata")) | labels(mapping(record.get("metadata"))),
     )
-    # Stored responses are chained by id and repeat nothing, so all of them are sorted out together.
-    chained = response.get("object") == "response"
-    return [("responses" if chained else digest(history[0].text), exchange)]
+    return [(digest(history[0].text), exchange)]
+
+
+def links(exchange: Exchange) -> tuple[str | None, str | None]:
+    """A request that continues a stored response repeats nothing, and belongs wherever that response went."""
+    return exchange.id, exchange.continues
 
 
 def assemble(_: str, exchanges: list[Exchange]) -> Iterator[Trial]:

@@ -20,4 +20,5 @@ class CaseFinder:
             self._by_request[key] = None
 
     def find(self, trial: Trial) -> str | None:
-        return trial.case if trial.case in self._ids else self._by_request.get(input_id(trial.request))
+        named = next((name for name in (trial.case, trial.trace_id) if name in self._ids), None)
+        return named or self._by_request.get(input_id(trial.request))

@@ -132,6 +132,8 @@ class _Reader:
         if hasattr(format, "read"):
             return list(format.read(record))
         for key, part in list(format.split(record)):
+            if hasattr(format, "links"):
+                key = self._spool.follow(key, *format.links(part))
             self._spool.add(name, key, file, line, part)
         return []
 

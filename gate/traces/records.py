@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -30,18 +31,23 @@ class Record:
     array: int | None = None  # tells apart the file's top-level arrays, whose items are records
 
 
+def is_run_folder(path: Path) -> bool:
+    return (path / "report.json").is_file() and (path / "trials.jsonl").is_file()
+
+
 def trace_files(path: Path) -> list[Path]:
+    """Hidden files are passed over, and so are run folders further down, such as the one that is being written."""
     if not path.exists():
         raise GateError(Problem("there is no such file or folder", "check the path", str(path)))
     if not path.is_dir():
         return [path]
-    return sorted(
-        file
-        for file in path.rglob("*")
-        if file.suffix.lower() in SUFFIXES
-        and file.is_file()
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )
+    if is_run_folder(path):
+        return [path / "trials.jsonl"]
+    files = []
+    for folder, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if name[0] != "." and not is_run_folder(Path(folder, name))]
+        files += [Path(folder, name) for name in names if name[0] != "." and name.lower().endswith(SUFFIXES)]
+    return sorted(files)
 
 
 def read_records(path: Path) -> Iterator[Record | Problem]:

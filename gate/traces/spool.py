@@ -27,12 +27,21 @@ class Spool:
             PRAGMA cache_size = -32000;
             CREATE TABLE parts (format TEXT, key TEXT, file BLOB, line INTEGER, part BLOB);
             CREATE INDEX parts_by_trace ON parts (format, key);
+            CREATE TABLE links (id TEXT PRIMARY KEY, key TEXT);
             """
         )
 
     def add(self, format: str, key: str, file: str, line: int | None, part: object) -> None:
         row = (format, key, file.encode(errors="surrogateescape"), line, pickle.dumps(part))
         self._database.execute("INSERT INTO parts VALUES (?, ?, ?, ?, ?)", row)
+
+    def follow(self, key: str, part_id: str | None, continues: str | None) -> str:
+        """The key of the part that this one continues, or else its own."""
+        earlier = self._database.execute("SELECT key FROM links WHERE id = ?", (continues,)).fetchone()
+        key = earlier[0] if earlier else key
+        if part_id:
+            self._database.execute("INSERT OR REPLACE INTO links VALUES (?, ?)", (part_id, key))
+        return key
 
     def groups(self) -> Iterator[Group]:
         """In the order in which they first appeared."""

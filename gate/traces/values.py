@@ -51,8 +51,13 @@ def as_text(value: Json) -> str:
 
 def amount(value: Json) -> float | None:
     """A count, a cost or a duration; None unless it is finite and not negative."""
-    number = None if value is None or value == "" else float(value)
-    return number if number is not None and 0 <= number < 2**53 else None
+    if value is None or value == "":
+        return None
+    try:
+        number = float(value)
+    except (ValueError, TypeError):
+        raise ValueError(f"{str(value)[:40]!r} stands where a number such as 1200 or 0.5 should") from None
+    return number if 0 <= number < 2**53 else None
 
 
 def count(value: Json) -> int | None:
