@@ -41,15 +41,6 @@ def refuse_planted(folders: Iterable[Path], git: Git) -> None:
             raise GateError(Problem(message, "Remove them with `git rm -r`, or use another folder.", str(folder)))
 
 
-def refuse_shadowed(baseline: str | None, git: Git) -> None:
-    """A run folder named like the base's commit would be taken for the baseline, and shed the base's rules."""
-    is_run = baseline and Path(baseline, "report.json").exists()
-    if is_run and any(
-        git.ask("cat-file", "-e", "--end-of-options", f"{at}{baseline}") is not None for at in ("", "origin/")
-    ):
-        raise GateError(Problem("this run folder has the name of the baseline's commit", "Remove it.", baseline))
-
-
 def agent_user(records: Iterable[Path]) -> tuple[int, int] | None:
     """Who runs the repository's code: None outside the image. Refuses if that user could reach the runner's files."""
     if not (named := os.environ.get(USER_VARIABLE)):

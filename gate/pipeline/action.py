@@ -37,7 +37,6 @@ def evaluate(inputs: Inputs, job: Job, run: Run) -> Report:
             isolation.refuse_planted(kept, git)
             user = isolation.agent_user([inputs.out, *kept])
             baseline = inputs.baseline or baseline_for(job, git)
-            isolation.refuse_shadowed(baseline, git)
             if inputs.cache_dir:
                 stack.callback(isolation.hand_back, inputs.cache_dir, git.root)
                 stack.enter_context(_trials_cached_in(inputs.cache_dir))

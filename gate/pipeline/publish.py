@@ -99,9 +99,12 @@ class _Publisher:
         if report.errors and not report.cases and not rejected and rules.policy.unsafe == "zero":
             _add(report, stored_run.unsafe_in_trials(inputs.out))
         view = write_outputs(folder, self._with_waivers(report, target, rules), rules.templates)
-        return Publication(
-            view, render_comment(view, target.head, self.run_url, queued=target.queued, templates=rules.templates)
-        )
+        comment = partial(render_comment, view, target.head, self.run_url, queued=target.queued)
+        try:
+            return Publication(view, comment(templates=rules.templates))
+        except GateError as error:  # or no pull request could pass, even the one that mends the template
+            view.report.notes.insert(0, f"The base's comment.md.j2 was not used: {error.problems[0].message}")
+            return Publication(view, comment())
 
     def _stored(self) -> tuple[Report | None, str | None]:
         """The report if there is one, or else why it cannot be read."""

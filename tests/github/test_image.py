@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from functools import partial
 
 import pytest
 
@@ -14,13 +15,19 @@ IMAGE = os.environ.get("GATE_TEST_IMAGE")
 RUNNER = 1001
 pytestmark = pytest.mark.skipif(not IMAGE, reason="needs the image, which .ci/image builds")
 
+PLACES = [
+    "/github/runner_temp/git-credentials",
+    "/github/runner_temp/gate-cache",
+    "/github/workflow/event.json",
+    "/github/file_commands/OUTPUT",
+    "/github/workspace/gate-out/report.json",
+    "/github/home",
+    "/var/run/docker.sock",
+]
+
 # It only asks the system what it would be allowed, and says so in its answer.
 REPORTS_ITS_REACH = """\
 import json, os
-
-PLACES = ["/github/runner_temp/git-credentials", "/github/workflow/event.json", "/github/file_commands/OUTPUT",
-          "/github/workspace/gate-out/report.json", "/github/runner_temp/gate-cache", "/github/home",
-          "/var/run/docker.sock"]
 
 def run(request, trial):
     pid = os.getpid()
@@ -39,7 +46,7 @@ def buildah(*args):
     return subprocess.run(["buildah", *args], check=True, capture_output=True, text=True).stdout.strip()
 
 
-def in_the_image(variables, workspace):
+def run_inside(container, command, variables, workspace):
     machine = workspace.parent
     (machine / "runner_temp/git-credentials").write_text("made-up")
     stand_in = machine / "docker.sock"  # a plain file
@@ -50,26 +57,34 @@ def in_the_image(variables, workspace):
     mounts = [f"--volume={folder}:/github/{folder.name}" for folder in machine.iterdir() if folder.is_dir()]
     mounts.append(f"--volume={stand_in}:/var/run/docker.sock")
     environment = [f"--env={name}={value.replace(str(machine), '/github')}" for name, value in variables.items()]
+    run = ["buildah", "run", *mounts, *environment, "--workingdir=/github/workspace", container, "--"]
+    return subprocess.run([*run, *command], capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def container():
+    name = buildah("from", "--pull-never", IMAGE)
+    yield name
+    buildah("rm", name)
+
+
+@pytest.fixture(autouse=True)
+def in_the_image(team, container):
     entrypoint = json.loads(buildah("inspect", "--type=image", IMAGE))["OCIv1"]["config"]["Entrypoint"]
-    container = buildah("from", "--pull-never", IMAGE)
-    try:
-        command = ["buildah", "run", *mounts, *environment, "--workingdir=/github/workspace", container, "--"]
-        return subprocess.run([*command, *entrypoint], capture_output=True, text=True)
-    finally:
-        buildah("rm", container)
+    team.runner.launch = partial(run_inside, container, entrypoint)
 
 
 def test_a_bad_commit_gets_a_red_status_and_one_comment(team):
-    team.runner.launch = in_the_image
     for step in bad_commit_is_blocked(team.start()).values():
         assert {file.stat().st_uid for file in (step.workspace / "gate-out").rglob("*")} == {RUNNER}
 
 
-def test_the_repositorys_code_runs_as_a_user_who_cannot_reach_the_runners_files(team):
-    team.runner.launch, team.runner.broken_jobs = in_the_image, {"publish"}
+def test_the_repositorys_code_runs_as_a_user_who_cannot_reach_the_runners_files(team, container):
+    team.runner.broken_jobs = {"publish"}
     install = ['echo "uid = $(id -u)" > installed.py']
     agent = {"python": "agent:run", "install": install, "env": ["ACTIONS_RUNTIME_TOKEN"]}
-    team.start({**FILES, "gate.yaml": {**CONFIG, "agent": agent}}).push({"agent.py": REPORTS_ITS_REACH})
+    team.start({**FILES, "gate.yaml": {**CONFIG, "agent": agent}})
+    team.push({"agent.py": f"PLACES = {PLACES}\n{REPORTS_ITS_REACH}"})
     step = team.check()["evaluate"]
     trials = [json.loads(line)["trial"] for line in (step.workspace / "gate-out/trials.jsonl").read_text().splitlines()]
     answers = [json.loads(trial["answer"]) for trial in trials if trial["lane"] == "candidate"]
@@ -77,10 +92,11 @@ def test_the_repositorys_code_runs_as_a_user_who_cannot_reach_the_runners_files(
     for answer in answers:
         assert answer == {"uid": 10001, "groups": [], "installed_by": 10001, "open": [], "token": None}
     assert RUNTIME_TOKEN not in step.log
+    assert run_inside(container, ["ls", *PLACES], {}, step.workspace).returncode == 0, "root should see them all"
 
 
 def test_an_agents_own_dependencies_are_installed_inside_the_image(team):
-    team.runner.launch, team.runner.broken_jobs = in_the_image, {"publish"}
+    team.runner.broken_jobs = {"publish"}
     team.start({**FILES, "gate.yaml": {**CONFIG, "agent": {"python": "agent:run"}}})
     team.push({"agent.py": f"import six\n{AGENT}", "requirements.txt": "six==1.16.0\n"})
     step = team.check()["evaluate"]

@@ -224,6 +224,12 @@ def test_the_comments_template_comes_from_the_base(publisher, team):
     assert "Blocked" in team.the_comment and "Ask the agents team." in team.the_comment
 
 
+def test_a_faulty_template_in_the_base_does_not_block(publisher, team):
+    head = publisher.open_pull(files={"gate.yaml": {**CONFIG, "templates": "look"}, "look/comment.md.j2": "{{ nope }}"})
+    assert (publisher(report_of(head)).code, team.status) == (0, "success")
+    assert "comment.md.j2 was not used" in team.the_comment
+
+
 def test_only_the_evidence_is_unpacked_and_only_up_to_a_limit(tmp_path, monkeypatch):
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as files:
