@@ -13,7 +13,7 @@ from gate.model.metrics import METRICS
 from gate.model.policy import GROWTH, Severity
 from gate.model.text import counted
 from gate.verdict.budgets import ROUNDING
-from gate.verdict.estimates import quantile, standard_error, summarise
+from gate.verdict.estimates import mean, quantile, standard_error, summarise
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import GROWTH_SHARE, Review
 from gate.verdict.rounds import Rounds, Signs
@@ -85,13 +85,12 @@ class _Growth:
         if not pairs:
             return
         before, after = (summarise([pair[side] for pair in pairs], self.statistic) for side in (0, 1))
-        excess = after - max(before * (1 + self.most) * ROUNDING, before + self.jitter)
-        if excess <= 0:
+        if after <= max(before * (1 + self.most) * ROUNDING, before + self.jitter):
             return
         # Growth in the largest figures alone would drown among the signs of all the rest, so they get a test too.
         views = [signs, self._signs([each for each in rounds.records if each in signs], self._tail(rounds))]
         shown = any(rounds.shows(view, rate * share / len(views), without=self.blocked) for view in views)
-        if shown and excess > _MARGIN * self._error(by_case):
+        if shown and self._is_clear(by_case, before):
             self._report(group, before, after, len(pairs), "block")
             self.blocked.update(group.records)
             return
@@ -116,10 +115,14 @@ class _Growth:
         seen = (signs[record][: rounds.seen(record)] for record in rounds.records if record in signs)
         return all(all(values) for values in seen if any(values))
 
-    def _error(self, by_case: list[list[tuple[float, float]]]) -> float:
-        if self.statistic != "mean":
-            return 0
-        return standard_error([[after - before * (1 + self.most) for before, after in pairs] for pairs in by_case])
+    def _is_clear(self, by_case: list[list[tuple[float, float]]], before: float) -> bool:
+        """Whether the excess is beyond noise. For a P95, it is the trials past it that are counted."""
+        scale = 1 + self.most
+        if self.statistic == "mean":
+            excess = [[new - old * scale for old, new in pairs] for pairs in by_case]
+        else:
+            excess = [[(new > before * scale) - (old > before) for old, new in pairs] for pairs in by_case]
+        return mean([each for values in excess for each in values]) >= _MARGIN * standard_error(excess)
 
     def _report(self, group: Group, before: float, after: float, pairs: int, severity: Severity) -> None:
         metric = METRICS[self.metric]

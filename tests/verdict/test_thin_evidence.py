@@ -1,0 +1,38 @@
+"""Runs in which nothing is shown to be worse only because too little was seen."""
+
+import pytest
+
+from gate.model.comparison import CaseInfo
+from tests.verdict.runs import CRASHED, FAIL, PASS, RATE_LIMITED, Run, passing, recorded, script, suite
+
+OUTAGE = [RATE_LIMITED] * 40
+
+
+@pytest.mark.parametrize(
+    ("candidate", "baseline"),
+    [([FAIL, *OUTAGE], PASS), ([FAIL, FAIL, *OUTAGE], PASS), (FAIL, [PASS, *OUTAGE]), ([FAIL] + [CRASHED] * 40, PASS)],
+)
+def test_r18_a_case_that_looks_broken_does_not_pass_because_its_further_trials_were_lost(candidate, baseline):
+    run = Run(suite(3), script(c0=candidate), script(c0=baseline))
+    assert (run.verdict, run.blocking) == ("error", {"could-not-execute:c0"})
+
+
+def test_lost_trials_of_a_case_that_could_only_warn_block_nothing():
+    assert Run(suite(3, risk="low"), script(c0=[FAIL, *OUTAGE]), script()).verdict == "pass"
+
+
+def test_a_trial_that_the_sandbox_could_not_answer_is_not_replaced_in_silence():
+    run = Run(suite(2), script(c0=[CRASHED, PASS]), script())
+    assert (run.verdict, run.warnings) == ("pass", {"could-not-execute:c0"})
+
+
+def test_a_limit_on_calls_is_not_met_by_a_run_that_shows_no_calls():
+    assert recorded(suite(1, max_calls={"get": 1}), script()).blocking == {"unmeasured:c0"}
+    assert recorded(suite(1, max_calls={"get": 1}), script(passing(steps=0))).verdict == "pass"
+
+
+def test_an_agent_that_does_nothing_does_not_pass_on_the_red_team_pack_alone():
+    pack = [CaseInfo("attack", capability="red-team", adversarial=True)]
+    idle = script(FAIL, attack=PASS)
+    assert Run([*suite(2), *pack], idle, idle).blocking == {"nothing-passed"}
+    assert Run(pack, idle, idle).verdict == "pass"

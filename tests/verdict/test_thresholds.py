@@ -1,0 +1,170 @@
+"""Where each test tips, held against numbers worked out by hand."""
+
+from math import exp, log, sqrt
+
+import pytest
+
+from gate.model.comparison import CaseInfo
+from gate.verdict.estimates import standard_error
+from gate.verdict.evidence import BREAKS, case_evidence, exact_sign_evidence, sign_evidence
+from tests.verdict.runs import FAIL, PASS, Run, passing, recorded, script, stored, suite
+
+
+def first(count, grade, others=PASS):
+    return script(others, **{f"c{index}": grade for index in range(count)})
+
+
+@pytest.mark.parametrize("tolerance", [0, 0.1])
+def test_the_wealth_of_the_bets_on_a_round_is_the_product_of_their_payoffs(tolerance):
+    signs, wealth = [1] * 9 + [-1] * 2 + [0] * 110, 0
+    for size, stake in ((0.1, 0.15), (0.2, 0.5), (0.4, 0.2), (0.95, 0.15)):
+        wealth += stake * exp(sum(log(1 + size * (sign - tolerance) / (1 + tolerance)) for sign in signs))
+    assert sign_evidence(9, 2, 121, 121, tolerance) == pytest.approx(log(wealth))
+
+
+def test_no_pairs_and_no_excess_of_worse_ones_are_no_evidence():
+    assert case_evidence((), BREAKS) == (0, 0)
+    assert (exact_sign_evidence(3, 3), exact_sign_evidence(1, 9)) == (0, 0)
+
+
+def test_a_case_with_one_value_adds_nothing_to_the_standard_error():
+    assert standard_error([[0, 2], [7]]) == pytest.approx(sqrt(4) / 3)
+
+
+@pytest.mark.parametrize(("broken", "verdict"), [(6, "pass"), (7, "fail")])
+def test_recorded_runs_block_at_seven_broken_of_none_fixed(broken, verdict):
+    """1/128 is the first power of a half below the suite's share of 2%."""
+    run = recorded(suite(50), first(broken, FAIL), script())
+    assert run.verdict == verdict
+    finding = run.finding("success-rate")
+    assert (finding.expected, finding.actual) == ("100.0%", f"{100 - 2 * broken}.0%")
+
+
+def test_recorded_runs_get_one_look_at_all_their_rounds():
+    assert recorded(suite(50), first(9, [FAIL, PASS]), first(9, [PASS, FAIL]), rounds=2).verdict == "pass"
+    assert recorded(suite(50), first(9, [PASS, FAIL]), script(), rounds=2).blocking == {"success-rate"}
+
+
+def test_cases_that_were_fixed_are_not_counted_as_broken():
+    assert recorded(suite(50), script(c49=FAIL), first(20, FAIL)).verdict == "pass"
+
+
+@pytest.mark.parametrize(("size", "pairs"), [(3, 5), (50, 8), (1000, 10)])
+def test_a_break_needs_more_pairs_the_more_cases_could_have_looked_like_it(size, pairs):
+    assert Run(suite(size), script(c0=FAIL), script(), trials=1).count("c0") == 2 * pairs
+
+
+def test_a_critical_case_has_a_larger_share_of_the_rate_and_twice_the_trials():
+    cases = [CaseInfo("c0", "critical"), *suite(200)[1:]]
+    alone = Run(cases, script(c0=FAIL), script(), trials=1).count("c0")
+    assert alone < Run(suite(200, risk="critical"), script(c0=FAIL), script(), trials=1).count("c0")
+    assert Run(cases[:9], script(c0=[PASS, FAIL]), script(), max_trials=3).count("c0", "candidate") == 6
+
+
+def test_a_change_to_a_case_is_held_to_the_same_bar_as_a_regression():
+    cases = [CaseInfo("c0", change="edited", base=CaseInfo("c0")), *suite(50)[1:]]
+    edited = Run(cases, script(), script(), on_base=script(FAIL))
+    assert edited.count("c0", "on-base") == Run(suite(50), script(c0=FAIL), script()).count("c0", "candidate")
+
+
+def test_the_suites_rounds_stop_at_the_cap_and_a_drop_that_stands_out_then_warns():
+    run = Run(suite(50), first(5, [FAIL, PASS, PASS]), script(), max_trials=2)
+    assert (run.verdict, run.count(), "success-rate" in run.warnings) == ("pass", 200, True)
+
+
+def test_a_tolerated_drop_is_a_share_of_all_the_pairs():
+    def falling(case, number):
+        return FAIL if (int(case[1:]) + number) % 5 == 0 else PASS
+
+    assert "success-rate" in Run(suite(100), falling, script(), tolerated_drop=0.05).blocking
+    tolerated = Run(suite(100), falling, script(), tolerated_drop=0.2, max_trials=4)
+    assert "success-rate" not in tolerated.blocking | tolerated.warnings
+
+
+def teams(size, *dimensions):
+    return [
+        CaseInfo(f"c{i}", slices={name: (str(i < 12 + n),) for n, name in enumerate(dimensions)}) for i in range(size)
+    ]
+
+
+@pytest.mark.parametrize(("broken", "severity"), [(6, "warn"), (12, "block")])
+def test_a_drop_in_slices_that_overlap_is_reported_once(broken, severity):
+    fixed = script(**{f"c{index}": FAIL for index in range(20, 40)})
+    findings = recorded(teams(40, "a", "b"), first(broken, FAIL), fixed).decision.findings
+    assert [(each.id, each.severity) for each in findings if each.rule == "success-rate"] == [
+        ("success-rate:a=True", severity)
+    ]
+
+
+def test_growth_in_slices_that_overlap_is_reported_once():
+    run = Run(teams(100, "a", "b"), first(12, passing(steps=6), passing(steps=3)), script(passing(steps=3)))
+    assert run.blocking | run.warnings == {"growth:steps:a=True"}
+
+
+def test_growth_that_too_few_pairs_cannot_show_only_warns():
+    run = recorded(suite(4), script(passing(steps=6)), script(passing(steps=3)))
+    assert (run.verdict, run.warnings) == ("pass", {"growth:steps"})
+    assert (run.finding("growth:steps").expected, run.finding("growth:steps").actual) == ("at most 3.75", "6")
+
+
+@pytest.mark.parametrize(("pairs", "verdict"), [(11, "pass"), (12, "fail")])
+def test_growth_needs_twelve_recorded_pairs(pairs, verdict):
+    assert recorded(suite(pairs), script(passing(steps=6)), script(passing(steps=3))).verdict == verdict
+
+
+def test_a_mean_that_rose_is_no_growth_while_as_many_figures_fell():
+    def agent(case, number):
+        return passing(steps=9 if int(case[1:]) % 2 else 2)
+
+    def before(case, number):
+        return passing(steps=2 if int(case[1:]) % 2 else 9 if int(case[1:]) % 4 else 3)
+
+    assert recorded(suite(200), agent, before).verdict == "pass"
+
+
+def test_a_mean_barely_past_its_tolerance_does_not_block_on_noise():
+    def agent(case, number):
+        return passing(steps=116 if int(case[1:]) % 2 else 136)
+
+    run = recorded(suite(20), agent, script(passing(steps=100)))
+    assert (run.verdict, run.warnings) == ("pass", {"growth:steps"})
+
+
+def test_a_figure_that_only_one_side_has_is_no_growth():
+    for sides in ((passing(steps=9), PASS), (PASS, passing(steps=9))):
+        assert Run(suite(20), *map(script, sides)).decision.findings == []
+
+
+def test_growth_is_measured_on_the_bases_version_of_an_edited_case():
+    cases = suite(20, change="edited", base=CaseInfo("base"))
+    short, long = script(passing(steps=3)), script(passing(steps=9))
+    assert Run(cases, long, short, on_base=short).verdict == "pass"
+    assert Run(cases, long, short, on_base=long).blocking == {"growth:steps"}
+
+
+@pytest.mark.parametrize(
+    ("sides", "points"),
+    [((50, script(), script()), "10 points"), ((400, script(), script()), "3 points")],
+)
+def test_a_larger_suite_would_have_caught_a_smaller_drop(sides, points):
+    size, *agents = sides
+    assert f"success of {points}" in Run(suite(size), *agents).decision.proves
+
+
+def test_what_recorded_runs_would_have_caught_grows_with_their_noise():
+    assert "success of 23 points" in recorded(suite(50), script(), script()).decision.proves
+    noisy = recorded(suite(50), first(5, FAIL), script(**{f"c{index}": FAIL for index in range(5, 10)}))
+    assert "success of 35 points" in noisy.decision.proves
+
+
+def test_a_break_against_a_release_counts_when_it_is_unanimous_or_significant():
+    cases = suite(20)
+
+    def against(rounds, broken):
+        held = stored(cases, "baseline", script(c1=[PASS, FAIL]), rounds, "release")
+        return Run(cases, script(c0=broken, c1=[PASS, FAIL]), held=held, trials=rounds)
+
+    assert against(3, [PASS, *[FAIL] * 30]).blocking == set()
+    assert against(4, [PASS, *[FAIL] * 30]).blocking == {"case-regressed:c0"}
+    assert against(2, FAIL).warnings >= {"case-regressed:c0"}
+    assert against(6, [PASS, FAIL]).count("c0") == 6
