@@ -61,6 +61,26 @@ def picture_comment(browser: Browser, run: Path, image: Path) -> None:
     page.screenshot(path=image, full_page=True)
 
 
+def picture_dashboard(browser: Browser, demo: Path, image: Path) -> None:
+    """Over real runs of the demo's two revisions, in turn."""
+    gate = [sys.executable, "-m", "gate"]
+    change = subprocess.check_output(["git", "branch", "--show-current"], cwd=demo, text=True).strip()
+    for number, revision in enumerate(("main", "main", change, "main", change), 1):
+        subprocess.run(["git", "checkout", "-q", revision], cwd=demo, check=True)
+        subprocess.run(
+            [*gate, "run", "--baseline", "main", "--out", f"../runs/{number}"], cwd=demo, capture_output=True
+        )
+    command = [*gate, "dashboard", "--port", "0"]
+    with subprocess.Popen(command, cwd=demo.parent / "runs", stdout=subprocess.PIPE, text=True) as server:
+        try:
+            page = browser.new_page(viewport={"width": 1200, "height": 780}, device_scale_factor=SCALE)
+            page.goto(server.stdout.readline().split()[-1])
+            page.locator("[data-testid=stVegaLiteChart] .mark-symbol").nth(1).wait_for(timeout=120_000)
+            page.screenshot(path=image)
+        finally:
+            server.terminate()
+
+
 def main(images: Path) -> None:
     chromium = shutil.which("chromium") or sys.exit("The pictures need chromium on PATH.")
     images.mkdir(parents=True, exist_ok=True)
@@ -70,6 +90,7 @@ def main(images: Path) -> None:
         browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
         picture_report(browser, demo / "gate-out", images / "report.png")
         picture_comment(browser, demo / "gate-out", images / "comment.png")
+        picture_dashboard(browser, demo, images / "dashboard.png")
 
 
 if __name__ == "__main__":

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     config = args.config or Path("gate.yaml")
     langsmith = setup.config.langsmith
     options = {
-        "folder": str(args.folder.absolute()),
+        "folder": str(args.folder.resolve()),
         "config": str(config.absolute()) if config.exists() else None,
         "history": str(setup.history.absolute()),
         "langsmith": (langsmith.dataset or "") if langsmith and args.langsmith is None else args.langsmith,

@@ -43,7 +43,7 @@ def trends(points: Sequence[Point], shown: dict[str, Trend], *, daily: bool = Fa
             with column.container(border=True):
                 part("chart_title", shown[name].title)
                 chart = _chart(points, name, shown[name], daily)
-                st.vega_lite_chart(chart, height=180, width="stretch", alt=f"{shown[name].title}, over time")
+                st.vega_lite_chart(chart, height=160, width="stretch", alt=f"{shown[name].title}, over time")
     if unknown := [trend.title.partition(",")[0].lower() for name, trend in shown.items() if name not in known]:
         part("note", f"Nothing here has a figure for: {', '.join(unknown)}.")
 
@@ -69,8 +69,7 @@ def _chart(points: Sequence[Point], name: str, trend: Trend, daily: bool) -> dic
         ticks = sorted({round(step * (len(points) - 1) / 4) for step in range(5)})
         axis = {"values": ticks, "labelExpr": f"{labels}[datum.value]", "grid": False}
         x = {"type": "quantitative", "scale": {"nice": False, "zero": False, "padding": 10}, "axis": axis}
-    scale = {"domain": [0, 1]} if "%" in trend.format else {"zero": True}
-    y = {"type": "quantitative", "title": None, "scale": scale, "axis": {"format": trend.format, "tickCount": 4}}
+    y = {"type": "quantitative", "title": None, "axis": {"format": trend.format, "tickCount": 3, "labelFlush": False}}
     tooltip = [
         {"field": "name", "title": "Traces" if daily else "Run"},
         {"field": "when", "title": "When"},
@@ -79,6 +78,7 @@ def _chart(points: Sequence[Point], name: str, trend: Trend, daily: bool) -> dic
     dots = {"y": {"field": "value", **y}, "color": {"field": "colour", "scale": None}, "tooltip": tooltip}
     return {
         "data": {"values": rows},
+        "padding": {"top": 8, "right": 8, "bottom": 0},
         "encoding": {"x": {"field": "x", "title": None, **x}},
         "layer": [
             {

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from gate.model.monitoring import Alerts
-from gate.monitor.alerts import check_alerts
-from gate.monitor.drift import check_drift
 from gate.monitor.history import DAY, History
 from gate.monitor.readings import Reading
+from gate.monitor.window import current_readings
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,16 +21,13 @@ class Production:
 
 
 def read_production(history: History, config: Alerts) -> Production:
-    now = time.time()
-    end = history.latest(now, config.min_traces) or now
-    start = end - config.window_days * DAY
-    window, release = history.observations(start, end), history.release()
-    earlier = history.observations(start - config.reference_days * DAY, start)
+    end, readings = current_readings(history, config, time.time())
+    window, release = history.observations(end - config.window_days * DAY, end), history.release()
     return Production(
         until=datetime.fromtimestamp(end, UTC),
         traces=len(window),
-        alerts=list(check_alerts(earlier, window, config)),
-        drift=list(check_drift(release.observations, window, config)) if release else [],
+        alerts=[reading for reading in readings if ":" not in reading.id],
+        drift=[reading for reading in readings if ":" in reading.id],  # these name a capability
         release=release.name if release else None,
-        capabilities=sorted({seen.capability for seen in (*earlier, *window)}),
+        capabilities=sorted({seen.capability for seen in window}),
     )

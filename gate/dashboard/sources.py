@@ -51,7 +51,7 @@ class Sources:
     def waivers(self, gate: str, runs: list[Run]) -> list[Standing]:
         """The waivers file speaks only for the gate that names it."""
         file = self._waivers if gate == self.setup.config.name else None
-        return standings(load_waivers(file) if file else None, runs, datetime.now(UTC).date())
+        return standings(load_waivers(file) if file and file.exists() else None, runs, datetime.now(UTC).date())
 
     def production(self) -> Production:
         return _production(self, stamp_of(self.setup.history))

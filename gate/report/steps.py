@@ -58,10 +58,11 @@ def trial_steps(trial: Trial, most: int) -> list[Step]:
         steps.append(Step("answer", "answer", shorten(trial.answer, most)))
     if trial.ending != "completed":
         error = (trial.error or "").strip()
-        # A traceback says what happened in its last line.
-        steps.append(
-            Step("ending", ENDINGS[trial.ending], shorten(error.rpartition("\n")[2], most), result=error[-most:])
-        )
+        if error.startswith("Traceback"):  # it says what happened at its end, any other message at its start
+            line, detail = error.rpartition("\n")[2], error[-most:]
+        else:
+            line, detail = error.partition("\n")[0], shorten(error, most)
+        steps.append(Step("ending", ENDINGS[trial.ending], shorten(line, most), result=detail))
     return steps
 
 

@@ -13,6 +13,7 @@ from gate.report.groups import MOST_WITH_EVIDENCE
 from gate.report.links import anchor, reproduce_command
 from gate.report.paths import compare_paths
 from gate.report.render import render, render_files
+from gate.report.steps import steps_of
 from gate.report.terminal import print_summary
 from gate.report.view import build_view
 from tests.report.runs import STATES, call, finding, report_of, run_info, stored, swapped, view_of
@@ -237,3 +238,9 @@ def test_a_pass_explains_the_broken_cases_that_gave_no_finding():
 
 def test_a_waived_pass_names_the_day_to_fix_it_by():
     assert view_of(STATES["waived"]()).headline.next_step.endswith("ends, on 2027-02-01.")
+
+
+@pytest.mark.parametrize("error", ["KeyError: 7\n  File a.py\n    found[7]", "Traceback:\n  File a.py\nKeyError: 7"])
+def test_a_crash_is_named_by_its_error_and_not_by_a_line_of_code(error):
+    crashed = stored("dup", "candidate", [], "incorrect", answer=None, ending="raised", error=error)
+    assert steps_of(crashed, 400)[-1].text == "raised an error: KeyError: 7"

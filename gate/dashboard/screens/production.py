@@ -28,12 +28,12 @@ def show(sources: Sources) -> None:
     part("production.state", now, config, (datetime.now(UTC) - now.until).days)
     part("section", "Against the weeks before")
     part("production.readings", now.alerts)
-    part("section", "Drift from the approved release")
+    release = f"The release is {now.release}." if now.release else ""
+    part("section", "Drift from the approved release", release)
     if now.release is None:
         part("empty", "Drift is not watched", "Name the approved release with `gate monitor --release RUN_FOLDER`.")
     else:
         drift = sorted(now.drift, key=lambda reading: STATUSES.index(reading.status))
-        part("note", f"The release is {now.release}.")
         part("production.readings", paged(drift, "drift"))
         pager(drift, "drift")
     part("section", "Day by day")

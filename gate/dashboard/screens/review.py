@@ -70,7 +70,12 @@ def _choose(queue: ReviewQueue, waiting: list[Item]) -> Item | None:
         current = st.session_state.get(view)
         st.session_state[view] = current = current if current in chosen else offered[0]
         offered += [] if current in offered else [current]
-        return chosen[st.selectbox("Trace", offered, format_func=plain, key=view)]
+        names = {each: _name(chosen[each]) for each in offered}
+        return chosen[st.selectbox("Trace", offered, format_func=names.get, key=view)]
+
+
+def _name(item: Item) -> str:
+    return f"{plain(item.id)} · {item.label.name if item.label else item.queue} · {plain(item.capability)}"
 
 
 def _form(sources: Sources, queue: ReviewQueue, item: Item, trial: Trial) -> None:

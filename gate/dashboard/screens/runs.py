@@ -17,7 +17,7 @@ VERDICTS = {"All": None, "Passed": "pass", "Blocked": "fail", "No verdict": "err
 
 def show(sources: Sources) -> None:
     listing = sources.runs.scan()
-    part("heading", "Runs", f"{counted(len(listing.runs), 'run')} under {sources.runs.folder}")
+    part("heading", "Runs", f"{counted(len(listing.runs), 'run')} in `{sources.runs.folder.name}/`")
     if listing.runs:
         gate, runs = choose_runs(sources, listing.runs)
         part("runs.latest", runs[0])
