@@ -2,6 +2,7 @@
 
 import fcntl
 from collections.abc import Iterator
+from math import isfinite
 from pathlib import Path
 from typing import BinaryIO
 
@@ -80,6 +81,8 @@ class TrialLog:
     def _decode(self, line: bytes, number: int | None) -> StoredTrial:
         try:
             stored = StoredTrial.model_validate_json(line)
+            if not all(map(isfinite, stored.grade.metrics.values())):
+                raise ValueError("one of its figures is not a number")
             if b'"$blob"' in line:
                 blobs.bring_back(stored.trial, self._blobs)
         except (ValueError, OSError) as error:
