@@ -91,6 +91,8 @@ def _overcalled(info: CaseInfo, trial: Graded) -> tuple[str, int, int] | None:
 
 def _check_calls(review: Review, record: CaseRecord) -> None:
     done = record.candidate.done
+    if not any(trial.grade.path for trial in done) and not is_measured(done, "steps"):
+        review.find("unmeasured", record, "The case sets max_calls, but the trials do not show their tool calls.")
     over = [(trial, found) for trial in done if (found := _overcalled(record.info, trial))]
     if ruling := rule_on(review, record, [index < len(over) for index in range(len(done))]):
         trial, (tool, calls, limit) = over[0]

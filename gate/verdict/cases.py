@@ -1,6 +1,6 @@
 """`case-regressed` and `case-failing`."""
 
-from gate.verdict.gaps import lost_to_provider
+from gate.verdict.gaps import check_doubt_was_not_lost, lost_to_provider
 from gate.verdict.majority import rule_on
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import CASES_SHARE, Review, score
@@ -24,6 +24,8 @@ def check_cases(review: Review) -> None:
             else:
                 message += " That is too few trials to tell from noise."
                 review.find_failure("case-regressed", record, message, "warn", False)
+                if record.rules.regressed == "block":
+                    check_doubt_was_not_lost(review, record)
         elif not record.baseline.done:
             _check_alone(review, record)
         elif not status and not record.baseline.passes and 2 * record.candidate.passed < len(record.candidate.done):

@@ -1,5 +1,6 @@
 """The "Evidence" rules for what a run could not show."""
 
+from gate.model.base import Lane
 from gate.model.grades import Check, Graded
 from gate.model.judging import JudgeStatus
 from gate.model.text import counted
@@ -9,7 +10,23 @@ from gate.verdict.review import Review, sentence
 
 
 def lost_to_provider(side: Side) -> bool:
-    return not side.done and any(check.name == "provider-error" for trial in side.all for check in trial.grade.checks)
+    return not side.done and any(map(_was_provider_fault, side.all))
+
+
+def _was_provider_fault(trial: Graded) -> bool:
+    return any(check.name == "provider-error" for check in trial.grade.checks)
+
+
+def _lost(side: Side) -> list[Graded]:
+    return [trial for trial in side.all if trial.grade.outcome == "could-not-execute"]
+
+
+def check_doubt_was_not_lost(review: Review, record: CaseRecord, lane: Lane = "candidate") -> None:
+    """A case that looks worse does not pass because the trials that would have told could not execute."""
+    sides: tuple[tuple[Lane, str], ...] = ((lane, "The candidate"), ("baseline", "The baseline"))
+    for each, who in sides:
+        if each in review.ledger.runnable and not review.ledger.can_run(record, each):
+            report_not_executed(review, record, record.side(each), who, blocks=True)
 
 
 def check_gaps(review: Review) -> None:
@@ -27,7 +44,7 @@ def check_gaps(review: Review) -> None:
 
 
 def report_not_executed(review: Review, record: CaseRecord, side: Side, who: str, *, blocks: bool) -> None:
-    lost = [trial for trial in side.all if trial.grade.outcome == "could-not-execute"]
+    lost = _lost(side)
     checks = lost[-1].grade.checks
     check = next((each for each in checks if each.status == "error"), checks[0] if checks else None)
     review.find(
@@ -47,7 +64,8 @@ def _check_candidate(review: Review, record: CaseRecord) -> None:
     if not side.all:
         if "candidate" not in review.ledger.runnable:
             review.find("could-not-execute", record, "The candidate has no trial of this case.")
-    elif not side.done or len(side.done) < record.rules.first:
+    elif len(side.done) < record.rules.first or not all(map(_was_provider_fault, _lost(side))):
+        # The agent's own calls can be why the sandbox could not answer, so replacing such a trial is said.
         report_not_executed(review, record, side, "The candidate", blocks=not side.done)
 
 
@@ -58,7 +76,8 @@ def _missing_telemetry(trial: Graded) -> Check | None:
 
 
 def check_something_passed(review: Review) -> None:
-    cases = review.ledger.cases
+    # An agent that does nothing passes the red-team pack, so the pack counts only where it is all that ran.
+    cases = [record for record in review.ledger.cases if record.info.capability != "red-team"] or review.ledger.cases
     if not cases or any(record.candidate.passes for record in cases):
         return
     hopeful = [

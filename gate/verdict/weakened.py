@@ -7,7 +7,7 @@ from gate.model.comparison import SuiteChange
 from gate.model.grades import Graded
 from gate.model.text import counted
 from gate.verdict.budgets import overrun
-from gate.verdict.gaps import lost_to_provider, report_not_executed
+from gate.verdict.gaps import check_doubt_was_not_lost, lost_to_provider, report_not_executed
 from gate.verdict.never import breaches, must_pass
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import CASES_SHARE, SLICES_SHARE, Review, sentence
@@ -44,6 +44,8 @@ def check_changed_cases(review: Review) -> None:
             + (" That is too few trials to tell from noise." if status == "open" else "")
         )
         review.find_failure(_RULE, record, message, "block" if status == "shown" else "warn", False, "on-base")
+        if status == "open":
+            check_doubt_was_not_lost(review, record, "on-base")
 
 
 def check_changed_suite(review: Review) -> None:
