@@ -1,6 +1,7 @@
 """The `gate` command. Only the module of the command that was asked for is imported."""
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -32,6 +33,8 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every package's metadata
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
         prog="gate",
         description="The release gate for tool-using AI agents.",
