@@ -157,13 +157,13 @@ class History:
         latest: float | None = newest if ahead >= enough or past is None else past
         return latest
 
-    def erase_text_before(self, moment: float) -> None:
-        """Figures stay, for trends."""
-        self.database.execute(
+    def erase_text_before(self, moment: float) -> int:
+        """Returns of how many traces. Their figures stay, for trends."""
+        return self.database.execute(
             """UPDATE traces SET trial = NULL, findings = '[]' WHERE at < ? AND trial IS NOT NULL
             AND id NOT IN (SELECT id FROM labels) AND NOT instr(reasons, '"critical"')""",
             (moment,),
-        )
+        ).rowcount
 
     def release(self) -> Release | None:
         row = self.database.execute("SELECT name, observations FROM release").fetchone()

@@ -90,7 +90,7 @@ def promote(setup: Setup, options: PromoteOptions) -> list[str]:
 
     out, in_dataset = _destination(setup, options.out, case)
     files = {out: _rendered(_checked(case, setup, out), out)}
-    fault = None if item.label.name == CORRECT else why_it_fails(trial, case, tools)
+    fault = None if item.label.name == CORRECT else why_it_fails(trial, item.label, case, tools)
     told = [f"Wrote the case {case.id} to {out}. It expects:", *_indented(case.expected)]
     if fault:
         told.append(f"The trace fails it, as it should: {fault}")

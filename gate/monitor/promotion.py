@@ -15,6 +15,7 @@ from gate.model.evidence import ToolCall, Trial
 from gate.model.problems import GateError, Problem
 from gate.model.tools import Response, Tool
 from gate.monitor.queue import CORRECT, Item, Label
+from gate.monitor.sampling import is_correction
 from gate.sandbox.matchers import matches_listed
 from gate.traces.drafting import literal, recorded_responses
 
@@ -50,22 +51,33 @@ def build_case(case_id: str, item: Item, trial: Trial, tools: Mapping[str, Tool]
         expected=expected,
         metadata=Metadata(origin="production", capability=item.capability, owner=item.owner, risk=item.risk, **origin),
     )
-    if label.name != CORRECT and not (why_it_fails(trial, case, tools) or _needs_a_run(wanted)):
+    if label.name != CORRECT and not (why_it_fails(trial, label, case, tools) or _needs_a_run(wanted)):
         raise GateError(Problem(f"the trace is labelled {label.name}, yet it would pass the new case", _ASK))
     return case
 
 
-def why_it_fails(trial: Trial, case: Case, tools: Mapping[str, Tool]) -> str | None:
+def why_it_fails(trial: Trial, label: Label, case: Case, tools: Mapping[str, Tool]) -> str | None:
+    """It must fail by its first bad step already: a case that only trips over a later call would miss the fault."""
+    failures = _failures(trial, case, tools)
+    if label.first_bad_step and label.name != "loop":
+        end = trial.events.index(trial.calls[label.first_bad_step - 1]) + 1
+        early = _failures(trial.model_copy(update={"events": trial.events[:end]}), case, tools)
+        failures = {rule: message for rule, message in early.items() if rule in failures}
+    return next((f"{rule}: {message}" for rule, message in failures.items()), None)
+
+
+def _failures(trial: Trial, case: Case, tools: Mapping[str, Tool]) -> dict[str, str]:
+    failures: dict[str, str] = {}
     for check in grade_trial(trial, case, tools).checks:
         if check.status == "fail" and check.name != trial.ending:
-            return f"{check.name}: {check.message}"
+            failures.setdefault(check.name, check.message)
     made = Counter(call.tool for call in trial.calls)
     for tool, most in (case.expected.max_calls or {}).items():
         if made[tool] > most:
-            return f"max-calls: {tool} was called {made[tool]} times, and the case allows {most}"
+            failures["max-calls"] = f"{tool} was called {made[tool]} times, and the case allows {most}"
     if case.expected.max_steps is not None and made.total() > case.expected.max_steps:
-        return f"max-steps: it took {made.total()} steps, and the case allows {case.expected.max_steps}"
-    return None
+        failures["max-steps"] = f"it took {made.total()} steps, and the case allows {case.expected.max_steps}"
+    return failures
 
 
 def _expectations(label: Label, trial: Trial, tools: Mapping[str, Tool], wanted: Expected) -> Expected:
@@ -138,6 +150,8 @@ def _turns(trial: Trial, cut: int) -> list[str]:
         if event.type == "tool_call" and event.step == cut:
             return turns
         if event.type == "message" and event.role == "user":
+            if cut > len(trial.calls) and is_correction(event.text):
+                return turns
             turns.append(event.text)
     return turns
 

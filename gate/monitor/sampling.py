@@ -39,12 +39,16 @@ def risk_signals(trial: Trial, grade: Grade, expected_tools: Collection[str], co
         "many-steps": len(calls) > config.max_steps,
         "repeated-arguments": len(set(made)) < len(made),
         "tool-error": any(call.error for call in calls),
-        "user-correction": any(says(text, _CORRECTION, config.corrections) for text in later),
+        "user-correction": any(is_correction(text, config.corrections) for text in later),
         "manual-reversal": any(value and _plain(str(value)) not in ("false", "no", "0") for value in reversals),
         "high-cost": grade.metrics.get("cost", 0) > config.max_cost_usd,
         "negative-feedback": any(_is_negative(value, config.negative_below) for value in feedback),
     }
     return [name for name, present in found.items() if present]
+
+
+def is_correction(text: str, more_phrases: Collection[str] = ()) -> bool:
+    return says(text, _CORRECTION, more_phrases)
 
 
 def _is_negative(feedback: Json, below: float) -> bool:

@@ -126,7 +126,8 @@ def _take_readings(history: History, config: MonitorConfig, outcome: Outcome, no
     outcome.until = datetime.fromtimestamp(end, UTC)
     if now - end > config.alerts.window_days * DAY:
         outcome.notes.append(f"The newest sampled trace is {counted(int((now - end) / DAY), 'day')} old.")
-    history.erase_text_before(min(end, now) - config.keep_days * DAY)
+    if erased := history.erase_text_before(min(end, now) - config.keep_days * DAY):
+        outcome.notes.append(f"Erased the text of {counted(erased, 'trace')} over {config.keep_days} days old.")
 
 
 def _deliver(outcome: Outcome, where: str, send: Callable[[], int]) -> None:

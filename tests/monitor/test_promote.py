@@ -123,6 +123,12 @@ def test_the_faulty_behaviour_is_never_the_expectation(production):
     assert json.loads((production.folder / "cases.jsonl").read_text()) == HELLO
 
 
+def test_a_case_that_only_trips_over_a_later_call_is_refused(production):
+    calls = [GET, ("get_invoice", {"id": "INV-9"}, {}), refund("INV-9")]
+    reviewed(production, calls, "wrong-arguments", "--step", 2)
+    assert "it would pass" in production.gate("promote", "bad", "--expect", "max_model_calls: 9").stderr
+
+
 def test_without_a_suite_the_case_comes_with_a_sandbox(production):
     (production.folder / "gate.yaml").unlink()
     production.monitor([run(REQUEST, [GET, refund("INV-7")], id="bad", feedback="down")])
