@@ -67,13 +67,12 @@ def picture_dashboard(browser: Browser, demo: Path, image: Path) -> None:
     change = subprocess.check_output(["git", "branch", "--show-current"], cwd=demo, text=True).strip()
     for number, revision in enumerate(("main", "main", change, "main", change), 1):
         subprocess.run(["git", "checkout", "-q", revision], cwd=demo, check=True)
-        subprocess.run(
-            [*gate, "run", "--baseline", "main", "--out", f"../runs/{number}"], cwd=demo, capture_output=True
-        )
+        run = [*gate, "run", "--baseline", "main", "--out", f"../runs/run-{number}"]
+        subprocess.run(run, cwd=demo, capture_output=True)
     command = [*gate, "dashboard", "--port", "0"]
     with subprocess.Popen(command, cwd=demo.parent / "runs", stdout=subprocess.PIPE, text=True) as server:
         try:
-            page = browser.new_page(viewport={"width": 1200, "height": 780}, device_scale_factor=SCALE)
+            page = browser.new_page(viewport={"width": 1200, "height": 770}, device_scale_factor=SCALE)
             page.goto(server.stdout.readline().split()[-1])
             page.locator("[data-testid=stVegaLiteChart] .mark-symbol").nth(1).wait_for(timeout=120_000)
             page.screenshot(path=image)

@@ -28,7 +28,7 @@ def serve(tmp_path, tmp_path_factory):
     """Starts `gate dashboard` and gives its address. It must stay off the network, log no fault, and stop on Ctrl-C."""
     pytest.importorskip("streamlit")
     home, servers = tmp_path_factory.mktemp("home"), []
-    write_files(home, {"sitecustomize.py": WATCH})
+    write_files(home, {"sitecustomize.py": WATCH, "log": ""})
 
     def serve(*args, **variables):
         env = {**os.environ, "PYTHONPATH": str(home), "HOME": str(home), **variables}

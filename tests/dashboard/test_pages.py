@@ -12,7 +12,7 @@ from tests.dashboard.history import add_run
 from tests.langsmith.conftest import smith  # noqa: F401
 from tests.langsmith.test_experiments import send
 from tests.monitor import traffic
-from tests.monitor.conftest import production  # noqa: F401
+from tests.monitor.conftest import Production
 from tests.report.runs import HOSTILE, STATES, hostile_run, report_of, run_info
 from tests.report.test_page import PHONE, browser  # noqa: F401
 from tests.support import ROOT, write_files
@@ -50,6 +50,13 @@ def visit(browser, serve):  # noqa: F811
     for page in pages:
         page.close()
     assert not outside and not errors
+
+
+@pytest.fixture
+def production(tmp_path):
+    production = Production(tmp_path)
+    production.in_process = False  # Playwright holds this thread's event loop
+    return production
 
 
 def go(page, title):
@@ -106,7 +113,7 @@ def test_hundreds_of_runs_are_charted_filtered_and_paged(visit, tmp_path):
     expect(page.locator(".flaky tbody th")).to_have_text(["unsteady"])
 
 
-def test_drift_is_shown_and_a_trace_is_labelled(visit, production):  # noqa: F811
+def test_drift_is_shown_and_a_trace_is_labelled(visit, production):
     production.configure(critical=["closing"])
     production.write({"release.jsonl": traffic.release(0, 100)})
     calls = [("get_invoice", {"id": 1}, "ok"), ("refund", {"id": 2}, "ok")]
@@ -138,12 +145,18 @@ def test_drift_is_shown_and_a_trace_is_labelled(visit, production):  # noqa: F81
     assert (trace, item["label"]["name"], item["label"]["first_bad_step"]) == ("first", "wrong-target", 2)
     assert item["label"]["note"].startswith("Told ") and "kim@" not in item["label"]["note"]
 
+    page.get_by_test_id("stButtonGroup").get_by_text("Labelled").click()
+    expect(page.locator(".trace .first-bad")).to_contain_text("refund(id=2)")
+    choose(page, "Label", "correct")
+    page.get_by_role("button", name="Save label").click()
+    expect(page.locator(".trace .label")).to_contain_text("Labelled correct")
 
-def test_hostile_text_is_only_text(visit, production, tmp_path):  # noqa: F811
+
+def test_hostile_text_is_only_text(visit, production, tmp_path):
     soon = str(datetime.now(UTC).date() + timedelta(days=3))
     granted = {"finding": TEXT, "reason": TEXT, "approved_by": TEXT, "expires": soon}
     production.write({"waivers.yaml": {"waivers": [granted]}})
-    production.monitor([run(TEXT, [(TEXT, {TEXT: TEXT}, TEXT)], TEXT, id=TEXT, metadata={"capability": TEXT})])
+    production.monitor([run(TEXT, [(TEXT, {TEXT: TEXT}, TEXT)], TEXT, id=TEXT, metadata={"capability": TEXT[:90]})])
     report = hostile_run()[0]
     report.run.name = "gate"
     add_run(tmp_path / "**bold** <img src=x> :red[red] \x1b[31m", 1, report, cases={TEXT: "+-"})

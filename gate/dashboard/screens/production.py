@@ -31,7 +31,7 @@ def show(sources: Sources) -> None:
     release = f"The release is {now.release}." if now.release else ""
     part("section", "Drift from the approved release", release)
     if now.release is None:
-        part("empty", "Drift is not watched", "Name the approved release with `gate monitor --release RUN_FOLDER`.")
+        part("empty", "Drift is not watched", "`gate monitor TRACES --release DIR` names the approved release.")
     else:
         drift = sorted(now.drift, key=lambda reading: STATUSES.index(reading.status))
         part("production.readings", paged(drift, "drift"))
