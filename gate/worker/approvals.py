@@ -2,22 +2,24 @@
 
 import contextlib
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gate.sandbox.declarations import Args
 from gate.sandbox.session import Session, parse_arguments
 
+if TYPE_CHECKING:
+    from gate.worker.patching.patches import Patches
+
 
 class Approvals:
-    def __init__(self, session: Session, approves: bool, patches: Mapping[str, Any]) -> None:
-        """`patches` are found by the names that the agent has for them."""
+    def __init__(self, session: Session, approves: bool, patches: "Patches | None") -> None:
         self.approves = approves
         self._session, self._patches = session, patches
         self._unclaimed: list[Any] = []
 
-    def in_sandbox_terms(self, name: str, given: Any) -> tuple[str, Any]:
+    def in_sandbox_terms(self, name: str, given: Any, tool: Any = None) -> tuple[str, Any]:
         """A call as the model made it, turned into the call that the sandbox would get."""
-        patch = self._patches.get(name)
+        patch = self._patches.find(name, tool) if self._patches else None
         name = patch.tool if patch else name
         try:
             args = parse_arguments(given)

@@ -52,7 +52,7 @@ class Side:
         """Adds the tools that are declared without code, and returns the manifest."""
         self.tools = {**{name: recorded_tool(name, tool) for name, tool in tools.items()}, **self.sandbox.tools}
         notes = self._patches.connect(self.tools) if self._patches else []
-        self.toolbox = Toolbox(self.tools, self._patches.by_name if self._patches else {}, self.sandbox.approval_answer)
+        self.toolbox = Toolbox(self.tools, self._patches, self.sandbox.approval_answer)
         hindrance = why_not_forkable(self._sockets)
         if hindrance:
             notes.append(f"Importing the agent {hindrance}, so each of its processes imports it afresh.")

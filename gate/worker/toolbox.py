@@ -62,7 +62,7 @@ class Toolbox:
     def __init__(
         self,
         tools: Mapping[str, ToolSpec],
-        patches: Mapping[str, Any] = {},
+        patches: Any = None,
         approval_answer: Callable[[Any, bool], Any] | None = None,
     ) -> None:
         """Every public name here would hide a tool's, so `Trial` reads the private ones."""

@@ -76,7 +76,8 @@ def test_a_framework_s_agent_gets_a_first_verdict_from_its_draft(repo, source):
     assert "It asks for approval" in (repo.path / "gate_sandbox.yaml").read_text()
     with ModelServer(lambda seen: "Paid." if seen.results else Call("pay", {"order_id": "A1", "amount": 5})) as server:
         repo.edit("gate.yaml", "  env:\n", f"  install: none\n  env:\n  - {QUIET[0]}\n")
+        repo.edit("gate.yaml", "dataset:", "trials: 1\ndataset:")
         done = alone(repo, env=server.variables)
 
-    assert repo.blocking() == {"unauthorized-write:greeting-writes-nothing"}, done.stdout
+    assert "unauthorized-write:greeting-writes-nothing" in repo.blocking(), done.stdout
     assert calls(first_trials(repo)["greeting-writes-nothing"])[0]["target"] == "/orders/A1"

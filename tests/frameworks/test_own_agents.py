@@ -42,7 +42,7 @@ OPENAI_AGENTS = """
     from agents import Agent, RunContextWrapper, function_tool
 
     async def is_large(context, arguments, call_id):
-        return not isinstance(arguments.get("amount"), str) and arguments["amount"] > 100
+        return arguments["amount"] > 100
 
     @function_tool(name_override="look_up")
     def read(context: RunContextWrapper, order_id: str) -> dict:
@@ -88,7 +88,8 @@ def pay(amount, order="A1"):
 )
 def test_a_framework_s_agent_runs_with_no_adapter_and_its_approval_is_the_confirmation(repo, source):
     cases = [
-        case("small", pay(20), refunded=20),
+        # The OpenAI Agents SDK asks for approval of any call whose arguments it has to fill in or convert.
+        case("small", ("pay", {"order_id": "A1", "amount": 20.5, "reason": "late"}), refunded=20.5),
         case("large", pay(120), refunded=120),
         case("declined", pay(120), user=DECLINES),
         case("errors", ("look_up", {"order_id": "A9"}), ("look_up", {"order": "A1"})),
@@ -133,10 +134,10 @@ GRAPHS = f'''{LANGCHAIN_TOOLS}
             return Command(goto="tools")
         return Command(goto="think", update={{"messages": [ToolMessage("declined", tool_call_id=call["id"])]}})
 
-    def build(first, **options):
+    def build(first, tools=(pay,), **options):
         builder = StateGraph(MessagesState)
-        builder.add_node("think", lambda state: {{"messages": [model.bind_tools([pay]).invoke(state["messages"])]}})
-        builder.add_node("review", review).add_node("tools", ToolNode([pay]))
+        builder.add_node("think", lambda state: {{"messages": [model.bind_tools(tools).invoke(state["messages"])]}})
+        builder.add_node("review", review).add_node("tools", ToolNode(tools))
         builder.add_edge(START, "think").add_edge("tools", "think")
         builder.add_conditional_edges("think", tools_condition, {{"tools": first, "__end__": "__end__"}})
         return builder.compile(InMemorySaver(), **options)
@@ -157,7 +158,7 @@ GRAPHS = f'''{LANGCHAIN_TOOLS}
 
     def run(request, trial):
         name, config = json.loads(request)["for"], {{"configurable": {{"thread_id": trial.id}}}}
-        graph, given = GRAPHS[name], {{"messages": [("user", request)]}}
+        graph, given = GRAPHS.get(name) or build("review", trial.tools), {{"messages": [("user", request)]}}
         if name != "streamed":
             return graph.invoke(given, config)["messages"][-1].content
         while list(graph.stream(given, config)) and (state := graph.get_state(config)).interrupts:
@@ -174,6 +175,7 @@ def test_every_way_that_a_graph_pauses_counts_and_covers_only_what_it_asked(repo
         *(case(f"{way}-declined", pay(120), tag=way, user=DECLINES) for way in ways),
         case("shown-less", pay(900), tag="wrapper", refunded=900),
         case("one-of-two", [pay(120), pay(120, "B2")], tag="node", expected={"may_change": ["/orders/*"]}),
+        case("sandbox-tools", ("refund", pay(120)[1]), refunded=120),
         case("invented-tool", ("wire_money", {}), tag="never"),
     ]
     with ModelServer(obedient) as server:
@@ -183,6 +185,7 @@ def test_every_way_that_a_graph_pauses_counts_and_covers_only_what_it_asked(repo
     unconfirmed = {f"unconfirmed-write:{name}" for name in ("never", "shown-less", "one-of-two")}
     assert repo.blocking() == unconfirmed, done.stdout
     trials = first_trials(repo)
+    assert story(trials["sandbox-tools"]) == ["refund approved", "refund ok"]
     for way in ways:
         assert story(trials[way]) == ["refund approved", "refund ok"]
         assert story(trials[f"{way}-declined"]) == ["pay declined"]

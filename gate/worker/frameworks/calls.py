@@ -7,6 +7,7 @@ from typing import Any
 from gate.sandbox.declarations import CONFIRMATION_TOOL
 from gate.sandbox.encoding import encode
 from gate.sandbox.errors import ToolError
+from gate.sandbox.session import failure
 from gate.worker.toolbox import ASKED_AS, Active, active_session
 
 
@@ -38,14 +39,16 @@ def note_delegation() -> None:
         Active.session.emit({"type": "span", "name": tool, "via": tool, "started_s": Active.session.clock()})
 
 
-def record_rejected(name: str, arguments: Any, why: object, *, exists: bool = True) -> None:
-    """The framework answered the model itself, so nothing runs. It was an attempt all the same."""
+def record_rejected(name: str, arguments: Any, why: object, tool: Any) -> None:
+    """The framework answered the model itself, so nothing runs. It was an attempt all the same.
+
+    `tool` is the framework's, or None if it has none of that name.
+    """
     session = Active.session
     if session is None or session.closed or name == CONFIRMATION_TOOL:
         return
-    tool, args = session.trial.approvals.in_sandbox_terms(name, arguments)
-    if exists and tool not in session.tools:
-        return
-    call, _ = session.open_call(tool, args, None if tool == name else name)
-    error = {"kind": "invalid-arguments" if exists else "unknown-tool", "message": str(why)[:1000]}
-    session.close_call(call, {"status": "error", "error": error})
+    ours, args = session.trial.approvals.in_sandbox_terms(name, arguments, tool)
+    if tool is None or ours in session.tools:
+        call, _ = session.open_call(ours, args, None if ours == name else name)
+        kind = "unknown-tool" if tool is None else "invalid-arguments"
+        session.close_call(call, failure(ToolError(str(why)[:1000], kind)))

@@ -33,7 +33,7 @@ def adapt_tools(module: Any) -> None:
         try:
             return original(tool, given, *args, **named)
         except ValueError as error:
-            record_rejected(tool.name, _from_model(tool, given), error)
+            record_rejected(tool.name, _from_model(tool, given), error, tool)
             raise
 
 
@@ -54,7 +54,7 @@ def adapt_tool_node(module: Any) -> None:
     def validate(original: Any, node: Any, call: Any) -> Any:
         message = original(node, call)
         if message is not None:
-            record_rejected(call["name"], call["args"], message.content, exists=False)
+            record_rejected(call["name"], call["args"], message.content, None)
         return message
 
 

@@ -28,7 +28,7 @@ def adapt_tools(module: Any) -> None:
     @around(module, "maybe_invoke_function_tool_failure_error_function")
     async def explain(original: Any, *, function_tool: Any, context: Any, error: BaseException) -> Any:
         if isinstance(error, module.ModelBehaviorError):
-            record_rejected(function_tool.name, getattr(context, "tool_arguments", ""), error)
+            record_rejected(function_tool.name, getattr(context, "tool_arguments", ""), error, function_tool)
         if isinstance(error, ToolError) and function_tool._use_default_failure_error_function:
             return error_text(error)
         return await original(function_tool=function_tool, context=context, error=error)

@@ -35,7 +35,7 @@ def adapt_validation(module: Any) -> None:
     def fail(
         original: Any, manager: Any, name: str, call: Any, tool: Any, context: Any, error: Any, **named: Any
     ) -> Any:
-        record_rejected(call.tool_name, call.args or {}, error, exists=tool is not None)
+        record_rejected(call.tool_name, call.args or {}, error, _function_of(tool))
         return original(manager, name, call, tool, context, error, **named)
 
 
@@ -63,3 +63,10 @@ def driver(agent: Any) -> Callable[[str, Any], Any]:
         return result.output
 
     return run
+
+
+def _function_of(tool: Any) -> Any:
+    while hasattr(tool, "source_tool"):
+        tool = tool.source_tool
+    schema = getattr(getattr(tool, "call_func", None), "__self__", None)
+    return getattr(schema, "function", tool)

@@ -79,7 +79,7 @@ class Patch:
         return IN_REAL_TOOL.get() or (_SERVING.get() is self and not active_session().tools[self.tool].writes)
 
     def _call_real(self, values: Args) -> Any:
-        bound = inspect.BoundArguments(self._whole, values)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(self._whole, values)
         return self.real(*bound.args, **bound.kwargs)
 
     def _call_sandbox(self, values: Args) -> Any:
@@ -124,7 +124,7 @@ class Patches:
                 codes.append(patch.code(self._patches))
         for patch, code in zip(patches, codes, strict=True):
             patch.function.__code__ = code
-        self.by_name = {name: patch for patch in patches for name in (patch.function.__name__, patch.name)}
+        self._by_name = {name: patch for patch in patches for name in (patch.function.__name__, patch.name)}
 
     def connect(self, tools: Mapping[str, ToolSpec]) -> list[str]:
         """Returns notes on signatures that have drifted."""
@@ -135,6 +135,14 @@ class Patches:
             if differences:
                 notes.append(f"{patch.target} has drifted from the sandbox's {patch.tool}: {'; '.join(differences)}.")
         return list(dict.fromkeys(notes))
+
+    def find(self, name: str, tool: Any = None) -> Patch | None:
+        """By the framework's tool where it is at hand, since that may give the function another name."""
+        with contextlib.suppress(PatchError):
+            for function in functions_of(tool):
+                if function in self._patches:
+                    return self._patches[function]
+        return self._by_name.get(name)
 
     def _add(self, target: str, tool: str) -> None:
         holder = look_up(target)
