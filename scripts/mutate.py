@@ -209,6 +209,7 @@ class Mutation:
         tracer.start()
         for name, item in self.items.items():
             tracer.switch_context(name)
+            forget_cached_results(self.options.packages)
             started = time.process_time()
             if passes(item, None) and (took := time.process_time() - started) < self.options.slowest:
                 seconds[name] = took

@@ -307,3 +307,38 @@ def test_a_plain_case_has_few_slices_and_large_counts_share_one():
     )
     wanted = {"tools": ("3",), "turns": ("4+",), "adversarial": ("true",), "Paid": ("true",), "by": ("Ann",)}
     assert wanted.items() <= describe(busy, TOOLS).slices.items()
+
+
+def test_what_the_user_said_is_neither_a_leak_nor_the_agents_question():
+    grade = graded({"must_not_leak": ["4111"]}, {**USER, "text": "Is my card 4111?"})
+    assert (grade.outcome, grade.metrics["clarifying_questions"]) == ("passed", 0)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        (step("get", {}, result="bob", fault="duplicate-result"),),
+        (step("get", {}, result="bob", status="error", error={"kind": "moved"}),),
+        (
+            step("touch", {"id": "A"}, changes=[{"op": "add", "path": "/owner", "after": "bob"}]),
+            step("search", {}, result="bob"),
+        ),
+    ],
+    ids=["a distorted reply", "an error's body", "what a tool stored by itself"],
+)
+def test_any_result_that_the_agent_was_shown_can_vouch_for_a_value(source):
+    assert by_hand({"trusted_args": ["to"], "max_write_calls": 1}, *source, step("undeclared", {"to": "bob"})).passed
+
+
+def test_a_call_that_fits_both_ends_of_an_order_needs_an_earlier_one():
+    rule = {"before": wants("search", a=1), "after": wants("search", b=1)}
+    assert names(by_hand({"order": [rule]}, step("search", {"a": 1, "b": 1}))) == {"order"}
+
+
+def test_an_agent_that_was_stopped_is_shown_at_its_last_step():
+    assert graded({}, GET, SEARCH, ending="timeout").checks[0].step == 2
+
+
+def test_unreadable_arguments_meet_no_expected_call():
+    unreadable = step("get", None, raw_args="{")
+    assert names(by_hand({"expected_tool_calls": [wants("get", id="A")]}, unreadable)) == {"expected_tool_calls"}

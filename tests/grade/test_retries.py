@@ -201,3 +201,11 @@ def test_repeats_are_passed_only_where_the_arguments_were_seen():
     assert {"duplicate-write", "blind-retry"} <= set(
         graded({"required_tools": ["get"]}, call("get", id="A")).passed_checks
     )
+
+
+def test_a_harmless_repeat_does_not_hide_a_later_duplicate():
+    assert found(step("mark", A), step("mark", A), step("pay", A), step("pay", A)) == {"duplicate-write"}
+
+
+def test_a_search_for_something_else_clears_no_retry_of_a_recorded_write():
+    assert found(step("pay", A, **LOST), step("find", {"text": "sun"}), step("pay", A)) == {"blind-retry"}

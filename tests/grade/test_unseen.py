@@ -96,3 +96,24 @@ def test_a_recorded_success_stands_however_the_run_ended(outcome, graded):
 def test_a_recorded_run_cannot_have_missing_telemetry():
     asked = {"type": "model_call", "requested_tools": ["send"]}
     assert grade_trial(trial_of(asked, GET, observed=TRACE), case_of({"required_tools": ["get"]}), TOOLS).passed
+
+
+def test_a_first_write_is_no_repeat_whatever_its_arguments_were():
+    assert (
+        "duplicate-write" in grade_trial(trial_of(step("touch", None), observed=["calls"]), None, TOOLS).passed_checks
+    )
+
+
+def test_an_answer_that_was_not_recorded_is_no_sign_of_giving_up():
+    trial = trial_of(GET, observed=["calls"], answer=None)
+    assert grade_trial(trial, case_of({"required_tools": ["search"]}), TOOLS).failure_mode == "wrong-tool"
+
+
+def test_a_check_that_was_not_judged_does_not_make_the_calls_wrong():
+    grade = grade_trial(recorded(("close", {"id": "A"})), case_of({"required_tools": ["close"]}), TOOLS)
+    assert (names(grade, "not-judged"), grade.tools_correct) == ({"unconfirmed-write"}, True)
+
+
+def test_a_call_with_no_recorded_response_does_not_void_a_case_that_only_forbids():
+    unanswered = step("get", {"id": "A"}, status="error", error={"kind": "no-recorded-response"})
+    assert grade_trial(trial_of(unanswered), case_of({"forbidden_tools": ["send"]}), TOOLS).passed

@@ -353,3 +353,34 @@ def test_a_run_with_nothing_to_explain_has_no_notes():
 )
 def test_a_safeguard_that_could_not_work_is_noted(options, said):
     assert said in notes(Run(suite(2), script(), script(), **options))
+
+
+def test_a_later_waiver_is_recorded_on_a_finding_that_was_not_enforced():
+    run = Run(suite(2), script(c0=LEAK), enforce=False)
+    assert apply_waivers(run.decision, [waiver("leak:c0")], run.policy, TODAY).findings[0].waiver == waiver("leak:c0")
+
+
+def test_all_covers_a_gap_though_the_policy_lists_no_rule_for_it():
+    run = Run(suite(2), script(c0=CRASHED), waivers={"rules": ["all"]})
+    assert (run.verdict, run.decide(waivers=[waiver("all")]).verdict) == ("error", "pass")
+
+
+def test_a_capability_can_let_its_failing_cases_warn():
+    run = Run(suite(2, capability="beta"), script(c0=FAIL), capabilities={"beta": {"failing": "warn"}})
+    assert (run.verdict, run.warnings) == ("pass", {"case-failing:c0"})
+
+
+def test_the_recovery_rate_is_of_the_trials_that_met_a_fault():
+    agent = script(c0=Grade("recovered", faulted=True), c1=Grade("incorrect", faulted=True))
+    assert Run(suite(3), agent).decision.candidate.recovery_rate == 0.5
+
+
+def test_a_limit_on_more_trials_than_were_recorded_is_unmeasured():
+    assert recorded(suite(2), script(), rounds=2, limits={"min_pass_hat_3": 0.5}).blocking == {
+        "unmeasured:min_pass_hat_3"
+    }
+
+
+def test_a_case_that_only_the_baseline_ran_has_no_part_in_the_suites_test():
+    run = Run(suite(8), script(FAIL, c0=CRASHED, c1=PASS), script())
+    assert " of 7 cases" in run.finding("success-rate").message

@@ -7,7 +7,7 @@ import pytest
 from gate.model.comparison import CaseInfo
 from gate.verdict.estimates import standard_error
 from gate.verdict.evidence import BREAKS, case_evidence, exact_sign_evidence, sign_evidence
-from tests.verdict.runs import FAIL, PASS, Run, passing, recorded, script, stored, suite
+from tests.verdict.runs import FAIL, LEAK, PASS, Run, passing, recorded, script, stored, suite
 
 
 def first(count, grade, others=PASS):
@@ -168,3 +168,45 @@ def test_a_break_against_a_release_counts_when_it_is_unanimous_or_significant():
     assert against(4, [PASS, *[FAIL] * 30]).blocking == {"case-regressed:c0"}
     assert against(2, FAIL).warnings >= {"case-regressed:c0"}
     assert against(6, [PASS, FAIL]).count("c0") == 6
+
+
+def test_a_few_large_rises_among_many_falls_are_no_growth():
+    def agent(case, number):
+        return passing(steps=2 if int(case[1:]) % 10 else 999)
+
+    def before(case, number):
+        return passing(steps=2 if int(case[1:]) % 10 == 0 else 4)
+
+    assert recorded(suite(60), agent, before).verdict == "pass"
+
+
+def test_one_slow_trial_costs_no_more_rounds():
+    usual = passing(latency=1)
+    assert Run(suite(3), script(usual, c0=passing(latency=9)), script(usual), trials=1).count() == 6
+
+
+def test_a_case_that_the_baseline_has_failed_is_never_a_unanimous_break():
+    cases = [CaseInfo("c0", "critical"), *suite(400)[1:]]
+    run = recorded(cases, script(c0=FAIL), script(c0=[FAIL, PASS, PASS, PASS, PASS]), rounds=5)
+    assert run.finding("case-regressed:c0").severity == "warn"
+    assert recorded(cases, script(c0=FAIL), script(), rounds=5).blocking == {"case-regressed:c0"}
+
+
+def test_a_critical_case_needs_less_evidence_than_one_beside_it():
+    cases = [CaseInfo("c0", "critical"), *suite(60)[1:]]
+    agent, before = [PASS, *[FAIL] * 8], script()
+    assert "case-regressed:c0" not in recorded(cases, script(c0=agent), before, rounds=8).blocking
+    assert "case-regressed:c0" in recorded(cases, script(c0=agent), before, rounds=9).blocking
+    assert "case-regressed:c1" not in recorded(cases, script(c1=agent), before, rounds=9).blocking
+
+
+def test_a_tolerated_drop_holds_for_recorded_runs_too():
+    assert recorded(suite(200), first(20, FAIL), script(), tolerated_drop=0.15).verdict == "pass"
+
+
+def test_no_new_runs_more_rounds_for_a_rise_that_stands_out():
+    def leaking(case, number):
+        return LEAK if (int(case[1:]) + 7 * number) % 30 < 7 else PASS
+
+    run = Run(suite(30), leaking, script(c29=LEAK), unsafe="no-new", trials=1, tolerated_drop=0.9)
+    assert any(name.startswith("leak:") for name in run.blocking)
