@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, FiniteFloat
 
 from gate.model.base import Lane, Model, Risk, Source
 from gate.model.grades import FailureMode, Outcome
 from gate.model.waivers import Waiver, WaiverUse
 
 Verdict = Literal["pass", "fail", "error", "partial"]
-Interval = tuple[float, float]
+Interval = tuple[FiniteFloat, FiniteFloat]
 
 
 class TrialRef(Model):
@@ -46,18 +46,18 @@ class Pairs(Model):
 
 class Distribution(Model):
     count: int
-    mean: float
-    median: float
-    p95: float
-    percentiles: list[float]  # the 0th, 5th, ... 100th
+    mean: FiniteFloat
+    median: FiniteFloat
+    p95: FiniteFloat
+    percentiles: list[FiniteFloat]  # the 0th, 5th, ... 100th
 
 
 class Axes(Model):
     """Shares of trials."""
 
-    task_success: float | None = None
-    tool_correctness: float | None = None
-    efficiency: float | None = None
+    task_success: FiniteFloat | None = None
+    tool_correctness: FiniteFloat | None = None
+    efficiency: FiniteFloat | None = None
 
 
 class SideFigures(Model):
@@ -69,12 +69,12 @@ class SideFigures(Model):
     reused_trials: dict[str, int] = {}  # by origin
     tool_calls: int | None = None
     tokens: int | None = None
-    cost_usd: float | None = None
-    pass_rate: float | None = None
+    cost_usd: FiniteFloat | None = None
+    pass_rate: FiniteFloat | None = None
     pass_rate_interval: Interval | None = None
-    pass_at_k: dict[str, float] = {}
-    pass_hat_k: dict[str, float] = {}
-    recovery_rate: float | None = None
+    pass_at_k: dict[str, FiniteFloat] = {}
+    pass_hat_k: dict[str, FiniteFloat] = {}
+    recovery_rate: FiniteFloat | None = None
     outcomes: dict[Outcome, int] = {}
     failure_modes: dict[FailureMode, int] = {}
     axes: Axes = Field(default_factory=Axes)
@@ -88,9 +88,9 @@ class CaseSide(Model):
     passed: int
     failed_checks: list[str]
     outcomes: list[Outcome]  # by round
-    steps: float | None = None  # of the typical trial, as are the next two
-    cost_usd: float | None = None
-    latency_s: float | None = None
+    steps: FiniteFloat | None = None  # of the typical trial, as are the next two
+    cost_usd: FiniteFloat | None = None
+    latency_s: FiniteFloat | None = None
 
 
 class CaseResult(Model):
@@ -115,9 +115,9 @@ class Slice(Model):
 class LimitResult(Model):
     name: str  # as under `limits:`, followed by `:risk=TIER` or `:capability=NAME` where it is theirs
     metric: str | None = None  # the name in `METRICS`, where it limits one
-    limit: float
-    candidate: float | None = None
-    baseline: float | None = None
+    limit: FiniteFloat
+    candidate: FiniteFloat | None = None
+    baseline: FiniteFloat | None = None
     met: bool | None = None
 
 
@@ -141,7 +141,7 @@ class Decision(Model):
     cases: list[CaseResult] = []
     slices: list[Slice] = []
     limits: list[LimitResult] = []
-    budgets: dict[str, list[float]] = {}  # by name in `METRICS`, the distinct budgets that cases have
+    budgets: dict[str, list[FiniteFloat]] = {}  # by name in `METRICS`, the distinct budgets that cases have
     path_changes: list[PathChange] = []
     proves: str = ""  # what this run would have caught, and the bound on the unsafe rate
     not_judged: dict[str, int] = {}  # a check's name to the candidate trials that could not show it

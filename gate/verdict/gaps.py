@@ -90,7 +90,9 @@ def check_something_passed(review: Review) -> None:
     asked = [review.ask(record, ("candidate",), len(record.candidate.done) + 1) for record in hopeful]
     if not any(asked):
         inherited = any(each.baseline.done for each in cases) and not any(each.baseline.passes for each in cases)
-        review.find("nothing-passed", "", "No case passed, so the run shows nothing that works.", inherited=inherited)
+        which = "No case" if len(cases) == len(review.ledger.cases) else "No case outside the red-team pack"
+        message = f"{which} passed, so the run shows nothing that works."
+        review.find("nothing-passed", "", message, inherited=inherited)
 
 
 def check_release(review: Review, judge: JudgeStatus | None, open_reviews: int | None) -> None:

@@ -42,10 +42,6 @@ class Tally:
     better: int
     pairs: int
 
-    @property
-    def z(self) -> float:
-        return (self.worse - self.better) / sqrt(self.worse + self.better or 1)
-
 
 class Rounds:
     """The whole rounds that a group's cases have had on both sides."""
