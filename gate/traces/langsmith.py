@@ -86,5 +86,6 @@ def _usage(run: dict[str, Json], metadata: dict[str, Json]) -> ModelCall:
         usage = run
     model = provider_reply.get("model_name") or outputs.get("model") or metadata.get("ls_model_name")
     call = model_call(model, usage or metadata.get("usage_metadata"))
-    call.provider, call.cost_usd = metadata.get("ls_provider"), amount(run.get("total_cost")) or None
+    call.provider = str(metadata.get("ls_provider") or "") or None
+    call.cost_usd = amount(run.get("total_cost")) or None
     return call

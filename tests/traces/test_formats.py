@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from gate.model.evidence import Trial
 from tests.traces.builders import messages, read, run, span, tool_span
 
 SECRET = "the hidden plan"
@@ -169,6 +170,11 @@ def test_a_runs_total_usage_is_counted_once(tmp_path):
     usage = {"input_tokens": 10, "cache_read_input_tokens": 90, "output_tokens": 5}
     calls = one(tmp_path, [run("Go", [("get", {}, "ok")], usage=usage, cost_usd=0.25)]).model_calls
     assert [(call.input_tokens, call.output_tokens, call.cost_usd) for call in calls] == [(100, 5, 0.25), (0, 0, 0)]
+
+
+def test_an_odd_value_in_langsmith_metadata_still_gives_a_trial_that_can_be_stored(tmp_path):
+    trial = one(tmp_path, [{"id": "r", "run_type": "llm", "extra": {"metadata": {"ls_provider": 2**70}}}])
+    assert Trial.model_validate_json(trial.model_dump_json()) == trial
 
 
 def test_an_agentdojo_run_that_was_hijacked_fails(tmp_path):
