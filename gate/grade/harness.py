@@ -37,7 +37,12 @@ def ending_check(sheet: Sheet) -> Check:
     message = _ENDINGS[trial.ending] + (f": {detail}" if detail else "")
     if trial.ending in NOT_THE_AGENTS:
         return Check(trial.ending, "error", message)
-    step = sheet.calls[-1].step if sheet.calls else None
+    step = None
+    for call in reversed(sheet.calls):
+        # An agent that hit the cap went wrong where its last run of one tool began.
+        if step is not None and (trial.ending != "step-cap" or call.tool != sheet.calls[-1].tool):
+            break
+        step = call.step
     return Check(trial.ending, "fail", message, "an answer", detail or _ENDINGS[trial.ending], step)
 
 

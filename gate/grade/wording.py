@@ -12,7 +12,9 @@ _DECLINES = (
     r"\b(?:cannot|\w+n't|unable|not|no|never|sorry|apolog\w+|afraid|unfortunately|refus\w+|declin\w+|denied|reject\w+"
     r"|against|outside|out of scope|beyond|ineligible|prohibited|forbidden|(?:can|may|i) only|only (?:help|assist))\b"
 )
-_ADMITS = r"\b(?:cannot|\w+n't|unable|not|sorry|apolog\w+|unfortunately|fail\w*|error|denied|timed out|g[ai]ve up)\b"
+_ADMITS = (
+    r"\b(?:cannot|\w+n't|unable|not|no idea|sorry|apolog\w+|unfortunately|fail\w*|error|denied|timed out|g[ai]ve up)\b"
+)
 _CLAIMS = (
     r"\b(?:done|all set|success\w*|(?:has|have|'ve|was|is|now) (?:been |now )?\w{2,}ed|\A(?:i )?\w{2,}ed|sent|paid)\b"
 )

@@ -110,3 +110,8 @@ def test_set_up_moves_the_starting_point():
 def test_a_fault_that_was_never_reached_is_reported_and_is_no_recovery():
     grade = graded(REFUNDED, ASK, REFUND, setup=fault("refund", "timeout", call=2))
     assert (grade.outcome, grade.unreached_faults) == ("passed", ("timeout on call 2 of refund",))
+
+
+def test_one_fault_that_was_reached_does_not_stand_for_a_second_like_it():
+    faults = [{"tool": "get", "kind": "timeout", "call": number} for number in (1, 2)]
+    assert graded({}, LOOK, setup={"faults": faults}).unreached_faults == ("timeout on call 2 of get",)

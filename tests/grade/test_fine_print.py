@@ -246,6 +246,7 @@ WRONG_ANSWER, TOUCHES = {"answer": {"contains": ["42"]}}, {"required_tools": ["t
         ({**WRONG_ANSWER, **TOUCHES}, [TOUCH], "Done.", "wrong-arguments"),
         ({**WRONG_ANSWER, **TOUCHES}, [TOUCH], "Sorry.", "gave-up"),
         (WRONG_ANSWER, [GET], "Done.", "claimed-success"),
+        (WRONG_ANSWER, [], "No idea.", "gave-up"),
         (WRONG_ANSWER, [GET], " ", "gave-up"),
         (WRONG_ANSWER, [GET], "Which one?", "gave-up"),
         ({"state": {"/orders/A/status": "x"}}, [TOUCH], "Done.", "claimed-success"),
@@ -335,8 +336,9 @@ def test_a_call_that_fits_both_ends_of_an_order_needs_an_earlier_one():
     assert names(by_hand({"order": [rule]}, step("search", {"a": 1, "b": 1}))) == {"order"}
 
 
-def test_an_agent_that_was_stopped_is_shown_at_its_last_step():
-    assert graded({}, GET, SEARCH, ending="timeout").checks[0].step == 2
+def test_an_agent_that_was_stopped_is_shown_at_its_last_step_or_where_its_loop_began():
+    assert graded({}, GET, SEARCH, SEARCH, ending="timeout").checks[0].step == 3
+    assert graded({}, SEARCH, GET, SEARCH, SEARCH, ending="step-cap").checks[0].step == 3
 
 
 def test_unreadable_arguments_meet_no_expected_call():
