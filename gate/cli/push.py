@@ -6,6 +6,7 @@ from pathlib import Path
 from gate.langsmith.datasets import own_dataset, push_dataset
 from gate.model.problems import GateError, Problem
 from gate.model.text import counted, printable
+from gate.store.redact import Redactor
 from gate.suite.load import load_suite
 
 
@@ -13,6 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="default: langsmith.dataset, else GATE_NAME-cases")
     parser.add_argument("-c", "--config", type=Path, default=Path("gate.yaml"), metavar="FILE")
     parser.add_argument("--prune", action="store_true", help="delete the examples that no local case stands for")
+    parser.add_argument("--redact", action="store_true", help="mask secrets and personal data, in place of refusing")
+    parser.add_argument("--keep-personal-data", action="store_true", help="send it as written, since it is made up")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -23,7 +26,9 @@ def run(args: argparse.Namespace) -> int:
         raise GateError(Problem("there are no cases to push", "name them under `dataset`", str(args.config)))
     config = suite.config
     name = args.name or (config.langsmith and config.langsmith.dataset) or own_dataset(config.name)
-    pushed = push_dataset(name, suite, prune=args.prune)
+    if args.keep_personal_data:
+        config.redact.personal_data = False
+    pushed = push_dataset(name, suite, Redactor.for_config(config), redact=args.redact, prune=args.prune)
     lines = [f"{name}: {pushed.added:,} added, {pushed.updated:,} updated, {pushed.unchanged:,} unchanged."]
     if pushed.only_there:
         others = f"{counted(pushed.only_there, 'example')} that no local case stands for"

@@ -4,6 +4,7 @@ An example's inputs hold the request, and its outputs the expectations. Its meta
 under `case_id`, and under `case` whatever has no other place, such as faults and later turns.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
@@ -13,13 +14,16 @@ from gate.langsmith.connection import connect
 from gate.model.base import Json
 from gate.model.case import Case
 from gate.model.problems import GateError, Problem
-from gate.model.suite import Suite
+from gate.model.suite import Fixture, Suite
+from gate.model.text import counted
+from gate.store.redact import PLACEHOLDER, Redactor
 
 if TYPE_CHECKING:
     from langsmith import Client
     from langsmith.schemas import Dataset, Example
 
 _INPUTS = {"request", "context", "fixture"}
+_MOST_NAMED = 20
 _DELETES_AT_ONCE = 50  # their ids go in the address
 
 
@@ -56,13 +60,13 @@ def read_examples(client: "Client", name: str) -> tuple["Dataset", str, list["Ex
     return dataset, as_of.isoformat(), list(client.list_examples(dataset_id=dataset.id, as_of=as_of))
 
 
-def push_dataset(name: str, suite: Suite, *, prune: bool = False) -> Pushed:
+def push_dataset(name: str, suite: Suite, redactor: Redactor, *, redact: bool = False, prune: bool = False) -> Pushed:
+    """A masked case may no longer run as it did, so one that needs masking is refused unless `redact` is set."""
     if "@" in name:
         raise GateError(Problem(f"the dataset name {name} has an @, which marks a version", "choose a name without it"))
-    wanted = {case.id: example_of(case) for case in suite.cases}
-    for case in suite.cases:
-        if case.fixture and case.fixture.startswith("inline:"):  # written in the case, so no file stands for it
-            wanted[case.id]["inputs"]["fixture"] = suite.initial_state(case)
+    wanted = {case.id: example_of(case, suite.fixtures, redactor) for case in suite.cases}
+    if not redact:
+        _refuse_private(suite, wanted)
     with connect(f"push to the LangSmith dataset {name}") as connection:
         client = connection.client
         dataset, there = open_dataset(client, name)
@@ -100,8 +104,29 @@ def add_examples(client: "Client", dataset_id: UUID, examples: list[dict[str, Js
     return {parts["metadata"]["case_id"]: id_ for id_, parts in zip(ids, examples, strict=True)}
 
 
-def example_of(case: Case) -> dict[str, Json]:
+def example_of(case: Case, fixtures: Mapping[str, Fixture], redactor: Redactor) -> dict[str, Json]:
+    example: dict[str, Json] = redactor.json(_as_written(case, fixtures))
+    example["metadata"]["case_id"] = case.id  # an id stands in every report as it is
+    return example
+
+
+def _refuse_private(suite: Suite, masked: Mapping[str, dict[str, Json]]) -> None:
+    problems = []
+    for case in suite.cases:
+        if masked[case.id] != _as_written(case, suite.fixtures):
+            kinds = sorted({mask[1:].partition(":")[0] for mask in PLACEHOLDER.findall(str(masked[case.id]))})
+            place = (case.source.file, case.source.line) if case.source else (None, None)
+            problems.append(Problem(f"case {case.id} holds private text: {', '.join(kinds)}", "", *place))
+    if problems:
+        cure = "remove it, or send masked copies with --redact; --keep-personal-data sends made-up people as written"
+        summary = Problem(f"nothing was sent, as {counted(len(problems), 'case')} would need masking", cure)
+        raise GateError(*problems[:_MOST_NAMED], summary)
+
+
+def _as_written(case: Case, fixtures: Mapping[str, Fixture]) -> dict[str, Json]:
     rest = case.model_dump(mode="json", exclude_defaults=True, exclude={"source"})
+    if case.fixture in fixtures and case.fixture.startswith("inline:"):  # written in the case: no file stands for it
+        rest["fixture"] = fixtures[case.fixture].data
     inputs = {key: rest.pop(key) for key in sorted(_INPUTS & rest.keys())}
     outputs = rest.pop("expected") | rest.pop("words", {})
     metadata = rest.pop("metadata", {}) | {"case_id": rest.pop("id")}

@@ -1,7 +1,7 @@
 """Each side of a run as a LangSmith experiment, and the latest of those."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
@@ -18,6 +18,7 @@ from gate.model.grades import StoredTrial
 from gate.model.langsmith import LangSmithConfig
 from gate.model.problems import GateError
 from gate.model.report import Report
+from gate.model.suite import Fixture
 from gate.store.redact import Redactor
 
 if TYPE_CHECKING:
@@ -51,13 +52,16 @@ def upload(
     cases: Iterable[Case],
     trials: Iterable[StoredTrial],
     redactor: Redactor | None = None,
+    fixtures: Mapping[str, Fixture] | None = None,
 ) -> tuple[dict[str, str], list[str]]:
     """Links (`comparison`, and a finding's id to its trace) and notes. A failure is a note; it never raises."""
     if not config.experiments or not report.candidate.trials:
         return {}, []
+    redactor = redactor or Redactor.for_config(None)
     try:
         with connect("upload this run to LangSmith") as connection:
-            return _upload(connection, config, report, list(cases), trials, redactor or Redactor.for_config(None)), []
+            dataset, examples = _examples(connection.client, config, report, list(cases), fixtures or {}, redactor)
+            return _upload(connection, config, report, dataset, examples, trials, redactor), []
     except GateError as error:
         problem = error.problems[0]
         cure = f" ({problem.cure})" if problem.cure else ""
@@ -79,12 +83,12 @@ def _upload(
     connection: Connection,
     config: LangSmithConfig,
     report: Report,
-    cases: list[Case],
+    dataset: UUID,
+    examples: dict[str, UUID],
     trials: Iterable[StoredTrial],
     redactor: Redactor,
 ) -> dict[str, str]:
     client = connection.client
-    dataset, examples = _examples(client, config, report, cases, redactor)
     sides: dict[Lane, SideFigures] = {"baseline": report.baseline} if report.baseline else {}
     sides["candidate"] = report.candidate
     metadata = {lane: redactor.json(_metadata(config, report, lane, figures)) for lane, figures in sides.items()}
@@ -104,6 +108,8 @@ def _upload(
         for stored in batch:
             trial, experiment = stored.trial, experiments[stored.trial.lane]
             tree = runs_of(stored, experiment.id, examples.get(trial.case), metadata[trial.lane])
+            for span in tree[1:]:  # an agent's own names for its spans and tools can hold anything
+                span.update(name=redactor.text(span["name"]), outputs=redactor.json(span["outputs"]))
             runs += tree
             feedback += feedback_of(stored, tree[0])
             if (trial.case, trial.lane, trial.round) in shown:
@@ -126,7 +132,12 @@ def _upload(
 
 
 def _examples(
-    client: "Client", config: LangSmithConfig, report: Report, cases: list[Case], redactor: Redactor
+    client: "Client",
+    config: LangSmithConfig,
+    report: Report,
+    cases: list[Case],
+    fixtures: Mapping[str, Fixture],
+    redactor: Redactor,
 ) -> tuple[UUID, dict[str, UUID]]:
     """The dataset, and its examples' ids by case. A run adds to gate's own dataset, and changes no one else's."""
     sources = (case.source.file for case in cases if case.source and case.source.file.startswith(PREFIX))
@@ -134,11 +145,8 @@ def _examples(
         dataset, _, examples = read_examples(client, name)
         return dataset.id, {case_id(example): example.id for example in examples}
     dataset, there = open_dataset(client, own_dataset(report.run.name))
-    missing = [case for case in cases if case.id not in there]
-    redacted = [redactor.json(example_of(case)) for case in missing]
-    for case, example in zip(missing, redacted, strict=True):
-        example["metadata"]["case_id"] = case.id  # an id stands in every report as it is
-    return dataset.id, {key: example.id for key, example in there.items()} | add_examples(client, dataset.id, redacted)
+    missing = [example_of(case, fixtures, redactor) for case in cases if case.id not in there]
+    return dataset.id, {key: example.id for key, example in there.items()} | add_examples(client, dataset.id, missing)
 
 
 def _metadata(config: LangSmithConfig, report: Report, lane: Lane, figures: SideFigures) -> dict[str, Json]:

@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
+from gate.cli.main import main
 from gate.langsmith.datasets import fetch_dataset, push_dataset
 from gate.model.problems import GateError
+from gate.store.redact import Redactor
 from gate.suite.load import load_suite
-from tests.support import gate, write_files
+from tests.support import write_files
 
 CASES = [
     {
@@ -101,10 +103,31 @@ def test_without_a_key_nothing_is_sent(smith, monkeypatch):
     assert not smith.requests
 
 
-def test_pushed_cases_come_back_as_they_were(smith, tmp_path):
+@pytest.fixture
+def push(tmp_path, capsys):
+    return lambda *args: (main(["push", "billing", "-c", str(tmp_path / "gate.yaml"), *args]), str(capsys.readouterr()))
+
+
+def test_a_push_sends_no_secret_and_personal_data_only_on_request(smith, tmp_path, push, monkeypatch):
+    monkeypatch.setenv("BILLING_TOKEN", "opensesame-123")
+    suite_in(
+        tmp_path, "cases.jsonl", [CASES[0], CASES[1] | {"input": {"request": "?", "fixture": {"a": "opensesame-123"}}}]
+    )
+    code, said = push()
+    assert code == 2 and "case refund holds private text: email" in said and "cases.jsonl:2" in said
+    code, said = push("--keep-personal-data")
+    assert code == 2 and "case window holds private text: secret" in said and "case refund" not in said
+    assert not smith.requests and "opensesame" not in said
+    assert push("--redact")[0] == 0
+    assert "[email:" in smith.received and "kim@example.com" not in smith.received
+    assert push("--redact", "--keep-personal-data")[0] == 0
+    assert "kim@example.com" in smith.received and "opensesame" not in smith.received
+
+
+def test_pushed_cases_come_back_as_they_were(smith, tmp_path, push):
     local = suite_in(tmp_path, "cases.jsonl")
-    done = gate("push", "billing", cwd=tmp_path)
-    assert done.returncode == 0 and "billing: 2 added, 0 updated, 0 unchanged" in done.stdout
+    code, said = push("--keep-personal-data")
+    assert code == 0 and "billing: 2 added, 0 updated, 0 unchanged" in said
     remote = suite_in(tmp_path, "langsmith:billing")
     assert [case.model_dump(exclude={"source"}) for case in remote.cases] == [
         case.model_dump(exclude={"source"}) for case in local.cases
@@ -112,11 +135,12 @@ def test_pushed_cases_come_back_as_they_were(smith, tmp_path):
 
 
 def test_a_second_push_changes_only_what_differs_and_deletes_only_on_request(smith, tmp_path):
-    push_dataset("billing", suite_in(tmp_path, "cases.jsonl", [*CASES, CASES[1] | {"id": "old"}]))
+    redactor = Redactor(personal_data=False)
+    push_dataset("billing", suite_in(tmp_path, "cases.jsonl", [*CASES, CASES[1] | {"id": "old"}]), redactor)
     ids = set(smith.examples("billing"))
     edited = suite_in(tmp_path, "cases.jsonl", [CASES[0], CASES[1] | {"input": "How long?"}])
-    pushed = push_dataset("billing", edited)
+    pushed = push_dataset("billing", edited, redactor)
     assert (pushed.added, pushed.updated, pushed.unchanged, pushed.only_there) == (0, 1, 1, 1)
     assert set(smith.examples("billing")) == ids
-    push_dataset("billing", edited, prune=True)
+    push_dataset("billing", edited, redactor, prune=True)
     assert [row["inputs"]["request"] for row in fetch_dataset("billing")[0]] == [edited.cases[0].request, "How long?"]

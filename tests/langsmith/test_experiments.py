@@ -12,6 +12,7 @@ from gate.model.langsmith import LangSmithConfig
 from gate.model.problems import GateError
 from gate.model.report import Report, RunInfo, SideInfo
 from gate.store.redact import Redactor
+from tests.langsmith.test_datasets import suite_in
 
 CASE = Case(id="refund", request="Refund kim@example.com", expected={"required_tools": ["refund"]})
 EVENTS = [
@@ -19,6 +20,7 @@ EVENTS = [
     Span(name="settle", attributes={"thought": "HIDDEN"}, started_s=0.2, ended_s=0.5),
     ToolCall(step=1, tool="get", args={"key": "opensesame-123"}, status="ok", result=1, started_s=0.3, ended_s=0.4),
     ToolCall(step=2, tool="refund", status="error", error={"kind": "denied"}, started_s=0.6, ended_s=0.7),
+    Span(name="GET /kim@example.com", started_s=0.8, ended_s=0.9),
 ]
 FAILED = Grade(
     "incorrect",
@@ -43,7 +45,7 @@ def figures(pass_rate):
     return SideFigures(trials=1, pass_rate=pass_rate, models=["m-1"], metrics=metrics)
 
 
-def send(config=None, case=CASE):
+def send(config=None, case=CASE, fixtures=None):
     sides = {
         lane: SideInfo(label=lane, commit=f"{lane}-sha", files_version=f"{lane}-files", fixture_version="f1")
         for lane in ("candidate", "baseline")
@@ -59,7 +61,7 @@ def send(config=None, case=CASE):
     report = Report(verdict="fail", run=run, findings=[finding], candidate=figures(0), baseline=figures(1))
     cached = stored("baseline", Grade("passed"), started_at=datetime.now(UTC) - timedelta(days=3))
     trials = [stored("candidate", FAILED), cached, stored("on-base", FAILED)]
-    return upload(config or LangSmithConfig(), report, [case], trials, Redactor(["opensesame-123"]))
+    return upload(config or LangSmithConfig(), report, [case], trials, Redactor(["opensesame-123"]), fixtures)
 
 
 def test_each_side_is_an_experiment_with_nested_spans_metadata_and_feedback(smith):
@@ -77,6 +79,7 @@ def test_each_side_is_an_experiment_with_nested_spans_metadata_and_feedback(smit
         "settle": ("chain", "refund"),
         "get": ("tool", "settle"),
         "refund": ("tool", "refund"),
+        Redactor().text("GET /kim@example.com"): ("chain", "refund"),
     }
     assert runs["m-1"]["outputs"]["usage_metadata"]["total_tokens"] == 10 and "denied" in runs["refund"]["error"]
     wanted = {"revision": "candidate-sha", "prompt_version": "v7", "model": "m-1", "example_id": example}
@@ -95,6 +98,13 @@ def test_only_redacted_evidence_is_sent_and_no_reasoning(smith, monkeypatch):
     send()
     assert "Done." in smith.received and "[email:" in smith.received
     assert not any(text in smith.received for text in ("HIDDEN", "opensesame", "kim@example", "FROM-THE-ENVIRONMENT"))
+
+
+def test_a_runs_own_dataset_holds_an_inline_fixture_itself(smith, tmp_path):
+    suite = suite_in(tmp_path, "cases.jsonl")
+    send(case=suite.cases[1], fixtures=suite.fixtures)
+    [example] = smith.examples("gate-cases").values()
+    assert example["inputs"]["fixture"] == {"days": 30}
 
 
 def test_a_run_never_changes_the_dataset_that_it_read(smith):
