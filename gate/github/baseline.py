@@ -49,7 +49,8 @@ def _before_push(job: Job, git: Git) -> str | None:
 def _last_release(git: Git) -> str:
     if _is_shallow(git):
         raise _too_shallow("the last release's tag", depth=0)
-    return git.line("describe", "--tags", "--abbrev=0", "HEAD^") or "none"
+    # The release workflow keeps its approved run under such a tag, which stays on the first commit that it approved.
+    return git.line("describe", "--tags", "--abbrev=0", "--exclude=gate*-approved", "HEAD^") or "none"
 
 
 def _present(commit: str, git: Git, depth: int) -> str:

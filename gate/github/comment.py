@@ -34,6 +34,7 @@ def render_comment(
             run_url=run_url,
             queued=queued,
             waiver_lines=lambda findings, most: _waiver_lines(findings, most, rules, commit),
+            can_be_waived=all(_waivable(each.rule, rules) for each in view.report.findings if each.blocking),
             waive_all=waiver_line("all", commit) if _waivable("all", rules) else None,
         )
         if len(text.encode()) <= MOST_BODY_BYTES:

@@ -130,8 +130,8 @@ class FakeGitHub:
     def own_comments(self):
         return [comment["body"] for comment in self.comments if comment["user"]["login"] == self.login]
 
-    def git(self, *args, missing=404):
-        done = subprocess.run(["git", *args], cwd=self.git_folder, capture_output=True)
+    def git(self, *args, missing=404, input=None):
+        done = subprocess.run(["git", *args], cwd=self.git_folder, capture_output=True, input=input)
         if done.returncode:
             raise Refusal(missing, "Not Found")
         return done.stdout
@@ -267,12 +267,15 @@ class FakeGitHub:
 
     @route("GET", "/contents/{path}")
     def _contents(self, path, query):
-        sha = self.git("rev-parse", "--verify", f"{query['ref']}:{path}").decode().strip()
-        if self.git("cat-file", "-t", sha).strip() == b"tree":
+        header, _, rest = self.git("cat-file", "--batch", input=f"{query['ref']}:{path}\n".encode()).partition(b"\n")
+        if header.endswith(b" missing"):
+            raise Refusal(404, "Not Found")
+        sha, kind, _ = header.decode().split()
+        if kind == "tree":
             return 200, [
                 {"path": f"{path}/{name}"} for name in self.git("ls-tree", "--name-only", sha).decode().split()
             ]
-        content = self.git("cat-file", "blob", sha)
+        content = rest[:-1]
         encoding, text = ("none", "") if len(content) > 2**20 else ("base64", _base64(content))
         return 200, {"type": "file", "path": path, "sha": sha, "encoding": encoding, "content": text}
 

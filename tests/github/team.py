@@ -1,6 +1,7 @@
 """A small repository with a gate, and the things that its people do on GitHub."""
 
 import re
+from functools import cache
 
 from gate.github.workflows import workflow_files
 from tests.github.fake_github import REPOSITORY
@@ -50,6 +51,8 @@ FILES = {
     "fixtures/default.json": {"tickets": {"T1": {"status": "open"}, "T2": {"status": "open"}}},
 }
 
+workflows = cache(workflow_files)
+
 
 class Team:
     def __init__(self, repo, github, scratch):
@@ -60,7 +63,7 @@ class Team:
         self.use_workflows()
 
     def use_workflows(self, config="gate.yaml", **options):
-        self.runner.workflows = workflow_files(config, "main", action="example/gate@v1", **options)
+        self.runner.workflows = workflows(config, "main", action="example/gate@v1", **options)
 
     def start(self, files=FILES):
         self.base = self.repo.commit(files)

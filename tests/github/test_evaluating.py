@@ -23,6 +23,7 @@ from tests.support import ROOT
 def history(team):
     team.repo.commit()
     team.repo.git("tag", "v1")
+    team.repo.git("tag", "gate-approved", team.repo.commit({"approved.md": ""}))
     team.start().push({"notes.md": "one"})
     team.push({"notes.md": "two"})
     team.repo.git("branch", "merge", team.trial_merge())

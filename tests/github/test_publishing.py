@@ -91,6 +91,18 @@ def test_one_cause_in_two_thousand_cases_is_counted_and_waived_by_its_rule(publi
     assert team.waiver_lines("Meant") == f"/gate waive case-regressed:*@{head} Meant"
 
 
+def test_the_first_lines_name_what_was_waived_and_offer_no_waiver_that_the_policy_forbids(publisher, team):
+    head = publisher.open_pull(policy={"waivers": {"rules": ["case-regressed"]}})
+    publisher(report_of(head, REGRESSED, finding("growth:steps")))
+    assert "**Now:** Push a fix. The policy does not let" in team.the_comment
+    team.github.add_comment("maintainer", team.waiver_lines("Meant"))
+    publisher.blocked()
+    first_lines = team.the_comment.partition("### Waivers")[0]
+    assert "- Waived: " in first_lines and "`close`" in first_lines and "Merge when ready" in first_lines
+    publisher(report_of(head))
+    assert "<details><summary>1 waiver not applied" in team.the_comment
+
+
 def test_a_502_after_each_write_posts_nothing_twice(publisher, team):
     publisher.open_pull()
     team.github.faults += [Fault("POST", path, 502, after=True) for path in ("/comments$", "/statuses/")]

@@ -7,6 +7,7 @@ import yaml
 from gate.github import workflows
 from gate.github.workflows import PLACEHOLDER, default_action, workflow_files
 from gate.model.problems import GateError
+from tests.github.runner import evaluated
 
 
 def parsed(config="gate.yaml", branch="main", **options):
@@ -21,6 +22,22 @@ def test_no_job_has_both_a_checkout_and_a_token_that_can_write(options):
             checkouts = [step for step in job["steps"] if step.get("uses", "").startswith("actions/checkout")]
             assert bool(checkouts) != ("write" in job["permissions"].values())
             assert all(step["with"]["persist-credentials"] is False for step in checkouts)
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "before", "starts"),
+    [
+        ("User", "/gate  waive all@1234567 Outage", None, True),
+        ("User", "Withdrawn", "/gate\xa0waive all@1234567 Outage", True),
+        ("User", "See evals/gate.yaml", None, False),
+        ("Bot", "/gate waive all@1234567 <reason>", None, False),
+    ],
+)
+def test_the_follow_up_starts_for_every_spelling_of_a_waiver_and_never_for_its_own_comment(kind, body, before, starts):
+    job = parsed()[".github/workflows/gate-follow-up.yml"]["jobs"]["publish"]
+    comment = {"body": body, "user": {"type": kind}}
+    event = {"issue": {"pull_request": {"url": ""}}, "comment": comment, "changes": {"body": {"from": before}}}
+    assert bool(evaluated(job["if"], {"github": {"event": event}})) == starts
 
 
 def test_odd_paths_and_branches_stay_values():
