@@ -4,11 +4,14 @@ ARG BASE=docker.io/library/python:3.12-slim-bookworm
 FROM ${BASE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 COPY requirements/build.txt requirements/runtime.txt /source/requirements/
-RUN python3 -m venv /build \
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends binutils \
+    && python3 -m venv /build \
     && /build/bin/pip install --require-hashes --no-deps -r /source/requirements/build.txt \
     && python3 -m venv --without-pip /opt/gate \
-    && /build/bin/pip --python /opt/gate/bin/python install \
-        --require-hashes --no-deps --only-binary :all: -r /source/requirements/runtime.txt
+    && /build/bin/pip --python /opt/gate/bin/python install --no-compile \
+        --require-hashes --no-deps --only-binary :all: -r /source/requirements/runtime.txt \
+    && find /opt/gate/lib -name '*.so' -exec strip --strip-unneeded {} +
 # gate/bundled links to the three folders after it, and the wheel takes copies.
 COPY pyproject.toml README.md /source/
 COPY gate /source/gate
@@ -17,13 +20,20 @@ COPY policies /source/policies
 COPY examples/incidents /source/examples/incidents
 RUN /build/bin/pip wheel --no-deps --no-build-isolation --wheel-dir /wheel /source \
     && /build/bin/pip --python /opt/gate/bin/python install --no-deps /wheel/*.whl
+# Importing the libraries shows that they still load, and compiles only the parts that gate uses.
+RUN /opt/gate/bin/python -I -c "from gate.judges.library import metric_classes; metric_classes(); \
+import gate.cli.run, gate.pipeline.publish, genai_prices, langsmith.client, mcp.server, openai.resources, psutil, \
+opentelemetry.exporter.otlp.proto.http.trace_exporter, rapidfuzz, regex, rich.progress, uvicorn, zstandard"
 
 FROM ${BASE}
 # The runner mounts its workspace, token files and commands under /github, and the host's Docker in /var/run.
 # Only root can enter either, whatever the modes of the files on the host.
+# Git's package brings Perl's library, servers and translations, none of which a clone or a fetch uses.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git \
-    && rm -rf /var/lib/apt/lists/* \
+    && rm -rf /var/lib/apt/lists/* /usr/share/locale/* /usr/share/man/* \
+        /usr/share/perl /usr/lib/*/perl /usr/lib/*/libperl* /usr/bin/scalar /usr/bin/git-shell \
+    && (cd /usr/lib/git-core && rm -f scalar git-shell git-daemon git-http-backend git-http-push git-imap-send) \
     && groupadd --gid 10001 agent \
     && useradd --uid 10001 --gid 10001 --create-home agent \
     && rm /var/run \

@@ -14,6 +14,10 @@ concurrency:
 jobs:
   check:
     runs-on: ubuntu-latest
+    # .ci/run expects Debian and root. Go builds actionlint, and buildah needs the privileges to mount.
+    container:
+      image: golang:1.25-bookworm
+      options: --privileged --init
     timeout-minutes: 45
     permissions:
       contents: read
@@ -21,12 +25,7 @@ jobs:
       - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses] GitHub's own action, by its major version
         with:
           persist-credentials: false
-      - name: Provide micromamba, which installs actionlint
-        run: |
-          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/mamba" --override-channels -c conda-forge micromamba
-          sudo cp "$RUNNER_TEMP/mamba/bin/micromamba" /usr/local/bin/
-      - uses: actions/setup-python@v6 # zizmor: ignore[unpinned-uses] GitHub's own action, by its major version
-        with:
-          python-version: "3.11"
-      # As root, because it installs Debian's packages and builds the image.
-      - run: sudo env "PATH=$PATH" .ci/run
+      - run: git config --system safe.directory "$GITHUB_WORKSPACE"
+      # actionlint passes the workflows' scripts to it.
+      - run: apt-get update -q && apt-get install -y -q --no-install-recommends shellcheck
+      - run: .ci/run
