@@ -1,6 +1,7 @@
 """The `gate` command. Only the module of the command that was asked for is imported."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -33,6 +34,7 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every package's metadata
+    gc.set_threshold(200_000, 20, 100)  # imports and trials pile up many objects, and make few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(
@@ -48,7 +50,9 @@ def main(argv: list[str] | None = None) -> int:
             module = import_module(f"gate.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    return _guarded(parser.parse_args(argv))
+    exit_code = _guarded(parser.parse_args(argv))
+    gc.freeze()  # or the interpreter would look through everything once more as it exits
+    return exit_code
 
 
 def _guarded(args: argparse.Namespace) -> int:

@@ -1,7 +1,6 @@
 """`gate run`"""
 
 import argparse
-import gc
 import re
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from gate.model.report import Report
 from gate.model.suite import Suite
 from gate.pipeline.options import RunOptions
 from gate.pipeline.run import run_gate
-from gate.report.terminal import print_summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,8 +59,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def execute(options: RunOptions) -> Report:
-    gc.set_threshold(100_000, 20, 100)  # a run piles up many objects and makes few cycles
     view = run_gate(options, progress_for_stderr(), _open_reviews)
+    from gate.report.terminal import print_summary  # not before the workers start
+
     print_summary(view)
     return view.report
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gate.model.base import Json
-from gate.model.case import Case
+from gate.model.case import Case, case_digest
 from gate.model.config import Config
 from gate.model.policy import Policy
 from gate.model.tools import Tool
@@ -15,7 +15,6 @@ from gate.model.waivers import Waiver
 class Fixture:
     data: Json
     digest: str
-    json_file: Path | None = None  # set where the file is plain UTF-8 JSON, which a worker then reads itself
 
 
 @dataclass
@@ -29,9 +28,15 @@ class Suite:
     tools: dict[str, Tool] = field(default_factory=dict)
     checks: list[str] = field(default_factory=list)  # names of the sandbox's own checks
     files: list[Path] = field(default_factory=list)  # every file that was read, and the sandbox
+    digests: dict[str, str] = field(default_factory=dict)  # by case id; whoever changes a case drops its entry
     dataset_version: str = ""
     fixture_version: str = ""
     sandbox_version: str = ""
+
+    def digest_of(self, case: Case) -> str:
+        if case.id not in self.digests:
+            self.digests[case.id] = case_digest(case)
+        return self.digests[case.id]
 
     def initial_state(self, case: Case) -> Json:
         return self.fixtures[case.fixture].data if case.fixture else {}

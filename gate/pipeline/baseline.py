@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gate.checkout.affected import is_affected
+from gate.checkout.affected import idle_patterns, is_affected
 from gate.checkout.project import Project
 from gate.model.config import Config
 from gate.model.problems import GateError, Problem
@@ -32,7 +32,10 @@ def choose_baseline(project: Project, asked: str | None, notes: list[str]) -> Ch
         notes.append("There is no commit to compare with, so the candidate is judged alone.")
         return Choice()
     if asked is None:
-        return Choice(project.default_branch() or "the default branch", commit=project.default_baseline())
+        commit = project.default_baseline()
+        if commit == project.head and not project.uncommitted:
+            notes.append("Both sides are this commit, so no regression can show. To judge it, add `--baseline HEAD~`.")
+        return Choice(project.default_branch() or "the default branch", commit=commit)
     if asked.lower() == "none":
         return Choice()
     if not (Path(asked) / "report.json").exists():
@@ -60,8 +63,11 @@ def base_layout(workspace: Workspace, commit: str) -> Layout | None:
         raise GateError(*(replace(each, message=lead + each.message, file=path) for each in error.problems)) from None
 
 
-def can_matter(project: Project, commit: str, base: Layout, candidate: Layout) -> bool:
+def can_matter(project: Project, commit: str, base: Layout, candidate: Layout, notes: list[str]) -> bool:
     if not base.config.paths:
+        return True
+    if idle := idle_patterns(base.patterns(), project.files(commit)):
+        notes.append(f"`paths` has {idle[0]}, which matches no file, so every change is run.")
         return True
     suite_paths = [*base.suite_paths(), *candidate.suite_paths()]
     try:
@@ -89,12 +95,12 @@ class BaselineRevision:
         self._borrowed = set() if layout else self._borrow_gate_files(candidate)
         self.side.launch(with_agent=self.side.layout.config.agent is not None)
 
-    def load(self, declared: Suite, fetch: FetchDataset, notes: list[str]) -> None:
+    def load(self, candidate: Suite, declared: Suite, fetch: FetchDataset, notes: list[str]) -> None:
         """`declared` is the candidate's suite before its sandbox added to it."""
         if not self.has_config:
             self._load_borrowed(declared, notes)
             return
-        suite, problems = load_suite(self.side.config_file, fetch_dataset=fetch)
+        suite, problems = load_suite(self.side.config_file, fetch_dataset=fetch, twin=candidate)
         if suite.config.agent is None:
             self.runs = False
             notes.append("The baseline's gate.yaml has no agent, so the candidate is judged alone.")

@@ -1,7 +1,8 @@
 """Runs the trials that the verdict asks for, grades them and stores them."""
 
 import asyncio
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,8 @@ from gate.store.folder import RunFolder
 
 if TYPE_CHECKING:
     from gate.judges.panel import Panel
+
+QUICK_TRIAL_S = 0.03
 
 
 @dataclass
@@ -62,8 +65,7 @@ class Execution:
         queue = iter(pending)
         try:
             async with asyncio.TaskGroup() as tasks:
-                for _ in range(min(self._concurrency, len(pending))):
-                    tasks.create_task(self._work(queue, regraded))
+                await self._staff(lambda: tasks.create_task(self._work(queue, regraded)), len(pending))
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         if self._provider.outage:  # the trials under way have ended, so that none of their writes is lost
@@ -76,6 +78,17 @@ class Execution:
             track.pool.close()
             if track.cache:
                 track.cache.close()
+
+    async def _staff(self, start: Callable[[], asyncio.Task[None]], trials: int) -> None:
+        """Adds slots while trials wait on something. Trials that only compute gain nothing from more than the cores."""
+        most = min(self._concurrency, trials)
+        first = start()
+        running = 1 + len([start() for _ in range(min(most, 2 * (os.cpu_count() or 1)) - 1)])
+        while running < most and not first.done():
+            before = len(self.finished)
+            await asyncio.wait([first], timeout=QUICK_TRIAL_S)
+            if len(self.finished) - before < running / 2 and not first.done():
+                running += len([start() for _ in range(most - running)])
 
     def _can_regrade(self, request: TrialRequest, asked: set[TrialRequest]) -> bool:
         if request._replace(lane="candidate") not in asked:
@@ -96,7 +109,7 @@ class Execution:
             self._provider.saw(trial, probing)
 
     async def _keep(self, trial: Trial, version: Version) -> Graded:
-        track, (case, fixture) = self._tracks[trial.lane], version
+        track, (case, fixture, key) = self._tracks[trial.lane], version
         if trial.lane == "on-base" and self._base_checks:
             events = [event for event in trial.events if event.type != "team_check"]
             trial.events = [*events, *await self._base_checks.check(trial, case, fixture)]
@@ -104,7 +117,7 @@ class Execution:
         grade = grade_trial(trial, case, track.tools, fixture.data if fixture else {}, judged, passes)
         if grade.outcome == "incorrect" and blame_provider(trial, went_wrong=True):
             grade = grade_trial(trial, case, track.tools, fixture.data if fixture else {}, judged, passes)
-        stored = self._folder.add(StoredTrial(key=f"{track.key}-{version.key}", trial=trial, grade=grade))
+        stored = self._folder.add(StoredTrial(key=f"{track.key}-{key}", trial=trial, grade=grade))
         if (
             track.cache
             and grade.outcome != "could-not-execute"

@@ -1,7 +1,12 @@
 """What a run is asked to do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from gate.model.suite import Suite
+
+CountReviews = Callable[[Suite], int | None]
 
 
 @dataclass
@@ -19,3 +24,7 @@ class RunOptions:
     live: bool = False
     user: tuple[int, int] | None = None  # the uid and gid that run the repository's code
     image: str | None = None
+
+
+def is_same(folder: Path, other: Path) -> bool:
+    return folder.resolve() == other.resolve()

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from gate.grade.describe import describe
 from gate.model.base import Lane, digest
-from gate.model.case import Case, case_digest
+from gate.model.case import Case
 from gate.model.comparison import CaseInfo
 from gate.model.problems import GateError, Problem
 from gate.model.suite import Fixture, Suite
@@ -20,10 +20,12 @@ _SEEN_BY_AGENT = ("request", "context", "turns", "now", "user", "faults", "plant
 class Version(NamedTuple):
     case: Case
     fixture: Fixture | None
+    key: str
 
-    @property
-    def key(self) -> str:
-        return digest(case_digest(self.case), self.fixture.digest if self.fixture else "")
+    @classmethod
+    def of(cls, case: Case, suite: Suite) -> "Version":
+        fixture = suite.fixtures.get(case.fixture or "")
+        return cls(case, fixture, digest(suite.digest_of(case), fixture.digest if fixture else ""))
 
     def looks_like(self, other: "Version") -> bool:
         """To the agent, so that one trial can be graded on both."""
@@ -65,11 +67,11 @@ def make_plan(suite: Suite, base: Suite | None, edits: Edits, ids: Sequence[str]
             plan.unselected.add(name)
             continue
         if case:
-            plan.candidate[name] = Version(case, suite.fixtures.get(case.fixture or ""))
+            plan.candidate[name] = Version.of(case, suite)
             info = describe(case, suite.tools)
             info.change = "added" if base and not old else "same"
         if base and old and (not case or name in edits):
-            plan.base[name] = Version(old, base.fixtures.get(old.fixture or ""))
+            plan.base[name] = Version.of(old, base)
             if case:
                 info.change, info.base = "edited", describe(old, base.tools)
             else:
@@ -97,7 +99,7 @@ def make_live_plan(suite: Suite, ids: Sequence[str], tags: Sequence[str]) -> Pla
         if case.expected.state or case.faults or case.planted or case.tools:
             message = f"the live case {case.id} has `state`, `faults`, `planted` or `tools`, which need the sandbox"
             raise GateError(Problem(message, "expect calls or an answer"))
-    versions = {case.id: Version(case, suite.fixtures.get(case.fixture or "")) for case in cases}
+    versions = {case.id: Version.of(case, suite) for case in cases}
     return Plan([describe(case, suite.tools) for case in cases], versions, selection="--live")
 
 

@@ -1,5 +1,7 @@
 """Gets both sides to the point where trials can run."""
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -31,8 +33,15 @@ class Prepared:
 
 
 def prepare(
-    workspace: Workspace, options: RunOptions, layout: Layout, choice: Choice, base: Layout | None, notes: list[str]
+    workspace: Workspace,
+    options: RunOptions,
+    layout: Layout,
+    choice: Choice,
+    base: Layout | None,
+    notes: list[str],
+    meanwhile: Callable[[], object],
 ) -> Prepared:
+    """`meanwhile` is work of the caller's, to be done while the workers import."""
     candidate = Side(workspace, "candidate", None, layout)
     candidate.launch()
     revision = BaselineRevision(workspace, choice.commit, base, candidate) if choice.commit else None
@@ -46,10 +55,13 @@ def prepare(
     if problems:
         raise GateError(*problems)
     declared = replace(suite)
+    meanwhile()
     if problems := candidate.load(suite):
         raise GateError(*in_order(problems))
     if revision:
-        revision.load(declared, fetch, notes)
+        revision.load(suite, declared, fetch, notes)
+    if unset := [name for name in layout.agent.env if "=" not in name and name not in os.environ]:
+        notes.append(f"Named under `agent.env`, but not set: {', '.join(unset)}.")
     if base:
         notes += rule_differences(base.config, layout.config)
         # A change cannot meet a budget by lowering a price.

@@ -142,7 +142,7 @@ def _version(side: Side, name: str) -> Version:
         raise GateError(Problem(f"the suite no longer has a case {name}", "put it back, or name its gate.yaml with -c"))
     if case.live:
         raise GateError(Problem(f"{name} is a `live` case, and a replay never uses real tools", "run it again"))
-    return Version(case, side.suite.fixtures.get(case.fixture or ""))
+    return Version.of(case, side.suite)
 
 
 def _run(side: Side, version: Version, stored: Trial, originals: Originals, interrupts: Interrupts) -> Trial:

@@ -5,7 +5,9 @@ import shlex
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gate import __version__
 from gate.checkout.project import Project, find_project, repository_root
@@ -16,22 +18,22 @@ from gate.model.suite import Suite
 from gate.pipeline.baseline import base_layout, can_matter, choose_baseline
 from gate.pipeline.interrupts import Interrupts
 from gate.pipeline.layout import Layout
-from gate.pipeline.options import RunOptions
-from gate.pipeline.output import write_outputs
+from gate.pipeline.options import CountReviews, RunOptions, is_same
 from gate.pipeline.prepare import prepare
 from gate.pipeline.progress import Progress
 from gate.pipeline.reuse import read_release
 from gate.pipeline.side import Workspace
-from gate.pipeline.trials import CountReviews, Trials, is_same
-from gate.report.view import View
 from gate.store.folder import RunFolder
 from gate.store.places import cache_dir
 from gate.store.redact import Redactor
 from gate.suite.config import load_config
 from gate.suite.load import load_suite
 
+if TYPE_CHECKING:
+    from gate.report.view import View
 
-def run_gate(options: RunOptions, progress: Progress, count_reviews: CountReviews | None = None) -> View:
+
+def run_gate(options: RunOptions, progress: Progress, count_reviews: CountReviews | None = None) -> "View":
     """Whatever stops the run ends in a report with the verdict `error`."""
     if options.baseline and is_same(Path(options.baseline), options.out):
         raise GateError(Problem("--baseline and --out name one folder", "give this run its own --out"))
@@ -89,15 +91,20 @@ class _Run:
             base = base_layout(workspace, choice.commit) if choice.commit else None
             if base:
                 self.folder.redactor = Redactor.for_config(layout.config, base.config)
-            chosen = options.cases or options.tags
-            if choice.commit and base and not chosen and not can_matter(project, choice.commit, base, layout):
+            chosen = options.cases or options.tags or options.policy
+            if (
+                choice.commit
+                and base
+                and not chosen
+                and not can_matter(project, choice.commit, base, layout, self._notes)
+            ):
                 info.not_affected = True
                 info.candidate = SideInfo(label="working tree", commit=project.head)
                 info.baseline = SideInfo(label=choice.label, commit=choice.commit)
                 return self.report(Decision(verdict="partial" if options.shard else "pass"))
 
             self._progress.stage("Preparing both sides" if choice.commit else "Preparing the candidate")
-            prepared = prepare(workspace, options, layout, choice, base, self._notes)
+            prepared = prepare(workspace, options, layout, choice, base, self._notes, _import_later_stages)
             suite = self._suite = prepared.suite
             self._notes += prepared.candidate.manifest.notes
             self._extras.update(policy=suite.policy, suite_changes=prepared.changes)
@@ -107,6 +114,8 @@ class _Run:
                 info.baseline = prepared.baseline.info(choice.label)
             elif choice.release:
                 info.baseline = read_release(choice.release, prepared.plan, prepared.changes)
+
+            from gate.pipeline.trials import Trials
 
             trials = Trials(prepared, options, self.folder, choice.release, self._progress)
             trials.reuse()
@@ -132,17 +141,21 @@ class _Run:
                 finding.message = redactor.text(finding.message)
         return report
 
-    def write(self, report: Report) -> View:
+    def write(self, report: Report) -> "View":
+        from gate.pipeline.output import write_outputs
+
         return write_outputs(self.folder, report, self._templates, cache_dir())
 
-    def upload(self, report: Report) -> View | None:
+    def upload(self, report: Report) -> "View | None":
         """Comes after the local report is whole, and cannot change the verdict."""
         settings = self._suite and self._suite.config.langsmith
         if not self._suite or not settings or not report.cases or report.verdict == "partial":
             return None
         from gate.langsmith.experiments import upload
 
-        links, notes = upload(settings, report, self._suite.cases, self.folder.trials(), self.folder.redactor)
+        links, notes = upload(
+            settings, report, self._suite.cases, self.folder.trials(), self.folder.redactor, self._suite.fixtures
+        )
         report.links, report.notes = {**report.links, **links}, [*report.notes, *notes]
         return self.write(report)
 
@@ -181,6 +194,12 @@ class _Run:
         )
         finding = Finding(id="suite-weakened", rule="suite-weakened", message=message)
         return self.report(Decision(verdict="partial" if self._options.shard else "fail", findings=[finding]))
+
+
+def _import_later_stages() -> None:
+    """A third of gate's start-up, put off until the workers are starting on another core."""
+    import_module("gate.pipeline.trials")
+    import_module("gate.pipeline.output")
 
 
 def _rerun(options: RunOptions) -> str:

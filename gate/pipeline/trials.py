@@ -1,7 +1,7 @@
 """From prepared sides to a decision: reuse the trials we have, run those that the verdict wants, and decide."""
 
 import gc
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,16 +12,16 @@ from gate.model.decision import Decision
 from gate.model.grades import Graded, StoredTrial
 from gate.model.judging import JudgeStatus, needs_judge
 from gate.model.problems import GateError
-from gate.model.suite import Suite
 from gate.pipeline.execution import Execution, Track
 from gate.pipeline.interrupts import Interrupts
 from gate.pipeline.loop import settle
-from gate.pipeline.options import RunOptions
+from gate.pipeline.options import CountReviews, RunOptions, is_same
 from gate.pipeline.prepare import Prepared
 from gate.pipeline.progress import Progress
 from gate.pipeline.reuse import Reuse
 from gate.pipeline.side import Side
 from gate.run.pool import Pool
+from gate.run.slot import allow_open_files
 from gate.store.cache import TrialCache
 from gate.store.folder import RunFolder
 from gate.store.places import cache_dir
@@ -29,8 +29,6 @@ from gate.verdict.comparison import Comparison
 
 if TYPE_CHECKING:
     from gate.judges.panel import Panel
-
-CountReviews = Callable[[Suite], int | None]
 
 
 class Trials:
@@ -82,6 +80,7 @@ class Trials:
             finally:
                 self._execution.close()
 
+        allow_open_files()
         gc.freeze()  # the suite lives to the end, so looking through it for garbage is wasted
         try:
             interrupts.run(work())
@@ -94,7 +93,6 @@ class Trials:
             return [str(error)]
         finally:
             interrupts.disarm()
-            gc.unfreeze()
         return []
 
     def decide(self, errors: list[str], count_reviews: CountReviews | None) -> Decision:
@@ -147,7 +145,3 @@ class Trials:
         key, max_age = side.key(suite.config), timedelta(days=suite.policy.cache_max_age_days)
         cache = TrialCache(cache_dir(), key, max_age) if cached and self._options.cache and max_age else None
         return Track(pool, side.suite.tools, key, cache)
-
-
-def is_same(folder: Path, other: Path) -> bool:
-    return folder.resolve() == other.resolve()

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import mmap
 import os
+import resource
 import socket
 from dataclasses import dataclass
 
@@ -10,6 +12,7 @@ from gate.run.worker import Worker
 from gate.worker.wire import END, frame
 
 MOST_EVIDENCE = 64 * 2**20
+PIPE_SIZE = max(65_536, 16 * mmap.PAGESIZE)
 KEPT_OUTPUT = 16_384  # at each end
 
 
@@ -21,12 +24,21 @@ class Received:
     exit_code: int | None = None
 
 
+def allow_open_files() -> None:
+    """A slot takes four descriptors, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 8192 if hard == resource.RLIM_INFINITY else min(hard, 8192)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
 class Slot:
     def __init__(self, worker: Worker, shared: bool) -> None:
         self._loop = asyncio.get_running_loop()
         pairs = [socket.socketpair() for _ in range(2)]
         (self._channel, their_channel), (self._control, their_control) = pairs
         self._output, their_output = os.pipe()  # /dev/stdout cannot be opened where it is a socket
+        self._pipe, their_pipe = os.pipe()
         self.alive = True
         self._dying = False
         self._said = b""
@@ -34,12 +46,14 @@ class Slot:
         self._events = bytearray()
         self._printed = bytearray()
         self._dropped = 0
-        opened = worker.open_slot([their_channel.fileno(), their_output, their_control.fileno()], shared)
+        opened = worker.open_slot([their_channel.fileno(), their_pipe, their_output, their_control.fileno()], shared)
         their_channel.close()
         their_control.close()
         os.close(their_output)
+        os.close(their_pipe)
+        os.set_blocking(self._pipe, False)
         self._readers = {
-            self._channel.fileno(): self._read_events,
+            self._channel.fileno(): self._answer_bell,
             self._output: self._read_output,
             self._control.fileno(): self._read_control,
         }
@@ -89,6 +103,7 @@ class Slot:
         self._channel.close()
         self._control.close()
         os.close(self._output)
+        os.close(self._pipe)
 
     async def _send(self, data: bytes) -> None:
         with contextlib.suppress(OSError):
@@ -99,13 +114,12 @@ class Slot:
             self._waiter.set_result(cut)
 
     def _time_up(self) -> None:
-        while self._read_events():  # a busy controller is no reason to fail a trial that has ended
-            pass
+        self._read_events()  # a busy controller is no reason to fail a trial that has ended
         self._end("timeout")
 
     def _read(self, fd: int) -> bytes:
         try:
-            data = os.read(fd, 65_536)
+            data = os.read(fd, PIPE_SIZE)
         except BlockingIOError:
             return b""
         except OSError:
@@ -114,10 +128,15 @@ class Slot:
             self._loop.remove_reader(fd)
         return data
 
-    def _read_events(self) -> bool:
-        data, events = self._read(self._channel.fileno()), self._events
+    def _answer_bell(self) -> None:
+        self._read(self._channel.fileno())
+        self._read_events()
+
+    def _read_events(self) -> None:
+        """One read empties the pipe."""
+        data, events = self._read(self._pipe), self._events
         if not data or not self._waiter or self._waiter.done():
-            return False
+            return
         if self._timeout_after_import and not events:
             self._timer.cancel()
             self._timer = self._loop.call_later(self._timeout_after_import, self._time_up)
@@ -129,7 +148,6 @@ class Slot:
             events.startswith(END, events.rfind(b"\n", 0, -1) + 1) or events.find(b"\n" + END, searched) >= 0
         ):
             self._end(None)
-        return True
 
     def _read_output(self) -> bool:
         data = self._read(self._output)
@@ -147,8 +165,7 @@ class Slot:
         except OSError:
             said = b""
         self._said = said
-        while self._read_events():
-            pass
+        self._read_events()
         self._loop.remove_reader(self._control.fileno())
         self._dying = True
         self._end("exited" if said else "lost")

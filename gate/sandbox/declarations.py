@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
+from types import CoroutineType
 from typing import Any, TypeVar
 
 from gate.sandbox.errors import ToolError
@@ -139,7 +140,7 @@ class Sandbox:
 
 def settle(result: Any) -> Any:
     """Awaits a tool's or hook's coroutine in a thread, since the agent's own loop may be running in this one."""
-    if not inspect.iscoroutine(result):
+    if type(result) is not CoroutineType:
         return result
     import asyncio
     from concurrent.futures import ThreadPoolExecutor

@@ -27,8 +27,14 @@ def _as_json(value: Any) -> Any:
 
 
 DEEPEST = 100
-encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_as_json, skipkeys=True).encode
+# What JSONEncoder.encode builds anew for each value, which takes longer than encoding a small one.
+_pieces = json.encoder.c_make_encoder(None, _as_json, json.encoder.encode_basestring, None, ":", ",", False, True, True)  # type: ignore[attr-defined]
 _SCALARS = frozenset((str, int, float, bool, type(None)))
+_TEXT = frozenset((str,))
+
+
+def encode(value: Any) -> str:
+    return "".join(_pieces(value, 0))
 
 
 def plain(value: Any, depth: int = DEEPEST) -> Any:
@@ -38,6 +44,8 @@ def plain(value: Any, depth: int = DEEPEST) -> Any:
     if not depth:
         raise ValueError(f"a value is nested more than {DEEPEST} deep")
     if isinstance(value, dict):
+        if _SCALARS.issuperset(map(type, value.values())) and _TEXT.issuperset(map(type, value)):
+            return dict(value)
         return {
             key if type(key) is str else str(plain(key)): item if type(item) in _SCALARS else plain(item, depth - 1)
             for key, item in value.items()

@@ -43,11 +43,16 @@ def resolve(document: Any, pointer: str) -> Any:
     return descend(document, split(pointer))
 
 
+@lru_cache(maxsize=4096)
+def _pieces_of(template: str) -> tuple[str, ...]:
+    return tuple(PLACEHOLDER.split(template))
+
+
 def fill(template: str | None, args: Mapping[str, Any]) -> str | None:
     """The pointer that a call aims at, or None where an argument that it needs is absent."""
     if template is None:
         return None
-    pieces = PLACEHOLDER.split(template)
+    pieces = list(_pieces_of(template))
     for index in range(1, len(pieces), 2):
         value = args.get(pieces[index])
         if value is None:

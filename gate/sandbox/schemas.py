@@ -116,6 +116,8 @@ def violation(schema: Any, value: Any, where: str = "") -> str | None:
     if not isinstance(schema, dict):
         return None if schema else f"there is no argument {where}"
     kinds = schema.get("type")
+    if len(schema) == 1 and kinds == _JSON_TYPES[type(value)]:
+        return None
     if kinds and not (_is_a(value, kinds) if isinstance(kinds, str) else any(_is_a(value, kind) for kind in kinds)):
         return f"{where} must be of type {kinds}, not {encode(value)[:80]}"
     if "enum" in schema and not any(matches(option, value) for option in schema["enum"]):

@@ -1,7 +1,7 @@
 """One trial's use of the sandbox. Each call is reported before it runs, so that the attempt survives a crash."""
 
-import threading
 import time
+from _thread import RLock  # `threading` would add a third to the cost of each fork
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -28,7 +28,7 @@ class Session:
     ) -> None:
         self.tools, self.state, self.emit = tools, state, emit
         self.trial: Any = None  # what hooks and tools get as `trial`
-        self.lock = threading.RLock()
+        self.lock = RLock()
         self.calls: list[Event] = []
         self.turn: int | None = None
         self.closed = False
@@ -137,7 +137,8 @@ class Session:
         outcome = self._execute(tool, call, kind)
         if "error" in outcome:  # the tool's own refusal came first
             return outcome
-        return {**outcome, **faults.distort(fault, tool.writes, outcome.pop("result")), "fault": kind}
+        distorted = faults.distort(fault, tool.writes, outcome.pop("result"))
+        return {**outcome, **distorted, "fault": kind}
 
     def _execute(self, tool: ToolSpec, call: Event, fault: str | None) -> Event:
         args = call["args"]

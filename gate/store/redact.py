@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from urllib.parse import unquote
 
 from pydantic_core import to_json
 
@@ -18,6 +19,8 @@ SHORTEST_SECRET = 8  # masking "1" or "true" would wreck the evidence and hide n
 PLACEHOLDER = re.compile(r"\[(?:secret|email|phone|card|ssn|iban|redacted):[0-9a-f]{8}\]")
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIAL|_AUTH$|_DSN$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_SECRET_KEY = re.compile(r"(?:password|secret|api[_-]?key|(?:access|auth|refresh)[_-]?token|authorization)$", re.I)
 _KEY_SHAPES = (
     r"(?<![\w-])(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AKIA[0-9A-Z]{16}|AIza[\w-]{35}|lsv2_\w{20,})"
 )
@@ -31,7 +34,8 @@ _PERSONAL = {
 }
 # Most evidence holds none of the above, and these tell so far sooner than the patterns can.
 _HINTS = (b"@", b"sk-", b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"AKIA", b"AIza", b"lsv2_")
-_DIGIT_HINTS = (b"0" * 14, b"00-0000", b"00 0000", b"00.0000", b"+0", b"AA00")
+_KEY_HINTS = (b'password"', b'secret"', b'apikey"', b'_key"', b'-key"', b'token"', b'authorization"')
+_DIGIT_HINTS = (b"0" * 14, b"-00-0000", b"000-0000", b"000 0000", b"000.0000", b"+0", b"AA00")
 _SHAPE = bytes.maketrans(b"123456789BCDEFGHIJKLMNOPQRSTUVWXYZ", b"0" * 9 + b"A" * 25)
 
 
@@ -41,13 +45,15 @@ def placeholder(kind: str, text: str) -> str:
 
 def secrets_in_environment(named: Iterable[str] = ()) -> Iterator[str]:
     """The values of the variables that a suite passes on, and of any whose name says that it is a secret."""
+    values = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
+    settings = []
     for entry in named:
         name, is_set, value = entry.partition("=")
-        if not is_set:
-            yield os.environ.get(name, "")
-        elif SECRET_NAME.search(name):
-            yield value
-    yield from (value for name, value in os.environ.items() if SECRET_NAME.search(name))
+        (settings if is_set and not SECRET_NAME.search(name) else values).append(value or os.environ.get(name, ""))
+    yield from values
+    # A database driver quotes the password alone.
+    for password in _URL_PASSWORD.findall("\n".join([*values, *settings])):
+        yield from (password, unquote(password))
 
 
 class Redactor:
@@ -86,7 +92,7 @@ class Redactor:
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, dict):
-            return {self.json(key): self.json(item) for key, item in value.items()}
+            return {self.json(key): self._entry(key, item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.json(item) for item in value]
         return value
@@ -94,6 +100,8 @@ class Redactor:
     def may_apply(self, encoded: bytes) -> bool:
         """False only where this JSON surely holds nothing to mask."""
         if self._patterns or any(map(encoded.__contains__, self._hints)):
+            return True
+        if any(map(encoded.lower().__contains__, _KEY_HINTS)):
             return True
         return self._personal_data and any(map(encoded.translate(_SHAPE).__contains__, _DIGIT_HINTS))
 
@@ -126,13 +134,31 @@ class Redactor:
         grade = replace(stored.grade, checks=checks, path=tuple(map(self.without_secrets, stored.grade.path)))
         return stored.model_copy(update={"trial": self.trial(stored.trial), "grade": grade})
 
+    def _entry(self, key: Json, value: Json) -> Json:
+        secret = isinstance(value, str) and len(value) >= SHORTEST_SECRET and _SECRET_KEY.search(str(key))
+        return placeholder("secret", value) if secret and not PLACEHOLDER.fullmatch(value) else self.json(value)
+
     @cached_property
     def _built_in(self) -> re.Pattern[str]:
         kinds = {"secret": _KEY_SHAPES, **(_PERSONAL if self._personal_data else {})}
         return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()))
 
 
-_EVENT_TEXT = frozenset(("tool", "args", "raw_args", "target", "result", "reply", "text", "attributes", "message"))
+_EVENT_TEXT = frozenset(
+    (
+        "tool",
+        "args",
+        "raw_args",
+        "target",
+        "result",
+        "reply",
+        "text",
+        "attributes",
+        "message",
+        "name",
+        "requested_tools",
+    )
+)
 
 
 def _mask(found: re.Match[str]) -> str:

@@ -19,6 +19,7 @@ class Originals:
         for text in _texts(value):
             if text not in self._seen:
                 self._seen.add(text)
+                self._known[placeholder("secret", text)] = text  # as it is masked under a key such as `password`
                 self._align(text, self._redactor.text(text))
 
     def restore(self, value: Json) -> Json:

@@ -8,6 +8,7 @@ from pathlib import Path
 from gate.model.base import Json, digest
 from gate.model.case import Case, case_digest
 from gate.model.problems import GateError, Problem
+from gate.model.suite import Suite
 from gate.sandbox.pointers import MISSING
 from gate.suite.adk import eval_set_rows
 from gate.suite.case_checks import check_expected, check_expects_something, check_setup
@@ -28,7 +29,10 @@ _TABLE_COLUMNS = frozenset([*ALL_KEYS, "input.request", "inputs.question"])
 class Dataset:
     """Takes cases from any number of places, and keeps their ids apart."""
 
-    def __init__(self, folder: Path, fixtures: Fixtures, has_judge: bool) -> None:
+    def __init__(self, folder: Path, fixtures: Fixtures, has_judge: bool, twin: Suite | None = None) -> None:
+        """A case that `twin` has too is shared with it, which halves the memory of a run with two sides."""
+        self._twins = {twin.digest_of(case): case for case in twin.cases} if twin else {}
+        self.digests: dict[str, str] = {}
         self.folder = folder
         self.fixtures = fixtures
         self.has_judge = has_judge
@@ -76,12 +80,15 @@ class Dataset:
                 self.problems.append(Problem(about + flaw.message, flaw.cure, file, line or row.line))
 
     def version(self) -> str:
-        content = digest(*sorted(map(case_digest, self.cases.values())))
+        content = digest(*sorted(self.digests.values()))
         return " ".join([content, *self.remote_versions])
 
     def _add(self, case: Case, sound: bool) -> Iterator[Flaw]:
-        first = self.cases.setdefault(case.id, case)
-        if first is not case and case.id != NO_ID:
+        first = self.cases.get(case.id)
+        if first is None:
+            content = self.digests[case.id] = case_digest(case)
+            self.cases[case.id] = self._twins.get(content, case)
+        elif case.id != NO_ID:
             yield Flaw(("id",), f"This id is already used at {first.source}.", "Give each case its own id.")
         if sound:
             yield from check_expects_something(case)

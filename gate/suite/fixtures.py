@@ -1,6 +1,5 @@
 """Finds the state that each case starts from. A file is read once, however many cases name it."""
 
-import codecs
 import os
 from pathlib import Path, PurePosixPath
 
@@ -78,6 +77,4 @@ def _read(path: Path) -> Fixture:
     if not isinstance(data, (dict, list)):
         cure = "Write a mapping or a list; an empty state is {}."
         raise GateError(Problem(f"A fixture cannot be {show(data)}.", cure, str(path), 1))
-    with path.open("rb") as file:
-        plain_json = path.suffix.lower() == ".json" and file.read(3) != codecs.BOM_UTF8
-    return Fixture(data, value_digest(data), path if plain_json else None)
+    return Fixture(data, value_digest(data))

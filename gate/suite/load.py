@@ -36,11 +36,13 @@ def load_suite(
     policy: str | None = None,
     waivers: Path | None = None,
     fetch_dataset: FetchDataset | None = None,
+    twin: Suite | None = None,
 ) -> tuple[Suite, list[Problem]]:
     """Raises GateError only where gate.yaml itself is unusable. A suite with problems must not be run.
 
     `rules_from` is the base's gate.yaml, which then decides how strict the gate is; `policy` and `waivers`, relative
-    to the working folder, override both. Problems name their files relative to gate.yaml.
+    to the working folder, override both. Problems name their files relative to gate.yaml. `twin` is a resolved suite
+    with which equal cases are shared.
     """
     config_file = Path(os.path.abspath(config_file))
     folder = config_file.parent
@@ -68,7 +70,7 @@ def load_suite(
     with _noting(problems):
         suite.tools, suite.sandbox_version = load_sandbox(sandbox, config.tools)
     with _collector_paused():
-        problems += _load_cases(suite, document, fetch_dataset)
+        problems += _load_cases(suite, document, fetch_dataset, twin)
     if config.agent and not config.dataset and not unusable:
         problems.append(document.problem((), "`dataset` is missing.", "Add `dataset: cases.jsonl`."))
     if problems or (not is_python(config.sandbox) and any(case.words for case in suite.cases)):
@@ -108,10 +110,10 @@ def _take_base_rules(suite: Suite, base_file: Path, policy: bool, waivers: bool)
     ]
 
 
-def _load_cases(suite: Suite, document: Document, fetch: FetchDataset | None) -> list[Problem]:
+def _load_cases(suite: Suite, document: Document, fetch: FetchDataset | None, twin: Suite | None) -> list[Problem]:
     folder, config = suite.config_file.parent, suite.config
     fixtures = Fixtures(folder / config.fixtures)
-    dataset = Dataset(folder, fixtures, has_judge=config.judge is not None)
+    dataset = Dataset(folder, fixtures, has_judge=config.judge is not None, twin=twin)
     others = {Path(os.path.normpath(path)) for path in (*suite.files, fixtures.folder, folder / "gate-out")}
     problems = []
     for index, entry in enumerate(config.dataset):
@@ -119,6 +121,7 @@ def _load_cases(suite: Suite, document: Document, fetch: FetchDataset | None) ->
             problems.append(document.problem(("dataset", index), flaw.message, flaw.cure))
 
     suite.cases, suite.fixtures = list(dataset.cases.values()), fixtures.loaded
+    suite.digests = dataset.digests
     suite.files += [*dataset.files, *fixtures.files.values()]
     suite.dataset_version, suite.fixture_version = dataset.version(), fixtures.version()
     return problems + dataset.problems + fixtures.problems

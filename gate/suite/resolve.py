@@ -78,6 +78,7 @@ def _expand(
     fixture = suite.fixtures.get(case.fixture or "")
     merged, sound = case.expected.model_dump(exclude_unset=True), True
     words, case.words = case.words or {}, None
+    suite.digests.pop(case.id, None)
     for key in sorted(words, key=snake):
         use = snake(key), value_digest(words[key])
         if use not in expanded:

@@ -4,7 +4,6 @@ import gc
 import os
 import stat
 import sys
-import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -22,7 +21,7 @@ def open_sockets() -> set[int]:
 
 
 def why_not_forkable(sockets_before: set[int]) -> str | None:
-    if threading.active_count() > 1:
+    if (threading := sys.modules.get("threading")) and threading.active_count() > 1:
         return "starts a thread"
     return "opens a socket" if open_sockets() - sockets_before else None
 

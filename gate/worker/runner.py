@@ -2,20 +2,19 @@
 
 import contextlib
 import sys
-import threading
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from gate.sandbox.declarations import Hook, settle
-from gate.sandbox.session import Event, Session
+from gate.sandbox.session import Session
 from gate.worker.failures import Ended, describe
 from gate.worker.hygiene import Leftovers
 from gate.worker.metering.hooks import Metered
 from gate.worker.side import Side
 from gate.worker.toolbox import Active
 from gate.worker.trial import Trial
-from gate.worker.wire import as_bytes, write_all
+from gate.worker.wire import EventWriter
 
 # The state is compared with its fixture once for each this many bytes of it: every trial, unless it is large.
 VERIFIED_BYTES = 64_000
@@ -24,9 +23,9 @@ Ending = tuple[str, str | None]
 
 
 class Runner:
-    def __init__(self, side: Side, channel: int, leftovers: Leftovers, quit: Callable[[], NoReturn]) -> None:
-        self._side, self._channel, self._leftovers, self._quit = side, channel, leftovers, quit
-        self._writing = threading.Lock()
+    def __init__(self, side: Side, events: EventWriter, leftovers: Leftovers, quit: Callable[[], NoReturn]) -> None:
+        self._side, self._events, self._leftovers, self._quit = side, events, leftovers, quit
+        self._emit = events.emit
         self._jobs = 0
 
     def run(self, job: Mapping[str, Any]) -> None:
@@ -47,6 +46,8 @@ class Runner:
 
                 stay_offline()
             self._emit({"type": "start"})
+            if self._side.spec["afresh"]:
+                self._events.ring()  # its time runs from here, not from the import
             Metered.job = job
             session.started = time.perf_counter()
             ending = self._converse(trial)
@@ -141,6 +142,7 @@ class Runner:
                 stream.flush()
         answer = self._trial.answer
         self._emit({"type": "end", "ending": status, "error": error, "answer": answer, "latency_s": self._latency})
+        self._events.ring()
         Active.session = None
 
     def _tear_down(self) -> str | None:
@@ -169,8 +171,3 @@ class Runner:
             f"it read {self._leftovers.found}, which another trial wrote;"
             " keep a trial's files in its temporary folder, or name them after trial.id"
         )
-
-    def _emit(self, event: Event) -> None:
-        line = as_bytes(event) + b"\n"
-        with self._writing:
-            write_all(self._channel, line)

@@ -75,7 +75,7 @@ def serve(requests: int, lifeline: int) -> NoReturn:
     try:
         worker = Worker(read_message(requests))
         while True:
-            header, fds, _, _ = socket.recv_fds(connection, HEADER, 3)
+            header, fds, _, _ = socket.recv_fds(connection, HEADER, 4)
             request = read_message(requests, header)
             if fds:
                 _fork_slot(worker, request, fds, (requests, lifeline))
@@ -103,7 +103,7 @@ def _fork_slot(worker: Worker, request: dict[str, Any], fds: list[int], own: tup
                 os.close(fd)
             for fd in fds:
                 os.set_inheritable(fd, False)
-            run_slot(request, fds[0], fds[1], fds[2], worker.load)
+            run_slot(request, fds, worker.load)
         finally:
             os._exit(1)
     for fd in fds:

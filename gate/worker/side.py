@@ -13,7 +13,7 @@ from gate.sandbox.recorded import recorded_tool
 from gate.sandbox.state import State
 from gate.worker.agents import Agent, PythonAgent
 from gate.worker.failures import LoadError, describe
-from gate.worker.frameworks.registry import adapt_frameworks
+from gate.worker.frameworks.registry import adapt_frameworks, framework_notes
 from gate.worker.hygiene import open_sockets, why_not_forkable
 from gate.worker.own_code import ForeignCode, OwnCode, installed_packages
 from gate.worker.toolbox import Toolbox
@@ -52,6 +52,7 @@ class Side:
         """Adds the tools that are declared without code, and returns the manifest."""
         self.tools = {**{name: recorded_tool(name, tool) for name, tool in tools.items()}, **self.sandbox.tools}
         notes = self._patches.connect(self.tools) if self._patches else []
+        notes += framework_notes()
         self.toolbox = Toolbox(self.tools, self._patches, self.sandbox.approval_answer)
         hindrance = why_not_forkable(self._sockets)
         if hindrance:

@@ -4,7 +4,7 @@ import contextlib
 import mmap
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from gate.worker import processes
@@ -12,14 +12,16 @@ from gate.worker.failures import describe
 from gate.worker.hygiene import Leftovers, empty_folder
 from gate.worker.runner import Runner
 from gate.worker.side import Side
-from gate.worker.wire import as_bytes, read_message, write_all
+from gate.worker.wire import EventWriter, read_message, write_all
 
 Load = Callable[[], tuple[Side, Leftovers]]
 
 
-def run_slot(request: Mapping[str, Any], channel: int, output: int, control: int, load: Load) -> NoReturn:
+def run_slot(request: Mapping[str, Any], fds: Sequence[int], load: Load) -> NoReturn:
     """Its one and last word on `control` is how a trial's process died before its time."""
-    os.setsid()
+    channel, pipe, output, control = fds
+    events = EventWriter(pipe, channel)
+    os.setpgid(0, 0)
     processes.adopt_orphans()
     processes.die_with(control)
     for standard in (1, 2):
@@ -39,7 +41,7 @@ def run_slot(request: Mapping[str, Any], channel: int, output: int, control: int
         if child == 0:
             os.close(control)
             processes.die_with_parent()
-            _take_jobs(channel, home, request["shared"], finished, load)
+            _take_jobs(channel, events, home, request["shared"], finished, load)
         status = os.waitpid(child, 0)[1]
         processes.kill_children()
         if not finished[0]:
@@ -49,7 +51,7 @@ def run_slot(request: Mapping[str, Any], channel: int, output: int, control: int
         empty_folder(home)
 
 
-def _take_jobs(channel: int, home: str, shared: bool, finished: mmap.mmap, load: Load) -> NoReturn:
+def _take_jobs(channel: int, events: EventWriter, home: str, shared: bool, finished: mmap.mmap, load: Load) -> NoReturn:
     me = os.getpid()
 
     def quit() -> NoReturn:
@@ -58,7 +60,7 @@ def _take_jobs(channel: int, home: str, shared: bool, finished: mmap.mmap, load:
 
     try:
         side, leftovers = load()
-        runner = Runner(side, channel, leftovers, quit)
+        runner = Runner(side, events, leftovers, quit)
         while True:
             runner.run(read_message(channel))
             if not shared:
@@ -68,6 +70,6 @@ def _take_jobs(channel: int, home: str, shared: bool, finished: mmap.mmap, load:
     except (EOFError, ConnectionError):
         pass
     except BaseException as error:
-        write_all(channel, as_bytes({"type": "end", "ending": "harness-error", "error": describe(error)}) + b"\n")
+        events.emit({"type": "end", "ending": "harness-error", "error": describe(error)})
     finally:
         os._exit(1)

@@ -116,3 +116,14 @@ def test_an_unrelated_change_passes_without_installing_anything(repo, tmp_path):
 
     repo.write({"cases.jsonl": [case("a"), case("b")]})
     assert repo.gate("run").returncode == 2 and installed.exists()
+
+
+def test_paths_that_match_nothing_and_a_policy_asked_for_by_name_skip_no_change(repo):
+    repo.commit(suite(paths=["agnet.py"]))
+    repo.write(suite("return 'No.'", paths=["agnet.py"]))
+    assert repo.gate("run").returncode == 1
+    assert any("matches no file" in note for note in repo.report()["notes"])
+
+    repo.commit(suite(paths=["agent.py"]))
+    assert repo.gate("run", "--policy", "pre-release").returncode == 0
+    assert repo.report()["candidate"]["trials"] > 0

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic_core import to_json
 
-from gate.store.redact import Redactor
+from gate.store.redact import Redactor, placeholder, secrets_in_environment
 
 PERSONAL = [
     "a.b+c@mail.example.org",
@@ -40,6 +40,16 @@ def test_the_same_text_gets_the_same_placeholder_in_keys_and_values():
 
     ((key, (same, other)),) = masked.items()
     assert key == same != other and "EMP" not in key
+
+
+def test_a_password_is_masked_by_its_key_and_when_quoted_out_of_its_url(monkeypatch):
+    monkeypatch.setenv("DB_URL", "postgres://app:hunter2%21hunter2@db/shop")
+    redactor = Redactor(secrets_in_environment(["DB_URL"]))
+    login = {"user": "app", "accessToken": "opaque-value", "token_count": "12345678"}
+
+    assert "hunter2" not in redactor.text("bad password hunter2!hunter2, also as hunter2%21hunter2")
+    assert redactor.may_apply(to_json(login))
+    assert redactor.json(login) == {**login, "accessToken": placeholder("secret", "opaque-value")}
 
 
 @given(

@@ -207,21 +207,16 @@ def test_a_folder_or_glob_takes_each_file_of_cases_once(load, dataset):
     assert (problems, sorted(case.id for case in suite.cases)) == ([], ["a", "b"])
 
 
-def test_fixtures_are_named_inline_or_the_default(load, tmp_path):
+def test_fixtures_are_named_inline_or_the_default(load):
     named = {"a": None, "b": "x/y.yaml", "c": "x\\y", "d": {"n": 3}}
     cases = [{"id": id, "input": {"request": "x", "fixture": name}, "max_steps": 1} for id, name in named.items()]
     suite, _ = load({"cases.jsonl": cases, "fixtures/default.json": {"n": 1}, "fixtures/x/y.yaml": "n: 2"})
     assert [suite.initial_state(case)["n"] for case in suite.cases] == [1, 2, 2, 3]
-    assert [fixture.json_file for fixture in suite.fixtures.values()] == [
-        tmp_path / "fixtures/default.json",
-        None,
-        None,
-    ]
 
 
-def test_a_worker_is_not_sent_to_a_fixture_with_a_byte_order_mark(one):
+def test_a_fixture_may_start_with_a_byte_order_mark(one):
     suite, _ = one({"fixtures/default.json": '\ufeff{"n": 1}'})
-    assert (suite.fixtures["default"].data, suite.fixtures["default"].json_file) == ({"n": 1}, None)
+    assert suite.fixtures["default"].data == {"n": 1}
 
 
 def test_a_langsmith_dataset_is_read_like_a_file_and_names_its_version(load):
