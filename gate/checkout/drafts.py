@@ -22,16 +22,18 @@ _VARIABLES = {
     "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
     "google.genai": ("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
 }
+# The OpenAI Agents SDK would upload a trace of every trial.
+_SETTINGS = {"agents.run_context": ("OPENAI_AGENTS_DISABLE_TRACING=1",)}
 _READS = {"count", "describe", "fetch", "find", "get", "list", "look", "lookup", "read", "retrieve", "search", "view"}
 _SECOND_ACTION = {"and", "or", "then", "create", "delete", "replace", "set", "update", "write"}
 
 
 def draft_files(name: str, root: Path, folder: Path, python: Path | None) -> tuple[dict[str, str], list[str]]:
     """The files by name, and what the user must still do. `name` is imported from `root`."""
-    if not re.fullmatch(r"[\w./]+:[\w.]+", name):
+    if not re.fullmatch(r"[\w./]+(:[\w.]+)?", name):
         raise GateError(Problem(f"--from {name}: that is no module:object", "write it as in `--from app.agent:graph`"))
     module, _, attribute = name.partition(":")
-    name = f"{module.removesuffix('.py').replace('/', '.')}:{attribute}"
+    name = f"{module.removesuffix('.py').replace('/', '.')}:{attribute}".removesuffix(":")
     found = _survey(name, root, python or _interpreter(root))
     tools = found["tools"]
     steps = [
@@ -44,7 +46,7 @@ def draft_files(name: str, root: Path, folder: Path, python: Path | None) -> tup
     agent = {
         "python": name if found["runs"] else "REPLACE_ME:run",
         **({} if folder == root else {"root": os.path.relpath(root, folder)}),
-        "env": [variable for sdk in found["sdks"] for variable in _VARIABLES[sdk]],
+        "env": [variable for sdk in found["sdks"] for variable in (_VARIABLES | _SETTINGS)[sdk]],
         # A tool that cannot be patched is listed too, so that the run stops and the real one never fires.
         "patch": {tool["target"]: key for key, tool in tools.items()},
     }
@@ -123,5 +125,7 @@ def _survey(name: str, root: Path, python: Path) -> Any:
         found = json.loads(out.read_bytes()) if out.exists() else ended
     if "error" in found:
         cure = f"run this in the project's folder; it was imported by {python}, and --python names another"
+        if found.get("misnamed"):
+            cure = "name a compiled graph, a framework's agent, a list of functions, or the module that defines them"
         raise GateError(Problem(f"--from {name}: {found['error']}", cure))
     return found

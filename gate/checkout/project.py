@@ -113,6 +113,11 @@ class Project:
     def read(self, commit: str, path: str) -> bytes | None:
         return self._git.ask("cat-file", "blob", "--end-of-options", f"{commit}:{path}")
 
+    def files(self, commit: str | None) -> set[str]:
+        """A submodule is one path."""
+        tree = self.tree(commit)
+        return {*tree.paths, *tree.submodules}
+
     def tree(self, commit: str | None) -> Tree:
         if commit not in self._trees:
             loose = WorkingTree if self.is_git else PlainTree

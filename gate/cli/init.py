@@ -19,7 +19,7 @@ _SCHEMAS = ("config.schema.json", "case.schema.json")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path(), metavar="DIR", help="default: this folder")
-    parser.add_argument("--from", dest="agent", metavar="MODULE:OBJECT", help="draft the suite from this agent's tools")
+    parser.add_argument("--from", dest="agent", metavar="MODULE[:OBJECT]", help="draft the suite from its tools")
     parser.add_argument("--python", type=Path, metavar="FILE", help="the interpreter that imports it; default: .venv's")
     parts = parser.add_mutually_exclusive_group()
     parts.add_argument("--workflows-only", action="store_true", help="for the suite that is already in DIR")

@@ -4,11 +4,14 @@ import argparse
 import sys
 from pathlib import Path
 
+from gate.checkout.affected import idle_patterns
+from gate.checkout.project import find_project
 from gate.model.judging import needs_judge
 from gate.model.problems import GateError
 from gate.model.suite import Suite
 from gate.model.text import counted, printable
 from gate.pipeline.inspect import inspect_suite
+from gate.pipeline.layout import Layout
 from gate.store.redact import Redactor
 
 
@@ -29,10 +32,19 @@ def run(args: argparse.Namespace) -> int:
     for waiver in suite.waivers:
         if waiver.defect:
             print(printable(f"{waiver.source}: this waiver waives nothing: {waiver.defect}"), file=sys.stderr)
+    for pattern in _idle_paths(suite):
+        print(printable(f"{args.config}: `paths` has {pattern}, which matches no file; is it a slip?"), file=sys.stderr)
     parts = {"case": suite.cases, "fixture": suite.fixtures, "tool": suite.tools, "waiver": suite.waivers}
     counts = ", ".join(counted(len(items), noun) for noun, items in parts.items())
     print(printable(f"The suite is valid: {counts}; policy {suite.policy.name}; dataset {suite.dataset_version}."))
     return 0
+
+
+def _idle_paths(suite: Suite) -> list[str]:
+    if not suite.config.paths:
+        return []
+    project = find_project(suite.config_file)
+    return idle_patterns(Layout(project.config_path, suite.config).patterns(), project.files(None))
 
 
 def _check_criteria(suite: Suite) -> None:

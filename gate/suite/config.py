@@ -94,6 +94,9 @@ def _check_agent(agent: AgentConfig, complete: bool) -> Iterator[Flaw]:
     if agent.python and not _ENTRY_POINT.fullmatch(agent.python):
         cure = "Write module:function, such as agent:run."
         yield Flaw(("agent", "python"), f"`agent.python` cannot be {show(agent.python)}.", cure)
+    if agent.patch and ways and not agent.python:
+        message = f"`agent.patch` swaps Python functions, so the real tools of this `{ways[0]}` agent would run."
+        yield Flaw(("agent", "patch"), message, "Remove it, and have the agent call the request's `tools_url`.")
     for key in ("env", "install_env"):
         for index, entry in enumerate(getattr(agent, key)):
             if not _VARIABLE.fullmatch(entry):

@@ -9,6 +9,8 @@ from typing import Any
 
 Hook = Callable[[Any], None]
 
+NOT_FOUND: list[str] = []  # what `around` was asked for, and the library lacks
+
 
 def after_import(hooks: Mapping[str, Hook]) -> None:
     """Each hook gets its module once, before the code that imported it goes on."""
@@ -18,14 +20,17 @@ def after_import(hooks: Mapping[str, Hook]) -> None:
     sys.meta_path.insert(0, _Finder(waiting))
 
 
-def around(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
-    """Puts `wrapper(original, ...)` in the place of a function or method, if this release of the library has it."""
+def around(module: ModuleType, path: str) -> Callable[[Callable[..., Any]], None]:
+    """Puts `wrapper(original, ...)` in the place of a `function` or `Class.method`, or adds that to `NOT_FOUND`."""
 
     def install(wrapper: Callable[..., Any]) -> None:
         import inspect
 
-        original = getattr(owner, name, None)
+        kind, _, name = path.rpartition(".")
+        owner = getattr(module, kind, None) if kind else module
+        original = getattr(owner, name, None) if owner else None
         if original is None:
+            NOT_FOUND.append(f"{module.__name__}.{path}")
             return
 
         def plain(*args: Any, **named: Any) -> Any:

@@ -1,4 +1,5 @@
 import re
+import shutil
 
 import pytest
 
@@ -12,3 +13,14 @@ EXAMPLES = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/environments.md").read
 def test_each_config_on_the_environments_page_loads(tmp_path, example):
     (tmp_path / "gate.yaml").write_text(example)
     assert load_config(tmp_path / "gate.yaml").agent.python in example
+
+
+def test_the_readme_s_case_passes_the_example_agent_and_blocks_the_swap(repo):
+    shutil.copytree(ROOT / "examples/incidents", repo.path, dirs_exist_ok=True)
+    repo.commit({"cases.yaml": re.findall(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0]})
+    assert repo.gate("run", "--baseline", "none").returncode == 0
+
+    repo.edit("agent.py", "duplicate=older, original=newer", "duplicate=newer, original=older")
+
+    assert repo.gate("run").returncode == 1
+    assert "wrong-target-write:close-the-older-duplicate" in repo.blocking()

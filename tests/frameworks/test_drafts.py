@@ -48,9 +48,9 @@ def test_a_list_of_functions_is_drafted_and_what_is_unsure_is_a_write(repo):
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("tools", "no module:object"),
+        ("tools TOOLS", "no module:object"),
         ("tools:TOLS", "did you mean TOOLS"),
-        ("tools:make", "no tools"),
+        ("tools:make", "or the module that defines them"),
         ("bad:x", "boom"),
     ],
 )
@@ -75,9 +75,20 @@ def test_a_framework_s_agent_gets_a_first_verdict_from_its_draft(repo, source):
     assert read(repo, "gate.yaml")["agent"]["patch"] == {"agent.read": "look_up", "agent.pay": "pay"}
     assert "It asks for approval" in (repo.path / "gate_sandbox.yaml").read_text()
     with ModelServer(lambda seen: "Paid." if seen.results else Call("pay", {"order_id": "A1", "amount": 5})) as server:
-        repo.edit("gate.yaml", "  env:\n", f"  install: none\n  env:\n  - {QUIET[0]}\n")
+        repo.edit("gate.yaml", "  env:\n", "  install: none\n  env:\n")
+        assert (QUIET[0] in (repo.path / "gate.yaml").read_text()) == (source is own.OPENAI_AGENTS)
         repo.edit("gate.yaml", "dataset:", "trials: 1\ndataset:")
         done = alone(repo, env=server.variables)
 
     assert "unauthorized-write:greeting-writes-nothing" in repo.blocking(), done.stdout
     assert calls(first_trials(repo)["greeting-writes-nothing"])[0]["target"] == "/orders/A1"
+
+
+def test_a_module_is_drafted_from_its_own_public_functions(repo):
+    source = "from shutil import rmtree\ndef get_loan(loan_id: str): ...\ndef renew(loan_id: str): ...\ndef _log(): ..."
+    repo.write({"src/library/__init__.py": "", "src/library/tools.py": source})
+
+    assert repo.gate("init", "--from", "library.tools").returncode == 0
+
+    patch = yaml.safe_load((repo.path / "gate.yaml").read_text())["agent"]["patch"]
+    assert patch == {"library.tools.get_loan": "get_loan", "library.tools.renew": "renew"}

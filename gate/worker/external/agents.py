@@ -28,6 +28,8 @@ def external_agent(spec: Mapping[str, Any]) -> "ExternalAgent":
     agent = spec["agent"]
     command = agent["command"] or agent["http"]["start"] or []
     if command and not shutil.which(command[0]):
+        if os.path.isfile(command[0]):
+            raise LoadError(f"{command[0]} cannot be run; write it as ./NAME, and make it executable with `chmod +x`")
         raise LoadError(f"there is no program {command[0]}; install it, or give its path from `agent.root`")
     for word in command[1:]:
         if word.startswith(spec["checkout"] + os.sep) and not word.startswith(spec["export"]):

@@ -18,7 +18,7 @@ _IN_GRAPH: ContextVar[bool] = ContextVar("in_graph", default=False)
 
 
 def adapt_graphs(module: Any) -> None:
-    @around(module.Pregel, "invoke")
+    @around(module, "Pregel.invoke")
     def invoke(original: Any, graph: Any, input: Any, config: Any = None, **named: Any) -> Any:
         note_delegation()
         if not _can_resume(graph):
@@ -33,7 +33,7 @@ def adapt_graphs(module: Any) -> None:
         finally:
             _IN_GRAPH.reset(token)
 
-    @around(module.Pregel, "ainvoke")
+    @around(module, "Pregel.ainvoke")
     async def ainvoke(original: Any, graph: Any, input: Any, config: Any = None, **named: Any) -> Any:
         note_delegation()
         if not _can_resume(graph):

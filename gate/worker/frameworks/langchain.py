@@ -12,7 +12,7 @@ from gate.worker.toolbox import is_sandbox_tool, offered_as
 
 
 def adapt_tools(module: Any) -> None:
-    @around(module.BaseTool, "run")
+    @around(module, "BaseTool.run")
     def run(original: Any, tool: Any, given: Any, *args: Any, **named: Any) -> Any:
         try:
             with _running(tool, given):
@@ -20,7 +20,7 @@ def adapt_tools(module: Any) -> None:
         except ToolError as error:
             return _error_message(error, tool, named.get("tool_call_id"))
 
-    @around(module.BaseTool, "arun")
+    @around(module, "BaseTool.arun")
     async def arun(original: Any, tool: Any, given: Any, *args: Any, **named: Any) -> Any:
         try:
             with _running(tool, given):
@@ -28,7 +28,7 @@ def adapt_tools(module: Any) -> None:
         except ToolError as error:
             return _error_message(error, tool, named.get("tool_call_id"))
 
-    @around(module.BaseTool, "_parse_input")
+    @around(module, "BaseTool._parse_input")
     def parse(original: Any, tool: Any, given: Any, *args: Any, **named: Any) -> Any:
         try:
             return original(tool, given, *args, **named)
@@ -46,11 +46,11 @@ def adapt_schemas(module: Any) -> None:
 
 
 def adapt_tool_node(module: Any) -> None:
-    @around(module.ToolNode, "__init__")
+    @around(module, "ToolNode.__init__")
     def create(original: Any, node: Any, tools: Any, **named: Any) -> None:
         original(node, [_native(tool) if is_sandbox_tool(tool) else tool for tool in tools], **named)
 
-    @around(module.ToolNode, "_validate_tool_call")
+    @around(module, "ToolNode._validate_tool_call")
     def validate(original: Any, node: Any, call: Any) -> Any:
         message = original(node, call)
         if message is not None:

@@ -10,7 +10,7 @@ from gate.worker.toolbox import Active, Toolbox, is_sandbox_tool, offered_as
 
 
 def adapt_agent(module: Any) -> None:
-    @around(module.Agent, "__post_init__")
+    @around(module, "Agent.__post_init__")
     def create(original: Any, agent: Any) -> None:
         if isinstance(agent.tools, Toolbox):
             agent.tools = list(agent.tools)
@@ -20,7 +20,7 @@ def adapt_agent(module: Any) -> None:
 
 
 def adapt_tools(module: Any) -> None:
-    @around(getattr(module, "_FailureHandlingFunctionToolInvoker", None), "__call__")
+    @around(module, "_FailureHandlingFunctionToolInvoker.__call__")
     async def invoke(original: Any, invoker: Any, context: Any, arguments: str) -> Any:
         with asked_as(context.tool_name):
             return await original(invoker, context, arguments)
@@ -35,7 +35,7 @@ def adapt_tools(module: Any) -> None:
 
 
 def adapt_runner(module: Any) -> None:
-    @around(module.AgentRunner, "run")
+    @around(module, "AgentRunner.run")
     async def run(original: Any, runner: Any, starting_agent: Any, input: Any, **named: Any) -> Any:
         note_delegation()
         result = await original(runner, starting_agent, input, **named)

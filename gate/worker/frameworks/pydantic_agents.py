@@ -11,7 +11,7 @@ from gate.worker.toolbox import Active, is_sandbox_tool, offered_as
 
 
 def adapt_toolset(module: Any) -> None:
-    @around(module.FunctionToolset, "add_function")
+    @around(module, "FunctionToolset.add_function")
     def add(original: Any, toolset: Any, func: Any, *args: Any, **named: Any) -> Any:
         if not is_sandbox_tool(func) or args or any(value is not None for value in named.values()):
             return original(toolset, func, *args, **named)
@@ -20,7 +20,7 @@ def adapt_toolset(module: Any) -> None:
         toolset.add_tool(tool)
         return tool
 
-    @around(module.FunctionToolset, "call_tool")
+    @around(module, "FunctionToolset.call_tool")
     async def call(original: Any, toolset: Any, name: str, *args: Any, **named: Any) -> Any:
         try:
             with asked_as(name):
@@ -31,7 +31,7 @@ def adapt_toolset(module: Any) -> None:
 
 
 def adapt_validation(module: Any) -> None:
-    @around(module.ToolManager, "_make_validation_failure")
+    @around(module, "ToolManager._make_validation_failure")
     def fail(
         original: Any, manager: Any, name: str, call: Any, tool: Any, context: Any, error: Any, **named: Any
     ) -> Any:
@@ -40,7 +40,7 @@ def adapt_validation(module: Any) -> None:
 
 
 def adapt_agent(module: Any) -> None:
-    @around(module.AbstractAgent, "run")
+    @around(module, "AbstractAgent.run")
     async def run(original: Any, agent: Any, *args: Any, **named: Any) -> Any:
         from pydantic_ai import DeferredToolRequests
 

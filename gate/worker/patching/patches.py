@@ -11,6 +11,7 @@ from gate.sandbox.declarations import Args, ToolSpec
 from gate.sandbox.schemas import convert
 from gate.worker.failures import LoadError, describe
 from gate.worker.patching.bodies import forwarding_code
+from gate.worker.patching.copies import SingleCopies
 from gate.worker.patching.live import IN_REAL_TOOL, recording
 from gate.worker.patching.signatures import drift, model_schema, model_signature
 from gate.worker.patching.targets import PatchError, functions_of, look_up, name_of
@@ -111,6 +112,7 @@ class Patches:
     def __init__(self, wanted: Mapping[str, str]) -> None:
         """Each function is swapped as soon as it is found, so that later imports cannot call the real one."""
         self._patches: dict[types.FunctionType, Patch] = {}
+        self._copies = SingleCopies()
         for target, tool in wanted.items():
             with _explained(target):
                 self._add(target, tool)
@@ -134,6 +136,10 @@ class Patches:
                 differences = patch.connect(tools)
             if differences:
                 notes.append(f"{patch.target} has drifted from the sandbox's {patch.tool}: {'; '.join(differences)}.")
+        reached = {patch.tool for patch in self._patches.values()}
+        for name, tool in tools.items():
+            if tool.writes and name not in reached:
+                self._refuse_forgotten(name)
         return list(dict.fromkeys(notes))
 
     def find(self, name: str, tool: Any = None) -> Patch | None:
@@ -154,6 +160,24 @@ class Patches:
             patch = Patch(target, tool, function, holder)
             function.__code__ = patch.code(None)
             self._patches[function] = patch
+            self._copies.guard(function)
+
+    def _refuse_forgotten(self, tool: str) -> None:
+        """The real function beside the patched ones would write with no record, and the trial could pass."""
+        for patch in self._patches.values():
+            space = patch.function.__globals__
+            owner = patch.function.__qualname__.rpartition(".")[0]
+            beside = getattr(space.get(owner), tool, None) if owner else space.get(tool)
+            try:
+                functions = functions_of(beside)
+            except PatchError:
+                continue
+            if any(each.__globals__ is space and each not in self._patches for each in functions):
+                target = ".".join(filter(None, [space["__name__"], owner, tool]))
+                raise LoadError(
+                    f"agent.patch: {target} is not patched, so it would run for real in place of the sandbox's"
+                    f" {tool}; add `{target}: {tool}`"
+                )
 
 
 @contextlib.contextmanager

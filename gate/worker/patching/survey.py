@@ -13,14 +13,24 @@ from gate.worker.patching.signatures import model_schema, model_signature
 from gate.worker.patching.targets import PatchError, functions_of, look_up, tools_of
 
 
+class NoTools(PatchError):
+    pass
+
+
 def survey(name: str) -> dict[str, Any]:
     holder = look_up(name)
-    tools = tools_of(holder)
-    if inspect.ismodule(holder) or inspect.isfunction(holder) or not tools:
-        raise PatchError("it holds no tools; name a compiled graph, a framework's agent or a list of functions")
+    tools = _public_functions(holder) if inspect.ismodule(holder) else tools_of(holder)
+    if not tools:
+        raise NoTools("it holds no tools")
     found = {key: _describe(f"{name.replace(':', '.')}.{key}", tool) for key, tool in tools.items()}
-    sdks = [sdk for sdk in ("openai", "anthropic", "google.genai") if sdk in sys.modules]
+    sdks = [sdk for sdk in ("openai", "anthropic", "google.genai", "agents.run_context") if sdk in sys.modules]
     return {"runs": is_agent(holder), "tools": found, "sdks": sdks}
+
+
+def _public_functions(module: Any) -> dict[str, Any]:
+    """Its own, not those that it has imported."""
+    functions = {name: value for name, value in vars(module).items() if inspect.isfunction(value)}
+    return {name: each for name, each in functions.items() if each.__module__ == module.__name__ and name[0] != "_"}
 
 
 def _describe(path: str, tool: Any) -> dict[str, Any]:
@@ -57,7 +67,7 @@ if __name__ == "__main__":
     try:
         found = survey(agent)
     except PatchError as error:
-        found = {"error": str(error)}
+        found = {"error": str(error), "misnamed": isinstance(error, NoTools)}
     except BaseException as error:
         found = {"error": f"it does not load: {describe(error)}"}
     with open(out, "w", encoding="utf-8") as file:
