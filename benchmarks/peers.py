@@ -67,10 +67,11 @@ def run_peer(python: Path, script: Path, work: Work) -> tuple[Timed, int]:
 
 
 def run_gate(isolation: str, work: Work, cache: str) -> tuple[Timed, int]:
+    """Where nothing waits, each harness gets the agent in its cheapest form: async for the peers, plain for gate."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         shape = {"latency_s": work.latency_ms / 1000, "incidents": work.megabytes * 10_000 or 20}
-        write_suite(folder, work.cases, blocking=work.blocking, isolation=isolation, **shape)
+        write_suite(folder, work.cases, blocking=work.blocking or not work.latency_ms, isolation=isolation, **shape)
         run = timed([GATE, "run", "--baseline", "none"], folder, {"GATE_CACHE_DIR": cache})
         cases = json.loads((folder / "gate-out/report.json").read_text())["cases"]
     return run, sum(case["candidate"]["passed"] for case in cases)

@@ -26,7 +26,12 @@ def timed(command: list, cwd: Path, env: dict[str, str] | None = None) -> Timed:
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         started = time.perf_counter()
         process = subprocess.Popen(
-            command, cwd=cwd, env={**os.environ, **(env or {})}, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            command,
+            cwd=cwd,
+            env={**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(env or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
         )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started

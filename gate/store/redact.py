@@ -46,7 +46,7 @@ def placeholder(kind: str, text: str) -> str:
 def secrets_in_environment(named: Iterable[str] = ()) -> Iterator[str]:
     """The values of the variables that a suite passes on, and of any whose name says that it is a secret."""
     values = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
-    settings = []
+    settings: list[str] = []
     for entry in named:
         name, is_set, value = entry.partition("=")
         (settings if is_set and not SECRET_NAME.search(name) else values).append(value or os.environ.get(name, ""))
