@@ -1,6 +1,7 @@
 """What every model shares."""
 
 import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,7 +22,8 @@ class Model(BaseModel):
     model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=False)
 
 
-class Source(Model):
+@dataclass(slots=True)
+class Source:
     """A place in a user's file. The path is relative to the folder of `gate.yaml`, where there is one."""
 
     file: str

@@ -1,5 +1,6 @@
 """The verdict and the figures behind it. An unknown figure is None, never 0."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field, FiniteFloat
@@ -83,7 +84,9 @@ class SideFigures(Model):
     models: list[str] = []
 
 
-class CaseSide(Model):
+# These two are no models, which would take ten times the memory for each of 100,000 cases.
+@dataclass(slots=True, kw_only=True)
+class CaseSide:
     trials: int
     passed: int
     failed_checks: list[str]
@@ -93,7 +96,8 @@ class CaseSide(Model):
     latency_s: FiniteFloat | None = None
 
 
-class CaseResult(Model):
+@dataclass(slots=True, kw_only=True)
+class CaseResult:
     id: str
     risk: Risk
     capability: str | None = None
