@@ -125,8 +125,9 @@ def _refuse_private(suite: Suite, masked: Mapping[str, dict[str, Json]]) -> None
 
 def _as_written(case: Case, fixtures: Mapping[str, Fixture]) -> dict[str, Json]:
     rest = case.model_dump(mode="json", exclude_defaults=True, exclude={"source"})
-    if case.fixture in fixtures and case.fixture.startswith("inline:"):  # written in the case: no file stands for it
-        rest["fixture"] = fixtures[case.fixture].data
+    name = case.fixture or ""
+    if name.startswith("inline:") and name in fixtures:  # written in the case, so no file stands for it
+        rest["fixture"] = fixtures[name].data
     inputs = {key: rest.pop(key) for key in sorted(_INPUTS & rest.keys())}
     outputs = rest.pop("expected") | rest.pop("words", {})
     metadata = rest.pop("metadata", {}) | {"case_id": rest.pop("id")}
