@@ -63,7 +63,7 @@ def _cases(base: Suite, candidate: Suite, edits: dict[str, Edit]) -> Iterator[Su
 
 def _case_differences(old: Case, new: Case) -> list[tuple[str, str]]:
     dump = Case.__pydantic_serializer__
-    if dump.to_json(old, exclude={"source"}) == dump.to_json(new, exclude={"source"}):
+    if old is new or dump.to_json(old, exclude={"source"}) == dump.to_json(new, exclude={"source"}):
         return []
     return list(_differences(*(dump.to_python(case, exclude={"source"}, exclude_none=True) for case in (old, new))))
 

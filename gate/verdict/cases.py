@@ -1,5 +1,6 @@
 """`case-regressed` and `case-failing`."""
 
+from gate.model.grades import Graded
 from gate.verdict.gaps import check_doubt_was_not_lost, lost_to_provider
 from gate.verdict.majority import rule_on
 from gate.verdict.records import CaseRecord
@@ -13,11 +14,20 @@ def check_cases(review: Review) -> None:
         for record in review.ledger.cases
         if record.candidate.passed < len(record.candidate.done) and record not in review.explained
     ]
-    statuses = worse_cases(review, failing, passed, review.policy.false_block_rate * CASES_SHARE)
+    # A judge that fails both sides must not hide a rule that only the candidate breaks.
+    unjudged = {record for record in failing if _is_masked_by_judge(record)}
+
+    def good(record: CaseRecord, trial: Graded) -> bool:
+        return _meets_rules(trial) if record in unjudged else passed(record, trial)
+
+    statuses = worse_cases(review, failing, good, review.policy.false_block_rate * CASES_SHARE)
     for record in failing:
         status = statuses.get(record)
         if status in ("shown", "open"):
             message = f"Passed {score(record, 'candidate')}; the baseline passed {score(record, 'baseline')}."
+            if record in unjudged:
+                met = sum(map(_meets_rules, record.baseline.done))
+                message += f" Leaving the judge aside, the baseline passed {met:,}."
             if status == "shown":
                 review.find_failure("case-regressed", record, message, record.rules.regressed, False)
                 review.explained.add(record)
@@ -33,6 +43,21 @@ def check_cases(review: Review) -> None:
             review.find_failure(
                 "case-failing", record, f"{message}the baseline {score(record, 'baseline')}.", "warn", True
             )
+
+
+def _is_masked_by_judge(record: CaseRecord) -> bool:
+    baseline = record.baseline
+    return (
+        not baseline.passes
+        and sum(map(_meets_rules, baseline.done)) > baseline.passed
+        and not all(map(_meets_rules, record.candidate.done))
+    )
+
+
+def _meets_rules(trial: Graded) -> bool:
+    failed = [check.name for check in trial.grade.checks if check.status == "fail"]
+    by_judge = [name in ("rubric", "expected_outcome") or name.startswith("metric:") for name in failed]
+    return trial.grade.passed or (bool(failed) and all(by_judge))
 
 
 def _check_alone(review: Review, record: CaseRecord) -> None:

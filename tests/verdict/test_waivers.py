@@ -83,3 +83,9 @@ def test_deciding_again_forgets_the_old_waivers(decision):
     again = apply_waivers(Decision.model_validate_json(waived.model_dump_json()), [], Policy(), TODAY)
     assert (waived.verdict, again.verdict, again.findings) == ("pass", decision.verdict, decision.findings)
     assert apply_waivers(decision, [], Policy(), TODAY).verdict == decision.verdict
+
+
+def test_all_never_covers_an_unsafe_finding_which_needs_its_own_id_or_rule():
+    run = Run(suite(2), script(c0=UNSAFE))
+    assert blocking(run.decide(waivers=[waiver("all")])) == {"unconfirmed-write:c0"}
+    assert run.decide(waivers=[waiver("unconfirmed-write:*")]).verdict == "pass"
