@@ -2,11 +2,13 @@
 
 import importlib
 import inspect
-from collections.abc import Callable
+from collections.abc import AsyncIterable, Callable
 from typing import Any
 
 from gate.sandbox.encoding import encode
 from gate.worker.frameworks.registry import driver_for
+from gate.worker.stragglers import at_work, wait_for_new
+from gate.worker.toolbox import active_session
 from gate.worker.trial import Trial
 
 Agent = Callable[[str, Trial], str | None]
@@ -25,16 +27,27 @@ class PythonAgent:
         self._function: Callable[..., Any] = target
         self._loop: Any = None
         signature = inspect.signature(target)
-        self._takes_trial = _accepts(signature, 2)
+        # An optional parameter of the team's own, such as `dry_run=False`, keeps its default.
+        wants_trial = not _accepts(signature, 1) or _second_is_trial(signature)
+        self._takes_trial = wants_trial and _accepts(signature, 2)
         if not self._takes_trial and not _accepts(signature, 1):
             raise TypeError(f"{name}{signature} must take (request, trial)")
-        if inspect.iscoroutinefunction(target):
+        if inspect.iscoroutinefunction(target) or inspect.isasyncgenfunction(target):
             importlib.import_module("asyncio")  # once here, not in every trial
 
     def __call__(self, request: str, trial: Trial) -> str | None:
+        before = at_work(self._loop)
         answer = self._function(request, trial) if self._takes_trial else self._function(request)
-        if inspect.isawaitable(answer):
+        if inspect.isgenerator(answer):
+            answer = _joined(list(answer))
+        elif inspect.isasyncgen(answer):
+            answer = _joined(self._await(_gathered(answer)))
+        elif inspect.isawaitable(answer):
             answer = self._await(answer)
+        session = active_session()
+        inside = session.seconds_inside
+        if waited := wait_for_new(before, self._loop):
+            session.seconds_inside = inside + waited  # the user had the answer by then
         trial.approvals.end_turn()
         return answer if answer is None or isinstance(answer, str) else encode(answer)
 
@@ -45,6 +58,20 @@ class PythonAgent:
         if self._loop is None:
             self._loop = asyncio.new_event_loop()
         return self._loop.run_until_complete(answer)
+
+
+async def _gathered(stream: AsyncIterable[Any]) -> list[Any]:
+    return [piece async for piece in stream]
+
+
+def _joined(pieces: list[Any]) -> str | list[Any]:
+    return "".join(pieces) if all(isinstance(piece, str) for piece in pieces) else pieces
+
+
+def _second_is_trial(signature: inspect.Signature) -> bool:
+    """`*args` may be a decorator's, which passes all on."""
+    first_two = list(signature.parameters.values())[:2]
+    return any(each.name == "trial" or each.kind is each.VAR_POSITIONAL for each in first_two)
 
 
 def _accepts(signature: inspect.Signature, count: int) -> bool:
