@@ -3,7 +3,7 @@
 What may be waived, and whether a waiver has expired, is for `gate.verdict.waivers` to say.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import timedelta
 from functools import cache
 
@@ -15,12 +15,12 @@ from gate.model.waivers import Waiver
 # Anyone can comment, so the refusals that are kept are bounded. Approvals are not.
 MOST_REFUSED = 200
 
+# Whether a change to these files, in a tree of those, can change the verdict.
+Matters = Callable[[list[str], Collection[str]], bool]
+
 
 class Approvals:
-    def __init__(
-        self, client: Client, pull: Pull, head: str, rules: WaiverRules, matters: Callable[[list[str]], bool]
-    ) -> None:
-        """`matters` says whether a change to those files can change the verdict."""
+    def __init__(self, client: Client, pull: Pull, head: str, rules: WaiverRules, matters: Matters) -> None:
         self._client, self._pull, self._head, self._rules, self._matters = client, pull, head, rules, matters
         self._may_write = cache(client.may_write)
         self._tree = cache(client.tree)
@@ -72,6 +72,6 @@ class Approvals:
         if approved is None or now is None:
             return f"It is for {commit[:7]}, which cannot be compared with {self._head[:7]}."
         changed = sorted({path for path, _ in approved.items() ^ now.items()})
-        if changed and self._matters(changed):
+        if changed and self._matters(changed, approved):
             return f"It is for {commit[:7]}, and the agent or its suite has changed since."
         return None

@@ -4,14 +4,14 @@ This holds the token, so it runs nothing from the repository, and whatever goes 
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from gate.checkout.affected import is_affected
+from gate.checkout.affected import idle_patterns, is_affected
 from gate.github import status, stored_run
 from gate.github.approvals import Approvals
 from gate.github.base_rules import DEFAULT_CONFIG, BaseRules, read_base_rules
@@ -173,8 +173,10 @@ def _add(report: Report, findings: list[Finding]) -> None:
     report.findings = list({finding.id: finding for finding in (*report.findings, *findings)}.values())
 
 
-def _matters(rules: BaseRules, changed: list[str]) -> bool:
+def _matters(rules: BaseRules, changed: list[str], files: Collection[str]) -> bool:
     layout = Layout(rules.config_path, rules.config or Config())
+    if idle_patterns(layout.patterns(), files):
+        return True
     return is_affected(changed, layout.patterns(), [*layout.suite_paths(), *rules.files], layout.agent_root)
 
 

@@ -141,3 +141,18 @@ def test_a_base_whose_policy_cannot_be_read_gives_no_verdict(publisher, team):
     head = publisher.open_pull({"waivres": {}})
     assert (publisher(report_of(head)).code, team.status) == (2, "error")
     assert "\npolicy.yaml:" in team.the_comment
+
+
+def test_any_push_ends_a_waiver_where_paths_name_no_file(publisher, team):
+    head = publisher.open_pull(files={"gate.yaml": {**CONFIG, "paths": ["renamed/**"]}})
+    team.github.add_comment("maintainer", f"/gate waive {REGRESSED}@{head} Meant")
+    team.push({"agent.py": "# worse"})
+    assert (publisher.blocked().code, team.status) == (1, "failure")
+
+
+def test_all_does_not_cover_an_unsafe_write_that_a_later_run_finds(publisher, team):
+    head = publisher.open_pull()
+    team.github.add_comment("maintainer", f"/gate waive all@{head} The provider is down")
+    assert (publisher(None).code, team.status) == (0, "success")
+    assert publisher(report_of(head, "wrong-target-write:close")).blocking == {"wrong-target-write:close"}
+    assert team.status == "failure"
