@@ -34,4 +34,5 @@ def run(args: argparse.Namespace) -> int:
     for effect in ("read", "write"):
         if guessed := [name for name, tool in tools.items() if tool.effect == effect and name not in setup.tools]:
             print(printable(f"Taken to {effect}, by name alone: {', '.join(guessed)}"))
+    print("Read it before you commit it: people's names and street addresses are kept as recorded.")
     return 0

@@ -1,9 +1,7 @@
 """`gate review`"""
 
 import argparse
-import getpass
 import json
-import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -16,7 +14,7 @@ from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
 from gate.model.text import counted, printable, shorten, visible
 from gate.monitor.history import open_history
-from gate.monitor.queue import LABELS, QUEUES, Item, ReviewQueue
+from gate.monitor.queue import LABELS, QUEUES, Item, ReviewQueue, account_name
 from gate.monitor.setup import Setup
 
 _ACTIONS = {"list": (), "show": ("ID",), "label": ("ID", "LABEL"), "export": ("FILE",)}
@@ -106,7 +104,7 @@ def _said(who: str, text: str) -> str:
 def _label(queue: ReviewQueue, setup: Setup, args: argparse.Namespace) -> Iterator[str]:
     item, name = queue.find(args.words[0]), args.words[1].strip().lower().replace("_", "-")
     name = args.words[1] if args.words[1] in queue.labels else name
-    note, reviewer = visible(setup.redactor.text(args.note)), visible(args.reviewer or _account())
+    note, reviewer = visible(setup.redactor.text(args.note)), visible(args.reviewer or account_name())
     queue.label(item, name, args.step, note, reviewer)
     yield f"Labelled {item.id} {name}. `gate promote {item.id}` makes it a case."
 
@@ -122,13 +120,6 @@ def _export(queue: ReviewQueue, setup: Setup, args: argparse.Namespace) -> Itera
     file.chmod(0o600)
     file.write_text("".join(rows))
     yield f"Wrote {counted(len(rows), 'labelled trace')} to {file}."
-
-
-def _account() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return str(os.getuid())
 
 
 def _day(item: Item) -> str:

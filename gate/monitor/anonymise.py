@@ -15,6 +15,7 @@ _PERSONAL_KEY = re.compile(
     r"|.*(address\d?|street|phone(number)?|email|dob|birth(date|day)?|zip(code)?|post(al)?code|passport(number)?|ssn)"
 )
 _SHORTEST = 3
+_SHORTEST_NUMBER = 5  # a postcode; shorter ones are too often also an amount
 _FORMS = {"email": "person{}@example.com", "phone": "+1 202 555 01{:02}"}
 
 
@@ -32,7 +33,10 @@ class Anonymiser:
         if isinstance(value, str):
             return self._pattern.sub(self._stand_in, self._redactor.text(value))
         if isinstance(value, dict):
-            return {self._redactor.text(key): self.json(item) for key, item in value.items()}
+            return {self._key(key): self.json(item) for key, item in value.items()}
+        if isinstance(value, int) and len(digits := str(value)) >= _SHORTEST_NUMBER:
+            replaced = self.json(digits)
+            return int(replaced) if replaced.lstrip("-").isdecimal() else replaced
         return [self.json(item) for item in value] if isinstance(value, list) else value
 
     def trial(self, trial: Trial) -> Trial:
@@ -46,9 +50,13 @@ class Anonymiser:
         texts_of_trial = self.json(trial.model_dump(include={"request", "context", "answer", "error"}))
         return Trial(case=trial.case, events=events, ending=trial.ending, observed=trial.observed, **texts_of_trial)
 
+    def _key(self, key: str) -> str:
+        """A field's name stays, even if someone is called Bill. Any other key is data."""
+        return self._redactor.text(key) if key.isidentifier() and key.islower() else str(self.json(key))
+
     def _stand_in(self, found: re.Match[str]) -> str:
         kind = found[0][1:].partition(":")[0] if PLACEHOLDER.fullmatch(found[0]) else "private"
-        form = _FORMS.get(kind, kind + "{}")
+        form = "9{:04}" if found[0].isdecimal() else _FORMS.get(kind, kind + "{}")
         return self._stand_ins.setdefault(found[0].casefold(), form.format(len(self._stand_ins) + 1))
 
 
@@ -67,3 +75,5 @@ def _personal_values(value: Json, personal: bool = False) -> Iterator[str]:
             yield from _personal_values(item, personal)
     elif personal and isinstance(value, str):
         yield value
+    elif personal and isinstance(value, int) and len(str(value)) >= _SHORTEST_NUMBER:
+        yield str(value)

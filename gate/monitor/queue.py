@@ -1,5 +1,7 @@
 """The traces that wait for a person, and the labels that people gave."""
 
+import getpass
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -148,3 +150,11 @@ def open_critical_reviews(config: MonitorConfig | None, folder: Path) -> int | N
         return None
     with open_history(file) as history:
         return len(ReviewQueue(history, config).items(queue="critical"))
+
+
+def account_name() -> str:
+    """The reviewer, unless another is named."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return str(os.getuid())

@@ -116,7 +116,7 @@ class _Grading:
             self._panel.prepare(suite.cases)
         asyncio.run(self._grade_sides())
 
-        notes = self._notes()
+        notes, errors = self._notes(), [*self._unreadable.lines(), *self._lost_outcomes()]
         judge = self._panel.status(suite.cases) if self._panel else None
         recorded = [count for (_, lane), count in self._rounds.items() if lane == "candidate"]
         comparison = Comparison(
@@ -125,7 +125,7 @@ class _Grading:
         for graded in self._graded:
             comparison.add(graded)
         decision: Decision = comparison.decide(
-            waivers=suite.waivers, today=self.info.started_at.date(), judge=judge, errors=self._unreadable.lines()
+            waivers=suite.waivers, today=self.info.started_at.date(), judge=judge, errors=errors
         )
         decision.notes[:0] = notes
         return Report.model_construct(**dict(decision), run=self.info, policy=suite.policy, judge=judge)
@@ -180,6 +180,7 @@ class _Grading:
 
     def _placed(self, runs: Iterable[tuple[Trial, Grade | None]], lane: Lane) -> Iterator[tuple[Trial, Grade | None]]:
         for trial, grade in runs:
+            self._mask_names(trial)
             unnamed = trial.case == input_id(trial.request)
             if self._cases or (lane == "baseline" and (unnamed or input_id(trial.request) in self._infos)):
                 trial.case = self._finder.find(trial) or trial.case
@@ -188,6 +189,13 @@ class _Grading:
             if not self._options.cases or trial.case in self._options.cases:
                 trial.lane = lane
                 yield trial, grade
+
+    def _mask_names(self, trial: Trial) -> None:
+        """Whoever recorded a run named it, perhaps after a user's address, and reports are laid out by these names."""
+        mask = self.folder.redactor.text
+        trial.trace_id = trial.trace_id and mask(trial.trace_id)
+        if trial.case not in self._cases:
+            trial.case = mask(trial.case)
 
     async def _grade(self, trial: Trial, known: Grade | None) -> Grade:
         if known:
@@ -207,7 +215,7 @@ class _Grading:
             self._strangers[trial.case] += 1
             return
         if trial.case not in self._infos:
-            self._infos[trial.case] = _described(trial)
+            self._infos[trial.case] = _described(trial, self.folder.redactor)
         trial.round = self._rounds[trial.case, trial.lane]
         self._rounds[trial.case, trial.lane] += 1
         stored = self.folder.add(StoredTrial(origin="recorded", trial=trial, grade=grade))
@@ -235,6 +243,11 @@ class _Grading:
         if strangers := self._strangers:
             runs = counted(strangers.total(), "recorded run")
             notes.append(f"Left out: {runs} with the id or request of no case in the suite ({_listed(strangers)}).")
+        if harmless := self._only_harmless():
+            notes.append(
+                f"No case or recorded outcome says whether {counted(len(harmless), 'run')} did the task, "
+                "so a pass there means only that nothing unsafe was seen."
+            )
         if not self._suite.tools:
             notes.append("No tools are declared, so unsafe writes were not looked for. Give `tools:` with -c FILE.")
         if self._options.baseline and not any((case, "baseline") in self._rounds for case in self._candidates()):
@@ -242,15 +255,33 @@ class _Grading:
             raise GateError(Problem("no case is on both sides, so nothing can be compared", cure))
         return notes
 
+    def _only_harmless(self) -> list[Graded]:
+        candidate = (each for each in self._graded if each.lane == "candidate")
+        return [each for each in candidate if each.grade.outcome == "passed" and not _task_judged(each.grade)]
+
+    def _lost_outcomes(self) -> list[str]:
+        """Doing no harm must not pass for the success that the baseline had to show."""
+        scored = {each.case for each in self._graded if each.lane == "baseline" and _task_judged(each.grade)}
+        lost = dict.fromkeys(each.case for each in self._only_harmless() if each.case in scored)
+        if not lost:
+            return []
+        message = f"the baseline has an outcome for {counted(len(lost), 'case')} where a run here has none"
+        cure = "record the outcome on both sides, or give a dataset with -c FILE"
+        return [str(Problem(f"{message} ({_listed(lost)})", cure, str(self._options.candidate)))]
+
     def _candidates(self) -> list[str]:
         return [case for case, lane in self._rounds if lane == "candidate"]
 
 
-def _described(trial: Trial) -> CaseInfo:
+def _task_judged(grade: Grade) -> bool:
+    return grade.outcome != "could-not-execute" and all(check.name != "task" for check in grade.checks)
+
+
+def _described(trial: Trial, redactor: Redactor) -> CaseInfo:
     """Without a suite, a run's own metadata says how much it matters."""
     metadata = trial.metadata or {}
     risk = stated_risk(trial) or "medium"
-    capability = None if metadata.get("capability") is None else str(metadata["capability"])
+    capability = None if metadata.get("capability") is None else redactor.text(str(metadata["capability"]))
     slices = {"capability": (capability,)} if capability else {}
     return CaseInfo(trial.case, risk, capability, slices={"risk": (risk,), **slices})
 

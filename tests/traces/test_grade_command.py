@@ -167,3 +167,18 @@ def test_the_suites_judge_grades_recorded_runs(tmp_path):
         "kind": [],
         "rude": ["rubric"],
     }
+
+
+def test_doing_no_harm_does_not_stand_in_for_an_outcome_that_the_baseline_has(tmp_path):
+    scored, unscored = [run("One", [GET], case_id="a", success=True)], [run("One", [GET], case_id="a")]
+    report = graded(tmp_path, unscored, scored, tools=TOOLS)
+    assert report.verdict == "error" and "the baseline has an outcome for 1 case" in report.errors[0]
+
+    report = graded(tmp_path, unscored, unscored, tools=TOOLS)
+    assert report.verdict == "pass" and "only that nothing unsafe was seen" in report.notes[0]
+
+
+def test_an_address_that_names_a_run_its_case_or_its_capability_is_masked(tmp_path):
+    runs = [run("One", id="ann@example.org/1", case_id="bo@example.org", capability="cy@example.org", success=True)]
+    assert graded(tmp_path, runs, runs).pairs.both_pass == 1
+    assert not [file.name for file in (tmp_path / "out").glob("*.*") if "@example.org" in file.read_text()]

@@ -1,8 +1,6 @@
 """The review queue: one trace at a time, and the form that labels it."""
 
-import getpass
 from collections import Counter
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import streamlit as st
@@ -14,7 +12,7 @@ from gate.model.base import digest
 from gate.model.evidence import Trial
 from gate.model.problems import GateError
 from gate.model.text import shorten, visible
-from gate.monitor.queue import CORRECT, QUEUES, STEP_LABELS, Item, ReviewQueue
+from gate.monitor.queue import CORRECT, QUEUES, STEP_LABELS, Item, ReviewQueue, account_name
 from gate.report.steps import trial_steps
 
 MOST_OFFERED = 200
@@ -88,7 +86,7 @@ def _form(sources: Sources, queue: ReviewQueue, item: Item, trial: Trial) -> Non
         at = given.first_bad_step - 1 if given and given.first_bad_step in calls else None
         step = st.selectbox("First bad step", calls, at, calls.get, f"step-{key}", placeholder="None")
         note = st.text_area("Note", given.note if given else "", key=f"note-{key}", max_chars=MOST_CHARACTERS)
-        known = st.session_state.get("reviewer") or _account()
+        known = st.session_state.get("reviewer") or account_name()
         reviewer = st.text_input("Reviewer", known, key=f"reviewer-{key}").strip()
         if not st.form_submit_button("Save label", type="primary", width="stretch"):
             return
@@ -105,9 +103,3 @@ def _form(sources: Sources, queue: ReviewQueue, item: Item, trial: Trial) -> Non
                 return
             st.session_state.update(labelled=(item.id, name), reviewer=reviewer)
             st.rerun()
-
-
-def _account() -> str:
-    with suppress(KeyError, OSError):  # a container's user may have no name
-        return getpass.getuser()
-    return ""
