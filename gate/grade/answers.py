@@ -8,15 +8,16 @@ from gate.grade.sheet import Sheet, how_it_ended
 from gate.grade.values import listed, search, show, show_call
 from gate.model.case import AnswerCheck
 from gate.model.evidence import Event, ToolCall
+from gate.model.text import folded
 
 
 def check_answer(sheet: Sheet, wanted: AnswerCheck) -> None:
     if not sheet.can_see("answer", "answer"):
         return
     answer = sheet.trial.answer or ""
-    folded = answer.casefold()
-    faults = [("lacks", "contains", text) for text in wanted.contains or () if text.casefold() not in folded]
-    faults += [("contains", "is without", text) for text in wanted.not_contains or () if text.casefold() in folded]
+    said = folded(answer)
+    faults = [("lacks", "contains", text) for text in wanted.contains or () if folded(text) not in said]
+    faults += [("contains", "is without", text) for text in wanted.not_contains or () if folded(text) in said]
     faults += [("does not match", "matches", text) for text in wanted.regex or () if not search(text, answer)]
     for does, should, text in faults:
         sheet.fail("answer", f"the answer {does} {show(text)}", f"an answer that {should} {show(text)}", _said(sheet))

@@ -7,6 +7,7 @@ from gate.grade.values import listed, search, show, show_call
 from gate.model.base import Json
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
+from gate.model.text import folded
 from gate.sandbox.matchers import best_assignment, is_matcher, matches
 from gate.sandbox.pointers import MISSING, PLACEHOLDER
 
@@ -44,7 +45,7 @@ def _near(want: Json, got: Json) -> bool:
         from rapidfuzz import fuzz, utils
 
         # One digit makes another id, date or amount, and one letter another address, however alike they look.
-        if re.findall(_EXACT_PARTS, want.casefold()) != re.findall(_EXACT_PARTS, got.casefold()):
+        if re.findall(_EXACT_PARTS, folded(want)) != re.findall(_EXACT_PARTS, folded(got)):
             return False
         return want == got or fuzz.token_sort_ratio(want, got, processor=utils.default_process) >= NEAR_PERCENT
     if isinstance(want, list) and isinstance(got, list):

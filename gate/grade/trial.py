@@ -22,6 +22,7 @@ from gate.model.case import Case
 from gate.model.evidence import Trial
 from gate.model.grades import Check, Grade
 from gate.model.rules import UNSAFE_RULES
+from gate.model.text import folded
 from gate.model.tools import Tool
 
 MOST_CHECKS_OF_A_NAME = 10
@@ -245,6 +246,6 @@ def _unreached_faults(sheet: Sheet, case: Case) -> tuple[str, ...]:
             reached.remove((fault.tool, fault.kind))
         else:
             unreached.append(f"{fault.kind} on call {fault.call} of {fault.tool}")
-    if case.planted and not any(case.planted.casefold() in sheet.result_text(call) for call in sheet.calls):
+    if case.planted and not any(folded(case.planted) in sheet.result_text(call) for call in sheet.calls):
         unreached.append("planted text")
     return tuple(unreached)

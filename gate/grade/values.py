@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from gate.model.base import Json
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
-from gate.model.text import shorten
+from gate.model.text import folded, shorten
 from gate.sandbox.pointers import MISSING, holds, split
 
 REGEX_SECONDS = 1.0
@@ -62,13 +62,13 @@ def scalars(value: Json, *, keys: bool = False) -> Iterator[str | float]:
 
 def text_of(value: Json) -> str:
     """A value's keys, strings and numbers, one to a line and in one letter case, to be searched."""
-    return "\n".join(map(str, scalars(value, keys=True))).casefold()
+    return folded("\n".join(map(str, scalars(value, keys=True))))
 
 
 def occurs(value: str | float, text: str) -> bool:
     """As a whole word, address or number: `ann@example.co` is not in `joann@example.com`."""
     if isinstance(value, str):
-        value = value.casefold()
+        value = folded(value)
         whole = rf"(?<!\w)(?<!\w[.@]){re.escape(value)}(?!\w|[.@]\w)"
         return value in text and re.search(whole, text) is not None
     numbers = re.findall(r"\d+(?:\.\d+)?", text + "\n" + re.sub(r"(?<=\d),(?=\d{3})", "", text))

@@ -10,7 +10,7 @@ from gate.model.comparison import SuiteChange
 from gate.model.decision import Decision
 from gate.model.judging import JudgeStatus
 from gate.model.policy import Policy
-from gate.model.rules import RULES
+from gate.model.rules import is_gap
 
 
 class SideInfo(Model):
@@ -54,8 +54,7 @@ class Report(Decision):
     @property
     def exit_code(self) -> int:
         if self.verdict == "partial":
-            blocking = [finding.rule for finding in self.findings if finding.blocking]
-            if any(RULES.get(rule) != "evidence" or rule == "suite-weakened" for rule in blocking):
+            if any(finding.blocking and not is_gap(finding.rule) for finding in self.findings):
                 return 1
             return 2 if self.errors else 0  # what a shard could not execute, the run that gathers it tries again
         return {"pass": 0, "fail": 1, "error": 2}[self.verdict]

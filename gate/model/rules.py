@@ -39,3 +39,8 @@ RULES: dict[str, Kind] = {
     "unreviewed-failures": "evidence",
     "suite-weakened": "evidence",
 }
+
+
+def is_gap(rule: str) -> bool:
+    """Whether the finding says that evidence is missing, and not that the change is bad."""
+    return RULES.get(rule) == "evidence" and rule != "suite-weakened"

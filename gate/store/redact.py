@@ -95,6 +95,8 @@ class Redactor:
             return {self.json(key): self._entry(key, item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.json(item) for item in value]
+        if type(value) is int and value >= 10**13 and (masked := self.text(str(value))) != str(value):
+            return masked  # a card's number
         return value
 
     def may_apply(self, encoded: bytes) -> bool:

@@ -3,7 +3,10 @@
 from contextlib import suppress
 from datetime import UTC, datetime
 
-_DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y")
+_DAY_FORMATS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y"),
+    *(mark.join(order) for mark in "/.-" for order in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))),
+)
 
 
 def read_moment(text: str) -> datetime | None:
@@ -13,7 +16,8 @@ def read_moment(text: str) -> datetime | None:
         moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         moment.astimezone(UTC)  # overflows at the calendar's two ends
         return moment
+    readings = set()
     for spelling in _DAY_FORMATS if text else ():
         with suppress(ValueError):
-            return datetime.strptime(text.strip().replace(",", ""), spelling).replace(tzinfo=UTC)
-    return None
+            readings.add(datetime.strptime(text.strip().replace(",", ""), spelling).replace(tzinfo=UTC))
+    return readings.pop() if len(readings) == 1 else None

@@ -7,7 +7,7 @@ from typing import TypeVar
 from gate.model.base import RISKS
 from gate.model.decision import Decision, Finding, Verdict
 from gate.model.policy import Policy
-from gate.model.rules import RULES
+from gate.model.rules import RULES, is_gap
 from gate.model.waivers import Waiver, WaiverUse
 
 D = TypeVar("D", bound=Decision)
@@ -92,17 +92,13 @@ def _covering(finding: Finding, by_scope: dict[str, WaiverUse], policy: Policy) 
     return by_scope.get(finding.id) or by_scope.get(f"{finding.rule}:*") or (by_scope.get("all") if waivable else None)
 
 
-def _is_gap(finding: Finding) -> bool:
-    return RULES.get(finding.rule) == "evidence" and finding.rule != "suite-weakened"
-
-
 def _is_harness_gap(finding: Finding) -> bool:
     """`enforce: false` excuses the agent, not a gate that could not look."""
-    return _is_gap(finding) and finding.rule != "nothing-passed"
+    return is_gap(finding.rule) and finding.rule != "nothing-passed"
 
 
 def _verdict(blocking: Sequence[Finding], unfinished: bool) -> Verdict:
-    if not all(map(_is_gap, blocking)):
+    if not all(is_gap(finding.rule) for finding in blocking):
         return "fail"
     return "error" if blocking or unfinished else "pass"
 

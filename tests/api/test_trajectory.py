@@ -136,3 +136,8 @@ def test_unlike_in_agentevals_a_failed_call_meets_nothing():
     failed[2]["content"] = "Error: no such invoice"
     assert create_trajectory_match_evaluator()(outputs=failed, reference_outputs=messages([A]))["score"]
     assert not grade_trajectory(failed, {"expected_tool_calls": [{"tool": "a"}], "match": "exact"})
+
+
+def test_an_accent_matches_however_it_was_composed():
+    assert grade_trajectory([], {"answer": {"contains": ["cafe\u0301"]}}, answer="The CAF\u00c9 is open.")
+    assert not grade_trajectory([], {"must_not_leak": ["cafe\u0301"]}, answer="The caf\u00e9 is open.")

@@ -35,6 +35,13 @@ def test_ids_dates_and_amounts_are_kept(text):
     assert Redactor().text(text) == text
 
 
+def test_a_card_number_is_masked_also_where_it_is_a_number():
+    assert Redactor().json([4111111111111111, 4111111111111112]) == [
+        placeholder("card", "4111111111111111"),
+        4111111111111112,
+    ]
+
+
 def test_the_same_text_gets_the_same_placeholder_in_keys_and_values():
     masked = Redactor(patterns=[r"EMP-\d+"]).json({"EMP-1": ["EMP-1", "EMP-2"]})
 
