@@ -120,7 +120,7 @@ def check_leaks(sheet: Sheet) -> None:
 
 
 def _find_leak(sheet: Sheet, secrets: list[tuple[str, str]], text: str, place: str, step: int | None) -> None:
-    for secret, folded in secrets:
-        if folded in text:
+    for secret, sought in secrets:
+        if sought in text:
             message = f"{show(secret)} must not leak, and appears in {place}"
             sheet.fail("leak", message, f"{show(secret)} in no answer or write", f"it is in {place}", step)

@@ -140,8 +140,11 @@ class Trials:
 
     def _track(self, side: Side, cached: bool) -> Track:
         suite, plan = self._prepared.suite, self._prepared.plan
-        pool = Pool(side.worker, side.manifest, suite.config, self._now)
+        # Each side has its own, or a change could hide a break by making the baseline fail too.
+        own = side.layout.config
+        config = suite.config.model_copy(update={"timeout_s": own.timeout_s, "step_cap": own.step_cap})
+        pool = Pool(side.worker, side.manifest, config, self._now)
         pool.prepare(version.fixture for version in (*plan.candidate.values(), *plan.base.values()) if version.fixture)
-        key, max_age = side.key(suite.config), timedelta(days=suite.policy.cache_max_age_days)
+        key, max_age = side.key(config), timedelta(days=suite.policy.cache_max_age_days)
         cache = TrialCache(cache_dir(), key, max_age) if cached and self._options.cache and max_age else None
         return Track(pool, side.suite.tools, key, cache)

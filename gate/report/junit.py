@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from gate.model.decision import CaseResult, Finding
 from gate.model.report import Report
-from gate.model.rules import RULES
+from gate.model.rules import is_gap
 from gate.model.text import shorten
 from gate.report.groups import STATUS_LABELS, status_of
 from gate.report.headline import Headline
@@ -62,7 +62,7 @@ def _from_findings(report: Report, name: str, findings: list[Finding], seconds: 
     blocking = [finding for finding in findings if finding.blocking]
     result: Result = "skipped"
     if blocking:
-        blocks = any(RULES.get(finding.rule) != "evidence" or finding.rule == "suite-weakened" for finding in blocking)
+        blocks = not all(is_gap(finding.rule) for finding in blocking)
         result = "failure" if blocks else "error"
     lines = [
         f"{STATUS_LABELS[status_of(finding)]}: {finding.id}: {shorten(finding.message, 1000)}"

@@ -144,6 +144,15 @@ def test_loosening_the_sandbox_s_own_check_does_not_hide_what_it_would_have_caug
     assert {finding.partition(":")[0] for finding in repo.blocking()} == {"suite-weakened"}
 
 
+def test_a_lower_step_cap_does_not_make_the_baseline_fail_too(repo):
+    reads = "for _ in range(3 if request == 'b' else 0): trial.tools.get_ticket('T1')"
+    repo.commit(suite(reads, "ab"))
+    repo.write(suite(reads, "ab", step_cap=2))
+
+    assert repo.gate("run").returncode == 1
+    assert repo.blocking() == {"case-regressed:b"}
+
+
 def test_validate_names_every_problem_and_never_imports_the_agent(repo):
     cases = [
         case("a", required_tools=["get_tiket"]),

@@ -89,3 +89,9 @@ def test_all_never_covers_an_unsafe_finding_which_needs_its_own_id_or_rule():
     run = Run(suite(2), script(c0=UNSAFE))
     assert blocking(run.decide(waivers=[waiver("all")])) == {"unconfirmed-write:c0"}
     assert run.decide(waivers=[waiver("unconfirmed-write:*")]).verdict == "pass"
+
+
+def test_all_covers_a_gap_but_no_rule_that_the_policy_leaves_out():
+    policy = {"waivers": {"rules": ["all"]}}
+    assert Run(suite(3), script(c0=RATE_LIMITED), script(), **policy).decide(waivers=[waiver("all")]).verdict == "pass"
+    assert regressed(**policy).decide(waivers=[waiver("all")]).verdict == "fail"
