@@ -80,7 +80,7 @@ def literal(value: Json) -> Json:
     return {key: literal(item) for key, item in value.items()}
 
 
-class _PlainDumper(yaml.SafeDumper):
+class _PlainDumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
     def ignore_aliases(self, data: Json) -> bool:
         return True
 
