@@ -71,7 +71,7 @@ def mcp(bench: Bench, cases: int) -> Timed:
     return external(bench, cases, MCP_AGENT, {"command": [sys.executable, "agent.py"]})
 
 
-@row("http", "`gate run`, one HTTP agent for all trials", "case", (1, 500))
+@row("http", "`gate run`, one HTTP agent for all trials", "case", (1, 200))
 def http(bench: Bench, cases: int) -> Timed:
     server = {"start": [sys.executable, "agent.py"], "url": "http://127.0.0.1:{port}/run"}
     return external(bench, cases, HTTP_AGENT, {"http": server, "isolation": "shared"})

@@ -23,17 +23,17 @@ def grade(records, bench: Bench, runs: int, source: str = "traces.jsonl") -> Tim
 
 
 for name, records in FORMATS.items():
-    row(f"grade-{records.__name__}", f"`gate grade`, {name}", "run", (10, 2_000))(partial(grade, records))
+    row(f"grade-{records.__name__}", f"`gate grade`, {name}", "run", (10, 1_000))(partial(grade, records))
 
 
-@row("grade-gate", "`gate grade`, a run folder", "run", (10, 2_000))
+@row("grade-gate", "`gate grade`, a run folder", "run", (10, 1_000))
 def grade_again(bench: Bench, runs: int) -> Timed:
     grade(chat, bench, runs)
     (bench.folder / "gate-out").rename(bench.folder / "first")
     return grade(chat, bench, runs, "first")
 
 
-@row("draft", "`gate draft`", "run", (10, 2_000))
+@row("draft", "`gate draft`", "run", (10, 1_000))
 def draft(bench: Bench, runs: int) -> Timed:
     write_traces(bench, runs)
     return bench.gate("draft", "traces.jsonl", says=f"3 tools and {3 * runs:,} recorded responses")
@@ -45,13 +45,13 @@ def monitor(bench: Bench, traces: int) -> Timed:
     return bench.gate("monitor", "traces.jsonl", says=f"Read {traces:,} traces")
 
 
-@row("review", "`gate review`, after `monitor`", "trace", (10, 10_000))
+@row("review", "`gate review`, after `monitor`", "trace", (10, 5_000))
 def review(bench: Bench, traces: int) -> Timed:
     monitor(bench, traces)
     return bench.gate("review", "--queue", "critical", says=f"{traces // 10:,} trace")
 
 
-@row("promote", "`gate promote`, after `monitor`", "trace", (10, 10_000))
+@row("promote", "`gate promote`, after `monitor`", "trace", (10, 5_000))
 def promote(bench: Bench, traces: int) -> Timed:
     monitor(bench, traces)
     bench.gate("review", "label", "trace-000009", "duplicate-write", "--step", 4, says="Labelled")

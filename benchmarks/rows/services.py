@@ -30,7 +30,7 @@ def judged_suite(bench: Bench, cases: int, model: ModelServer) -> None:
     write_files(bench.folder, {"cases.jsonl": [{"id": f"c{n}", "input": str(10 * n), **rubric} for n in range(cases)]})
 
 
-@row("judges", "`gate run` with a rubric judge", "case", (1, 200))
+@row("judges", "`gate run` with a rubric judge", "case", (1, 100))
 def judges(bench: Bench, cases: int) -> Timed:
     with ModelServer() as model:
         judged_suite(bench, cases, model)
@@ -39,7 +39,7 @@ def judges(bench: Bench, cases: int) -> Timed:
     return done
 
 
-@row("calibrate", "`gate calibrate`", "label", (4, 200))
+@row("calibrate", "`gate calibrate`", "label", (4, 100))
 def calibrate(bench: Bench, labels: int) -> Timed:
     with ModelServer(lambda prompt: int("No idea" not in prompt)) as model:
         judged_suite(bench, labels, model)

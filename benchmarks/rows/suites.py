@@ -52,25 +52,25 @@ def validate(bench: Bench, cases: int) -> Timed:
     return bench.gate("validate", says=f"{cases:,} cases")
 
 
-@row("show", "`gate show`", "case", (10, 5_000))
+@row("show", "`gate show`", "case", (10, 2_000))
 def show(bench: Bench, cases: int) -> Timed:
     stored_run(bench, cases)
     return bench.gate("show", "gate-out", f"c{cases - 1}", says="close_incident")
 
 
-@row("report", "`gate report`", "case", (10, 5_000))
+@row("report", "`gate report`", "case", (10, 2_000))
 def report(bench: Bench, cases: int) -> Timed:
     stored_run(bench, cases)
     return bench.gate("report", "gate-out", says="report.html")
 
 
-@row("replay", "`gate replay` of one trial", "case", (10, 5_000))
+@row("replay", "`gate replay` of one trial", "case", (10, 2_000))
 def replay(bench: Bench, cases: int) -> Timed:
     stored_run(bench, cases)
     return bench.gate("replay", "gate-out", f"c{cases - 2}", says="SAME")
 
 
-@row("waive", "`gate waive`", "case", (10, 5_000))
+@row("waive", "`gate waive`", "case", (10, 2_000))
 def waive(bench: Bench, cases: int) -> Timed:
     stored_run(bench, cases)
     finding = json.loads((bench.folder / "gate-out/report.json").read_bytes())["findings"][0]["id"]
