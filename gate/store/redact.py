@@ -34,6 +34,7 @@ _PERSONAL = {
 }
 # Most evidence holds none of the above, and these tell so far sooner than the patterns can.
 _HINTS = (b"@", b"sk-", b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"AKIA", b"AIza", b"lsv2_")
+_WORTH_A_SEARCH = re.compile(r"[@\d]|sk-|_|AKIA|AIza")
 _KEY_HINTS = (b'password"', b'secret"', b'apikey"', b'_key"', b'-key"', b'token"', b'authorization"')
 _DIGIT_HINTS = (b"0" * 14, b"-00-0000", b"000-0000", b"000 0000", b"000.0000", b"+0", b"AA00")
 _SHAPE = bytes.maketrans(b"123456789BCDEFGHIJKLMNOPQRSTUVWXYZ", b"0" * 9 + b"A" * 25)
@@ -85,7 +86,9 @@ class Redactor:
     def text(self, text: str) -> str:
         if len(text) < SHORTEST_SECRET - 2 and not self._patterns:
             return text
-        text = self._built_in.sub(_mask, self.without_secrets(text))
+        text = self.without_secrets(text)
+        if _WORTH_A_SEARCH.search(text):
+            text = self._built_in.sub(_mask, text)
         return _mask_patterns(self._patterns, text) if self._patterns else text
 
     def json(self, value: Json) -> Json:
@@ -95,8 +98,8 @@ class Redactor:
             return {self.json(key): self._entry(key, item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.json(item) for item in value]
-        if type(value) is int and value >= 10**13 and (masked := self.text(str(value))) != str(value):
-            return masked  # a card's number
+        if type(value) is int and value >= 3 * 10**14 and (masked := self.text(str(value))) != str(value):
+            return masked  # a card's number, of 15 or 16 digits
         return value
 
     def may_apply(self, encoded: bytes) -> bool:

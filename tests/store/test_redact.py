@@ -42,6 +42,11 @@ def test_a_card_number_is_masked_also_where_it_is_a_number():
     ]
 
 
+@given(st.integers(0, 2**48))
+def test_the_hash_of_a_model_s_request_is_never_masked(number):
+    assert Redactor().json([number, 30569309025904]) == [number, 30569309025904]
+
+
 def test_the_same_text_gets_the_same_placeholder_in_keys_and_values():
     masked = Redactor(patterns=[r"EMP-\d+"]).json({"EMP-1": ["EMP-1", "EMP-2"]})
 

@@ -209,7 +209,7 @@ class Exchange:
 
 
 def _fingerprint(api: Api, asked: Fields, model: str | None) -> Fields:
-    """The hashes are numbers, which redaction leaves alone."""
+    """The hashes are numbers, too small for a card's, so redaction leaves them alone."""
     rest = {key: value for key, value in asked.items() if key not in (*api.conversation, "tools", "model")}
     parts = {"messages": [asked.get(key) for key in api.conversation], "tools": asked.get("tools"), "settings": rest}
     hashes = {name: hashlib.sha256(json.dumps(part, sort_keys=True).encode()).digest() for name, part in parts.items()}
