@@ -3,6 +3,7 @@
 import os
 import shlex
 import time
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import import_module
@@ -42,11 +43,11 @@ def run_gate(options: RunOptions, progress: Progress, count_reviews: CountReview
             raise GateError(Problem("--live cases are compared with nothing", "drop --baseline, --resume and --shard"))
         options = replace(options, baseline="none", cache=False)
     run = _Run(options, progress, count_reviews)
-    with Interrupts() as interrupts:
+    with Interrupts() as interrupts, ExitStack() as cleanup:
         run.folder.begin(run.info, keep_trials=any(is_same(folder, options.out) for folder in options.resume))
         try:
             try:
-                report = run.evaluate(interrupts)
+                report = run.evaluate(interrupts, cleanup)
             except GateError as error:
                 report = run.report(Decision(verdict="error", errors=[str(problem) for problem in error.problems]))
             except KeyboardInterrupt:
@@ -78,7 +79,7 @@ class _Run:
             shard=options.shard and "{}/{}".format(*options.shard),
         )
 
-    def evaluate(self, interrupts: Interrupts) -> Report:
+    def evaluate(self, interrupts: Interrupts, cleanup: ExitStack) -> Report:
         options, info = self._options, self.info
         if not options.config.exists() and (removal := self._removal()):
             return removal
@@ -87,43 +88,38 @@ class _Run:
         self._extras["links"] = {"source": _source_link(project, options.out)}
         layout = self._read_layout(project)
         choice = choose_baseline(project, options.baseline, self._notes)
-        with Workspace(project, [options.out, *options.resume], options.user) as workspace:
-            base = base_layout(workspace, choice.commit) if choice.commit else None
-            if base:
-                self.folder.redactor = Redactor.for_config(layout.config, base.config)
-            chosen = options.cases or options.tags or options.policy
-            if (
-                choice.commit
-                and base
-                and not chosen
-                and not can_matter(project, choice.commit, base, layout, self._notes)
-            ):
-                info.not_affected = True
-                info.candidate = SideInfo(label="working tree", commit=project.head)
-                info.baseline = SideInfo(label=choice.label, commit=choice.commit)
-                return self.report(Decision(verdict="partial" if options.shard else "pass"))
+        workspace = cleanup.enter_context(Workspace(project, [options.out, *options.resume], options.user))
+        base = base_layout(workspace, choice.commit) if choice.commit else None
+        if base:
+            self.folder.redactor = Redactor.for_config(layout.config, base.config)
+        chosen = options.cases or options.tags or options.policy
+        if choice.commit and base and not chosen and not can_matter(project, choice.commit, base, layout, self._notes):
+            info.not_affected = True
+            info.candidate = SideInfo(label="working tree", commit=project.head)
+            info.baseline = SideInfo(label=choice.label, commit=choice.commit)
+            return self.report(Decision(verdict="partial" if options.shard else "pass"))
 
-            self._progress.stage("Preparing both sides" if choice.commit else "Preparing the candidate")
-            prepared = prepare(workspace, options, layout, choice, base, self._notes, _import_later_stages)
-            suite = self._suite = prepared.suite
-            self._notes += prepared.candidate.manifest.notes
-            self._extras.update(policy=suite.policy, suite_changes=prepared.changes)
-            info.selection = prepared.plan.selection
-            info.candidate = prepared.candidate.info("working tree" if prepared.candidate.export.dirty else "HEAD")
-            if prepared.baseline:
-                info.baseline = prepared.baseline.info(choice.label)
-            elif choice.release:
-                info.baseline = read_release(choice.release, prepared.plan, prepared.changes)
+        self._progress.stage("Preparing both sides" if choice.commit else "Preparing the candidate")
+        prepared = prepare(workspace, options, layout, choice, base, self._notes, _import_later_stages)
+        suite = self._suite = prepared.suite
+        self._notes += prepared.candidate.manifest.notes
+        self._extras.update(policy=suite.policy, suite_changes=prepared.changes)
+        info.selection = prepared.plan.selection
+        info.candidate = prepared.candidate.info("working tree" if prepared.candidate.export.dirty else "HEAD")
+        if prepared.baseline:
+            info.baseline = prepared.baseline.info(choice.label)
+        elif choice.release:
+            info.baseline = read_release(choice.release, prepared.plan, prepared.changes)
 
-            from gate.pipeline.trials import Trials
+        from gate.pipeline.trials import Trials
 
-            trials = Trials(prepared, options, self.folder, choice.release, self._progress)
-            trials.reuse()
-            errors = trials.run(interrupts)
-            workspace.stop_workers()  # they wind down while the verdict is worked out
-            decision = trials.decide(errors, self._count_reviews)
-            self._extras["judge"] = trials.judge
-            return self.report(decision)
+        trials = Trials(prepared, options, self.folder, choice.release, self._progress)
+        trials.reuse()
+        errors = trials.run(interrupts)
+        workspace.stop_workers()  # they wind down while the verdict and the reports are written
+        decision = trials.decide(errors, self._count_reviews)
+        self._extras["judge"] = trials.judge
+        return self.report(decision)
 
     def report(self, decision: Decision) -> Report:
         """Grades are masked as they are stored. All else that can quote the repository or its output is masked here."""

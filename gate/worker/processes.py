@@ -7,7 +7,7 @@ import os
 import select
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 _PR_SET_PDEATHSIG = 1
@@ -26,8 +26,11 @@ def die_with_parent() -> None:
         _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
 
-def die_with(lifeline: int) -> None:
-    """The controller never writes to this socket, so it becomes readable only when the controller lets go or dies."""
+def die_with(lifeline: int, known_children: Sequence[int] = ()) -> None:
+    """The controller never writes to this socket, so it becomes readable only when the controller lets go or dies.
+
+    Killing the `known_children` first mostly spares the search through all the machine's processes.
+    """
     owner = os.getpid()
 
     def check(*_: object) -> None:
@@ -36,6 +39,7 @@ def die_with(lifeline: int) -> None:
         waiting = select.poll()
         waiting.register(lifeline, select.POLLIN)
         if waiting.poll(0):
+            _kill(known_children)
             leave()
 
     signal.signal(signal.SIGIO, check)
@@ -58,12 +62,16 @@ def kill_children() -> None:
         children = list(_children())
         if not children:
             return
-        for child in children:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.kill(child, signal.SIGKILL)
-        for child in children:
-            with contextlib.suppress(ChildProcessError):
-                os.waitpid(child, 0)
+        _kill(children)
+
+
+def _kill(children: Sequence[int]) -> None:
+    for child in children:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(child, signal.SIGKILL)
+    for child in children:
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(child, 0)
 
 
 def reap() -> bool:

@@ -23,7 +23,8 @@ def run_slot(request: Mapping[str, Any], fds: Sequence[int], load: Load) -> NoRe
     events = EventWriter(pipe, channel)
     os.setpgid(0, 0)
     processes.adopt_orphans()
-    processes.die_with(control)
+    running: list[int] = []
+    processes.die_with(control, running)
     for standard in (1, 2):
         os.dup2(output, standard)
     os.close(output)
@@ -42,7 +43,9 @@ def run_slot(request: Mapping[str, Any], fds: Sequence[int], load: Load) -> NoRe
             os.close(control)
             processes.die_with_parent()
             _take_jobs(channel, events, home, request["shared"], finished, load)
+        running.append(child)
         status = os.waitpid(child, 0)[1]
+        running.clear()
         processes.kill_children()
         if not finished[0]:
             with contextlib.suppress(OSError):
