@@ -88,7 +88,7 @@ class Execution:
             before = len(self.finished)
             await asyncio.wait([first], timeout=QUICK_TRIAL_S)
             if len(self.finished) - before < running / 2 and not first.done():
-                running += len([start() for _ in range(most - running)])
+                running += len([start() for _ in range(min(most - running, 3 * running))])
 
     def _can_regrade(self, request: TrialRequest, asked: set[TrialRequest]) -> bool:
         if request._replace(lane="candidate") not in asked:
