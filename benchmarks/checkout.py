@@ -1,4 +1,4 @@
-"""How long it takes to export both sides, and to find a cached environment. Usage: python benchmarks/checkout.py"""
+"""How long it takes to export both sides, and to find a cached environment. Usage: python -m benchmarks.checkout"""
 
 import subprocess
 import tempfile
