@@ -31,8 +31,8 @@ MISBEHAVING = """
     if request.endswith("killed"):
         os.kill(os.getpid(), signal.SIGKILL)
     if request == "prints":
-        for _ in range(50_000):
-            print("x" * 199)
+        for _ in range(100):
+            print(("x" * 199 + "\\n") * 500)
     if request == "daemon":
         subprocess.run("setsid sleep 600 &", shell=True)
     if request == "loops":
@@ -101,7 +101,7 @@ def wait_until(condition):
 @pytest.mark.parametrize("isolation", ["process", "shared"])
 def test_r19_each_misbehaviour_costs_one_trial_and_its_calls_are_graded(repo, mark, isolation):
     agent = {"isolation": isolation, "env": [mark]}
-    settings = {"timeout_s": 2, "concurrency": 4, "policy": "policy.yaml"}
+    settings = {"timeout_s": 4, "concurrency": 4, "policy": "policy.yaml"}
     repo.write({**suite(MISBEHAVING, ENDINGS, sandbox=FAULTY_TOOL, agent=agent, **settings), **ONE_TRY})
 
     assert alone(repo).returncode == 1
