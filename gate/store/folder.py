@@ -42,9 +42,10 @@ class RunFolder:
 
     def add(self, stored: StoredTrial) -> StoredTrial:
         """Returns the trial as it was written, masked."""
-        encoded: bytes | None = self._log.encode(stored)
-        if encoded and self.redactor.may_apply(encoded):
-            stored, encoded = self.redactor.stored(stored), None
+        encoded = self._log.encode(stored)
+        if self.redactor.may_apply(encoded):
+            stored = self.redactor.stored(stored)
+            encoded = self._log.encode(stored)
         trial = stored.trial
         self._index()[trial.case, trial.lane, trial.round] = self._log.append(stored, encoded)
         return stored

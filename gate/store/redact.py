@@ -8,8 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from urllib.parse import unquote
 
-from pydantic_core import to_json
-
 from gate.model.base import Json, digest
 from gate.model.config import Config
 from gate.model.evidence import Trial
@@ -125,8 +123,6 @@ class Redactor:
         return Trial.model_validate(fields)
 
     def stored(self, stored: StoredTrial) -> StoredTrial:
-        if not self.may_apply(to_json(stored, exclude_none=True)):
-            return stored
         checks = tuple(
             replace(
                 check,
