@@ -22,7 +22,7 @@ from gate.suite.load import load_suite
 class Prepared:
     candidate: Side
     baseline: Side | None  # None unless it can run trials
-    base_checks: Side | None  # the baseline, where the change has touched the sandbox that holds its checks
+    rechecks: bool  # the baseline runs its own checks on the candidate's trials
     plan: Plan
     rules_folder: Path
     changes: list[SuiteChange] = field(default_factory=list)
@@ -74,9 +74,14 @@ def prepare(
         plan = make_live_plan(suite, options.cases, options.tags)
     else:
         plan = make_plan(suite, old if baseline else None, edits, options.cases, options.tags)
-    rechecks = old and old.checks and old.sandbox_version != suite.sandbox_version
+    rechecks = bool(baseline and old and _checks_touched(old, suite))
     rules_folder = (rules_from or suite.config_file).parent
-    return Prepared(candidate, baseline, baseline if rechecks else None, plan, rules_folder, changes)
+    return Prepared(candidate, baseline, rechecks, plan, rules_folder, changes)
+
+
+def _checks_touched(old: Suite, suite: Suite) -> bool:
+    """A check can lean on any line of its sandbox."""
+    return bool(old.checks) and old.sandbox_version != suite.sandbox_version
 
 
 def _differences(old: Suite, suite: Suite, layout: Layout, options: RunOptions) -> tuple[list[SuiteChange], Edits]:
@@ -89,7 +94,6 @@ def _differences(old: Suite, suite: Suite, layout: Layout, options: RunOptions) 
     policy = old.policy if options.policy else load_policy(config.policy, folder)
     waivers = old.waivers if options.waivers else load_waivers(folder / config.waivers)
     changes, edits = compare_suites(old, replace(suite, config=config, policy=policy, waivers=waivers))
-    if old.checks and old.sandbox_version != suite.sandbox_version:
-        # A check can lean on any line of its file, and holds for every case.
+    if _checks_touched(old, suite):  # a check holds for every case
         edits = {**{case.id: "edited" for case in old.cases}, **edits}
     return changes, edits

@@ -40,7 +40,7 @@ class Trials:
         suite, plan = prepared.suite, prepared.plan
         self._panel = self._make_panel()
         self._tracks = self._make_tracks()
-        base_checks = self._tracks["baseline"].pool if prepared.base_checks else None
+        base_checks = self._tracks["baseline"].pool if prepared.rechecks else None
         self._execution = Execution(
             plan, self._tracks, folder, progress, suite.config.concurrency, self._panel, base_checks
         )
