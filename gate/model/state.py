@@ -70,11 +70,6 @@ def starting_state(initial: Json, events: Iterable[Event]) -> State:
     return state
 
 
-def final_state(initial: Json, events: Iterable[Event]) -> State:
-    changing = (event for event in events if event.type == "tool_call" or event.type == "outside_change")
-    return State({} if initial is None else initial).after(c for event in changing for c in event.changes or ())
-
-
 def _own(node: Json, owner: object) -> _Edited:
     edits: dict[str, Json] = {}
     if type(node) is _Edited:
