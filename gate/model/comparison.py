@@ -38,3 +38,13 @@ class SuiteChange(Model):
     change: Literal["added", "edited", "removed", "moved"]
     detail: str = ""
     weakens: bool = False  # by itself, whatever the trials show
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedFile:
+    """A file that differs between the sides, and whether the trials can speak for it."""
+
+    path: str  # relative to the repository's root
+    # `tested`: each side's trials ran with their own version. `unused`: the agent is shown not to use it.
+    standing: Literal["tested", "unused", "untested"] = "untested"
+    why: str = ""  # of an untested one: the cause, and the one line that settles it

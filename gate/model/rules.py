@@ -34,6 +34,7 @@ RULES: dict[str, Kind] = {
     "could-not-execute": "evidence",
     "unmeasured": "evidence",
     "missing-telemetry": "evidence",
+    "untested-change": "evidence",
     "nothing-passed": "evidence",
     "uncalibrated-judge": "evidence",
     "unreviewed-failures": "evidence",

@@ -50,6 +50,7 @@ ADVICE = {
         "A budget has no figure", "Give the model a price under `prices`, or report usage with `trial.record_usage`."
     ),
     "missing-telemetry": Advice("An action left no record", "Send every tool call through the gate's tools."),
+    "untested-change": Advice("A change was not tested", "Let the trials run this change, or have someone waive it."),
     "nothing-passed": Advice("No case passed", "Check the agent's set-up first: its keys, its model and its tools."),
     "uncalibrated-judge": Advice("The judge is not calibrated", "Run `gate calibrate` on labelled examples."),
     "unreviewed-failures": Advice("Production failures wait for review", "Label them with `gate review`."),

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from datetime import date
 
 from gate.model.base import Lane
-from gate.model.comparison import CaseInfo, SuiteChange, TrialRequest
+from gate.model.comparison import CaseInfo, ChangedFile, SuiteChange, TrialRequest
 from gate.model.decision import Decision
 from gate.model.grades import Graded
 from gate.model.judging import JudgeStatus
@@ -62,6 +62,7 @@ class Comparison:
         waivers: Sequence[Waiver] = (),
         today: date,
         suite_changes: Sequence[SuiteChange] = (),
+        changed_files: Sequence[ChangedFile] = (),
         judge: JudgeStatus | None = None,
         open_reviews: int | None = None,
         errors: Sequence[str] = (),
@@ -72,6 +73,9 @@ class Comparison:
         review = self._review or self._apply_rules(complete=False)
         self._review = None  # the next lines add to it
         check_declared_changes(review, suite_changes)
+        for file in changed_files:
+            if file.standing == "untested":
+                review.find("untested-change", f":{file.path}", file.why)
         if not ledger.shard:
             check_release(review, judge, open_reviews)
         if missing and not reasons:
