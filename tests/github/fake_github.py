@@ -272,9 +272,8 @@ class FakeGitHub:
             raise Refusal(404, "Not Found")
         sha, kind, _ = header.decode().split()
         if kind == "tree":
-            return 200, [
-                {"path": f"{path}/{name}"} for name in self.git("ls-tree", "--name-only", sha).decode().split()
-            ]
+            paths = [f"{path}/{name}" for name in self.git("ls-tree", "--name-only", sha).decode().split()]
+            return 200, [{"type": "file", "path": each, "url": f"{self.api}/contents/{each}"} for each in paths]
         content = rest[:-1]
         encoding, text = ("none", "") if len(content) > 2**20 else ("base64", _base64(content))
         return 200, {"type": "file", "path": path, "sha": sha, "encoding": encoding, "content": text}
