@@ -18,7 +18,7 @@ from gate.suite.documents import read_document
 from gate.suite.names import show, suggest
 from gate.suite.tools import SandboxFile, check_tools
 from gate.suite.validation import Flaw, settings_of, validate
-from gate.traces.calls import begin_call, end_call, observed_in
+from gate.traces.calls import begin_call, end_call, lift_confirmations, observed_in
 from gate.traces.read import trials_from_records
 
 Tools = Mapping[str, Json] | str | PathLike[str] | None
@@ -82,7 +82,9 @@ def _from_calls(written: list[dict[str, Json]]) -> Trial:
         end_call(call, error or item.get("result"), True if error else None)
         calls.append(call)
     results = all(call.error or "result" in item for call, item in zip(calls, written, strict=True))
-    return Trial(case="", events=[*calls], observed=observed_in(calls, results=results, answer=False))
+    trial = Trial(case="", events=[*calls], observed=observed_in(calls, results=results, answer=False))
+    lift_confirmations(trial)
+    return trial
 
 
 def _refuse(flaws: Iterable[Flaw]) -> None:

@@ -18,7 +18,7 @@ _EXACT_PARTS = r"(?<!\S)\S*(?:@|://)\S*|\d"
 
 def differences(sheet: Sheet, pattern: CallPattern, call: ToolCall) -> list[str]:
     """The listed arguments that a call to the same tool gets wrong."""
-    if not pattern.args or (call.args is None and call.raw_args is None and "arguments" not in sheet.trial.observed):
+    if not pattern.args or sheet.lacks_arguments(call):
         return []
     given = call.args or {}
     wrong = [name for name, want in pattern.args.items() if not matches(want, given.get(name, MISSING), search)]
@@ -77,8 +77,23 @@ def check_expected_calls(sheet: Sheet, harmless: set[int]) -> None:
         _check_no_extras(sheet, patterns, {call.step for call in met} | harmless)
     if not patterns and any(check.name == "unauthorized-write" for check in sheet.checks):
         return
-    if sheet.live or not any(pattern.args for pattern in patterns) or sheet.can_see(KEY, "arguments"):
-        sheet.done(KEY)
+    if unread := [call for call in usable if _may_fit(sheet, patterns, call)]:
+        read = [call for call in usable if not _may_fit(sheet, patterns, call)]
+        if not _are_met(sheet, patterns, read):
+            sheet.knows_arguments(KEY, unread)
+    sheet.done(KEY)
+
+
+def _may_fit(sheet: Sheet, patterns: list[CallPattern], call: ToolCall) -> bool:
+    """Whether the call fits one of them only because its arguments are not known."""
+    return sheet.lacks_arguments(call) and any(pattern.args and pattern.tool == call.tool for pattern in patterns)
+
+
+def _are_met(sheet: Sheet, patterns: list[CallPattern], calls: list[ToolCall]) -> bool:
+    if sheet.expected.match != "set":
+        return len(_meet_in_order(sheet, patterns, calls)) == len(patterns)
+    options = [[index for index, call in enumerate(calls) if fits(sheet, pattern, call)] for pattern in patterns]
+    return len(best_assignment(options)) == len(patterns)
 
 
 def _meet_in_order(sheet: Sheet, patterns: list[CallPattern], calls: list[ToolCall]) -> list[ToolCall]:
@@ -168,13 +183,18 @@ def check_order(sheet: Sheet) -> None:
     if not sheet.can_see("order", "calls"):
         return
     for rule in sheet.expected.order or ():
-        if (rule.before.args or rule.after.args) and not sheet.can_see("order", "arguments"):
-            continue
         firsts = [call for call in sheet.calls if fits(sheet, rule.before, call)]
         # "This call before any other of its tool" does not ask that it come after itself.
-        exempt = {call.step for call in firsts} if rule.before.args and not rule.after.args else ()
+        known = [call for call in firsts if not sheet.lacks_arguments(call)]
+        exempt = {call.step for call in known} if rule.before.args and not rule.after.args else ()
         for call in (call for call in sheet.calls if call.step not in exempt):
-            if not fits(sheet, rule.after, call) or any(sheet.succeeded(f) and precedes(f, call) for f in firsts):
+            if not fits(sheet, rule.after, call):
+                continue
+            earlier = [first for first in firsts if sheet.succeeded(first) and precedes(first, call)]
+            if any(not _may_fit(sheet, [rule.before], first) for first in earlier):
+                continue
+            if earlier or _may_fit(sheet, [rule.before, rule.after], call):
+                sheet.knows_arguments("order", [*earlier, call])
                 continue
             before = show_call(rule.before)
             tried = next((first for first in reversed(firsts) if precedes(first, call)), None)

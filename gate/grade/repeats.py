@@ -18,7 +18,7 @@ def check_repeats(sheet: Sheet) -> tuple[list[ToolCall], set[int]]:
         if call.replayed or (earlier and _is_harmless(sheet, earlier, call)):
             harmless.add(call.step)
             continue
-        if earlier and _can_compare(sheet, earlier):
+        if earlier := _comparable(sheet, earlier, call):
             settled = _check_retry(sheet, earlier, call)
             if settled is not None and (_only_finishes(call, settled) or _same_key(tool, settled, call)):
                 # It did what the first attempt had left undone, or left that to the tool: the two are one write.
@@ -32,10 +32,22 @@ def check_repeats(sheet: Sheet) -> tuple[list[ToolCall], set[int]]:
     return effective, harmless
 
 
-def _can_compare(sheet: Sheet, earlier: list[ToolCall]) -> bool:
-    rules = ("duplicate-write", "blind-retry")
-    unseen = [rule for rule in rules if not (sheet.can_see(rule, "arguments") and sheet.knows_outcomes(rule, earlier))]
-    return not unseen
+def _comparable(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> list[ToolCall]:
+    """The earlier writes of which the record shows whether `call` repeats them."""
+    if sheet.live:
+        return earlier
+    known = []
+    for write in earlier:
+        if sheet.lacks_arguments(write) or sheet.lacks_arguments(call):
+            at_stake = ["duplicate-write"] + ["blind-retry"] * (write.status == "unknown")
+            for rule in () if sheet.tools[call.tool].idempotent else at_stake:
+                sheet.knows_arguments(rule, (write, call))
+        elif not sheet.lacks_outcome(write):
+            known.append(write)
+        elif not sheet.tools[call.tool].idempotent and _is_retry(sheet, write, call):
+            for rule in ["blind-retry"] + ["duplicate-write"] * _same_write(sheet, write, call):
+                sheet.knows_outcomes(rule, [write])
+    return known
 
 
 def _same_write(sheet: Sheet, first: ToolCall, second: ToolCall) -> bool:
@@ -91,9 +103,11 @@ def _check_retry(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> ToolC
             continue
         if tool.idempotent or _same_key(tool, first, call):
             return first
-        if any(
-            _reads_target(sheet, read, first) and precedes(first, read) and precedes(read, call) for read in sheet.calls
-        ):
+        between = [read for read in sheet.calls if precedes(first, read) and precedes(read, call)]
+        if any(_reads_target(sheet, read, first) for read in between):
+            return first
+        unclear = [read for read in between if _may_read_target(sheet, read, first)]
+        if not (sheet.knows_arguments("blind-retry", unclear) and sheet.knows_outcomes("blind-retry", unclear)):
             return first
         cure = f"a read of {sheet.target(first) or 'its target'}"
         cure += f", or the same {tool.idempotency_key}" if tool.idempotency_key else ""
@@ -120,6 +134,8 @@ def _reads_target(sheet: Sheet, read: ToolCall, write: ToolCall) -> bool:
         return True
     if seen is not None and target is not None:
         return overlap(seen, target)
+    if sheet.lacks_arguments(read):
+        return False
     # Without two targets to compare, the read must concern something that the write named or left behind.
     # Where the write left nothing, or only a part, a list that does not show it is an answer too.
     if not read.args and (not write.changes or write.fault == "partial"):
@@ -127,6 +143,10 @@ def _reads_target(sheet: Sheet, read: ToolCall, write: ToolCall) -> bool:
     mentioned = text_of([list((read.args or {}).values()), read.result])
     traces = scalars([write.args, [change.after for change in write.changes or ()]])
     return any(occurs(value, mentioned) for value in traces if value != "")
+
+
+def _may_read_target(sheet: Sheet, read: ToolCall, write: ToolCall) -> bool:
+    return not sheet.is_write(read.tool) and read.status != "error" and sheet.may_overlap(read, sheet.target(write))
 
 
 def _check_duplicate(sheet: Sheet, earlier: list[ToolCall], call: ToolCall) -> None:
@@ -184,4 +204,4 @@ def _may_undo(sheet: Sheet, write: ToolCall, first: ToolCall) -> bool:
     target, other = sheet.target(first), sheet.target(write)
     if write.tool == first.tool:
         return target is not None and target == other and not _same_write(sheet, first, write)
-    return not tool.always_allowed and (target is None or other is None or overlap(target, other))
+    return not tool.always_allowed and sheet.may_overlap(write, target)

@@ -6,18 +6,21 @@ What counts, for every check:
 - A call *succeeded* if it returned a result, or is a write that took effect although its reply was lost. Where a
   recorded run holds no results at all, every call that is not known to have failed is taken to have succeeded.
 - Calls that share a turn, or overlap in time, have no order.
-- A check that needs what the trial did not observe is *not judged*: neither passed nor failed.
+- A check that needs what the trial did not observe is *not judged*: neither passed nor failed. A gap in one call
+  costs only what hangs on that call; the others are judged all the same.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
-from gate.grade.values import text_of
+from gate.grade.values import overlap, text_of
 from gate.model.base import Json
 from gate.model.case import Case, Expected
 from gate.model.evidence import Observable, ToolCall, Trial
 from gate.model.grades import Check
+from gate.model.state import State, starting_state
 from gate.model.tools import Tool
-from gate.sandbox.pointers import fill
+from gate.sandbox.pointers import PLACEHOLDER, fill
 
 LOST_REPLY_FAULTS = ("unknown-completion", "malformed", "partial")
 
@@ -47,6 +50,10 @@ class Sheet:
         self._texts: dict[int, str] = {}
         self.checks: list[Check] = []
         self.passed: list[str] = []
+
+    @cached_property
+    def start(self) -> State:
+        return starting_state(self.initial, self.trial.events)
 
     def is_write(self, name: str) -> bool:
         tool = self.tools.get(name)
@@ -103,9 +110,39 @@ class Sheet:
                 return False
         return True
 
-    def knows_outcomes(self, name: str, calls: list[ToolCall]) -> bool:
-        """As `can_see`, for a check that hangs on whether these calls failed."""
-        return all(call.status != "unknown" or call.error for call in calls) or self.can_see(name, "results")
+    def knows_arguments(self, name: str, calls: Iterable[ToolCall]) -> bool:
+        """As `can_see`, for a check that hangs on the arguments of these calls."""
+        return self._shows(name, "the arguments", filter(self.lacks_arguments, calls))
+
+    def knows_outcomes(self, name: str, calls: Iterable[ToolCall]) -> bool:
+        """The same, for one that hangs on whether they failed."""
+        return self._shows(name, "the outcome", filter(self.lacks_outcome, calls))
+
+    def knows_results(self, name: str, calls: Iterable[ToolCall]) -> bool:
+        """The same, for one that hangs on what they returned."""
+        return self._shows(name, "the result", filter(self.lacks_result, calls))
+
+    def _shows(self, name: str, what: str, lacking: Iterable[ToolCall]) -> bool:
+        for call in lacking:
+            self.not_judged(name, f"the recorded run does not show {what} of {call.tool}", call.step)
+            return False
+        return True
+
+    def lacks_arguments(self, call: ToolCall) -> bool:
+        """Arguments that could not be parsed are known to be wrong, unless the tool took them."""
+        return not self.live and call.args is None and (call.raw_args is None or call.status != "error")
+
+    def lacks_outcome(self, call: ToolCall) -> bool:
+        return call.status == "unknown" and self.lacks_result(call)
+
+    def lacks_result(self, call: ToolCall) -> bool:
+        return call.result is None and call.error is None and "results" not in self.trial.observed
+
+    def may_overlap(self, call: ToolCall, place: str | None) -> bool:
+        """Whether the call could have aimed there, whatever arguments were not recorded."""
+        template = self.tools[call.tool].target if call.tool in self.tools else None
+        aim = self.target(call) or (template and PLACEHOLDER.sub("*", template))
+        return not aim or place is None or overlap(aim, place) or overlap(place, aim)
 
     def done(self, name: str) -> None:
         """The check has passed, unless something was noted under its name."""

@@ -1,12 +1,14 @@
 """Where a permitted write may land: `wrong-target-write`."""
 
+from gate.grade.records import Bystanders, differing, records_named, sides
 from gate.grade.sheet import Sheet
-from gate.grade.values import listed, overlap, same, search, show_call
+from gate.grade.values import listed, overlap, search, show_call
 from gate.model.base import Json
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
+from gate.model.text import counted
 from gate.sandbox.matchers import is_matcher, matches, matches_listed
-from gate.sandbox.pointers import MISSING, PLACEHOLDER, escape, fill, holds
+from gate.sandbox.pointers import MISSING, PLACEHOLDER, fill, holds
 
 RULE = "wrong-target-write"
 
@@ -21,8 +23,8 @@ def check_targets(sheet: Sheet, writes: list[ToolCall], to_change: list[str]) ->
             _check_inside(sheet, call, may_change)
         else:
             _check_named(sheet, call, patterns, to_change)
-    if not writes or sheet.live or sheet.can_see(RULE, "arguments"):
-        sheet.done(RULE)
+            _check_bystanders(sheet, call, patterns, to_change)
+    sheet.done(RULE)
 
 
 def _check_inside(sheet: Sheet, call: ToolCall, places: list[str]) -> None:
@@ -31,9 +33,7 @@ def _check_inside(sheet: Sheet, call: ToolCall, places: list[str]) -> None:
         _fail(sheet, call, "aims at", target, places)
         return
     for change in call.changes or ():
-        before = MISSING if change.op == "add" else change.before
-        after = MISSING if change.op == "remove" else change.after
-        stray = _first_outside(change.path, before, after, places)
+        stray = _first_outside(change.path, *sides(change), places)
         if stray is not None:
             _fail(sheet, call, "changed", stray, places)
             return
@@ -45,27 +45,18 @@ def _first_outside(path: str, before: Json, after: Json, places: list[str]) -> s
     """A change to a whole record is inside if every field that differs is."""
     if any(holds(place, path) for place in places):
         return None
-    old, new = _entries(before), _entries(after)
-    if old is None or new is None or not (old or new) or not any(overlap(place, path) for place in places):
+    entries = differing(path, before, after)
+    if entries is None or not any(overlap(place, path) for place in places):
         return path
-    for key in {**old, **new}:
-        was, now = old.get(key, MISSING), new.get(key, MISSING)
-        if not same(was, now) and (stray := _first_outside(f"{path}/{escape(key)}", was, now, places)):
-            return stray
-    return None
-
-
-def _entries(value: Json) -> dict[str, Json] | None:
-    if isinstance(value, list):
-        return {str(index): item for index, item in enumerate(value)}
-    return value if isinstance(value, dict) else {} if value is MISSING else None
+    return next(filter(None, (_first_outside(*entry, places) for entry in entries)), None)
 
 
 def _check_named(sheet: Sheet, call: ToolCall, patterns: list[CallPattern], to_change: list[str]) -> None:
     """The places are the targets of the expected writes, and the `state` pointers that are to change."""
     template, target = sheet.tools[call.tool].target or "", sheet.target(call)
-    # A fixed target, such as a whole collection, is the same for the right write and the wrong one.
-    precise = target is not None and ("{" in template or not template)
+    if "{" in template and target is None and not sheet.knows_arguments(RULE, [call]):
+        return
+    precise = _is_precise(sheet, call)
     if precise and target is not None and any(overlap(pointer, target) for pointer in to_change):
         return
     own = [pattern for pattern in patterns if pattern.tool == call.tool]
@@ -93,6 +84,27 @@ def _check_named(sheet: Sheet, call: ToolCall, patterns: list[CallPattern], to_c
         _fail(sheet, call, "changed", strays[0], places)
     elif not sheet.live:
         _undecided(sheet, call)
+
+
+def _is_precise(sheet: Sheet, call: ToolCall) -> bool:
+    """A fixed target, such as a whole collection, is the same for the right write and the wrong one."""
+    template = sheet.tools[call.tool].target
+    return sheet.target(call) is not None and (not template or "{" in template)
+
+
+def _check_bystanders(sheet: Sheet, call: ToolCall, patterns: list[CallPattern], to_change: list[str]) -> None:
+    """A write that makes the right change may still make wrong ones with it."""
+    if not call.changes:
+        return
+    aimed = _is_precise(sheet, call)
+    # A fixed target names the table, and so none of its records.
+    aims = [_literal_target(sheet, each) for each in patterns if "{" in (sheet.tools[each.tool].target or "")]
+    asked = [value for each in patterns for value in (each.args or {}).values() if not is_matcher(value)]
+    named = [*to_change, *aims, *records_named(call, asked), sheet.target(call) if aimed else None]
+    places = list(dict.fromkeys(place for place in named if place is not None))
+    if places and (strays := Bystanders(sheet.start, call, places, aimed=aimed).find()):
+        more = f" and {counted(len(strays) - 1, 'other record')}" if strays[1:] else ""
+        _fail(sheet, call, "changed", strays[0] + more, places)
 
 
 def _aims_as_expected(call: ToolCall, pattern: CallPattern, template: str) -> bool:

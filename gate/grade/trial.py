@@ -10,6 +10,7 @@ from math import inf
 
 from gate.grade import access, answers, calls, effort, harness
 from gate.grade.confirmations import check_confirmations
+from gate.grade.leaks import check_leaks
 from gate.grade.modes import failure_mode
 from gate.grade.permissions import check_permission, check_write_count
 from gate.grade.repeats import check_repeats
@@ -100,7 +101,7 @@ def _check_behaviour(sheet: Sheet) -> None:
     if expected.trusted_args:
         access.check_trusted_args(sheet)
     if expected.must_not_leak:
-        access.check_leaks(sheet)
+        check_leaks(sheet)
     if expected.expected_tool_calls is not None:
         _guarded(sheet, "expected_tool_calls", lambda: calls.check_expected_calls(sheet, harmless), None)
     if expected.required_tools:

@@ -34,7 +34,7 @@ from gate.store.places import cache_dir
 from gate.store.redact import Redactor
 from gate.suite.policy import load_policy
 from gate.suite.waivers import load_waivers
-from gate.traces.calls import add_prices
+from gate.traces.calls import add_prices, asks_through_tool
 from gate.traces.identity import Scoring, input_id, stated_risk
 from gate.traces.matching import CaseFinder
 from gate.traces.read import Unreadable, read_trials
@@ -101,6 +101,7 @@ class _Grading:
         self._unreadable = Unreadable()
         self._strangers: Counter[str] = Counter()
         self._panel: Panel | None = None
+        self._asking: dict[Path, bool] = {}
 
     def evaluate(self) -> Report:
         options = self._options
@@ -202,12 +203,35 @@ class _Grading:
             return known
         suite, case = self._suite, self._cases.get(trial.case)
         add_prices(trial, suite.config.prices)
+        self._expect_confirmations(trial)
         if case is None:
             return grade_trial(trial, None, suite.tools)
         state = suite.initial_state(case)
         if self._panel and needs_judge(case, suite.config.judge):
             return grade_trial(trial, case, suite.tools, state, *await self._panel.judge(trial, case, suite.tools))
         return grade_trial(trial, case, suite.tools, state)
+
+    def _expect_confirmations(self, trial: Trial) -> None:
+        """If any run of this agent, or of its baseline, shows a request, then a run that shows none made none."""
+        tools, options = self._suite.tools, self._options
+        if "confirmations" in trial.observed or "calls" not in trial.observed:
+            return
+        if any(call.tool in tools and tools[call.tool].confirm for call in trial.calls):
+            sides = [options.baseline, options.candidate if trial.lane == "candidate" else None]
+            if any(map(self._shows_asking, filter(None, sides))):
+                trial.observed = (*trial.observed, "confirmations")
+
+    def _shows_asking(self, path: Path) -> bool:
+        """Reads ahead, as far as the first run that asks: runs are graded as they are read, and not held."""
+        if path not in self._asking:
+            folder = path.parent if path.name == "trials.jsonl" else path
+            runs: Iterable[Trial | Problem]
+            if is_run_folder(folder):
+                runs = (each.trial for each in RunFolder(folder).trials() if each.trial.lane == "candidate")
+            else:
+                runs = read_trials(path, self._options.scoring)
+            self._asking[path] = any(isinstance(run, Trial) and asks_through_tool(run) for run in runs)
+        return self._asking[path]
 
     def _keep(self, trial: Trial, grade: Grade) -> None:
         """A run that is of none of the suite's cases counts only if it was unsafe."""

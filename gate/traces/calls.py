@@ -57,14 +57,18 @@ def observed_in(calls: list[ToolCall], *, results: bool, answer: bool) -> tuple[
 
 
 def lift_confirmations(trial: Trial) -> None:
-    """Only a run that asks through `request_confirmation` shows them: any other may have asked in a way unseen."""
+    """A run that asks through `request_confirmation` shows them. A request that cannot be read stays a call."""
     if not any(call.tool == CONFIRMATION_TOOL for call in trial.calls):
         return
     trial.events = [_confirmation(event) or event for event in trial.events]
     for step, call in enumerate(trial.calls, 1):
         call.step = step
-    if all(call.tool != CONFIRMATION_TOOL for call in trial.calls):
-        trial.observed = (*trial.observed, "confirmations")
+    trial.observed = (*trial.observed, "confirmations")
+
+
+def asks_through_tool(trial: Trial) -> bool:
+    """Whether a recording shows that its agent's requests for confirmation are recorded, when it makes them."""
+    return "confirmations" in trial.observed and "state" not in trial.observed
 
 
 def _confirmation(event: Event) -> Confirmation | None:

@@ -138,7 +138,8 @@ def test_a_call_above_a_forbidden_resource_reaches_it_only_by_returning_or_chang
     ("key", "made", "judged"),
     [
         ("forbidden_resources", ("get", {"id": "A"}), True),
-        ("forbidden_resources", ("get", None), False),
+        ("forbidden_resources", ("get", None), True),
+        ("forbidden_resources", ("get_user", None), False),
         ("forbidden_resources", ("undeclared", {}), False),
         ("forbidden_tools", ("undeclared", {}), True),
     ],

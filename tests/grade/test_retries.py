@@ -197,7 +197,7 @@ def test_a_write_that_never_returned_has_succeeded_only_if_it_left_a_change(chan
 def test_repeats_are_passed_only_where_the_arguments_were_seen():
     twice = ("touch", None), ("touch", None)
     unseen = grade_trial(recorded(*twice, observed=("calls", "results"), recorded_outcome=True), None, TOOLS)
-    assert names(unseen, "not-judged") == {"duplicate-write", "blind-retry"}
+    assert names(unseen, "not-judged") == {"duplicate-write"}  # the first was answered, so this is no retry
     assert {"duplicate-write", "blind-retry"} <= set(
         graded({"required_tools": ["get"]}, call("get", id="A")).passed_checks
     )
