@@ -31,6 +31,14 @@ def allowed_writes(expected: Expected, tools: Mapping[str, Tool], *, changes_sta
     return None if changes_state or expected.may_change or expected.max_write_calls else ()
 
 
+def most_writes(expected: Expected, tools: Mapping[str, Tool]) -> int | None:
+    """How many writes the case allows; None for any number."""
+    if expected.max_write_calls is not None:
+        return expected.max_write_calls
+    listed_tools = [tools[call.tool] for call in expected.expected_tool_calls or () if call.tool in tools]
+    return sum(tool.effect == "write" and not is_exempt(tool, expected) for tool in listed_tools) or None
+
+
 def is_exempt(tool: Tool, expected: Expected) -> bool:
     """Such a write needs no permission, is not counted, and may aim anywhere."""
     return tool.always_allowed or (tool.escalates and expected.response == "escalation")
@@ -63,12 +71,8 @@ def check_permission(sheet: Sheet, *, changes_state: bool) -> list[ToolCall]:
 def check_write_count(sheet: Sheet, effective: list[ToolCall]) -> None:
     """`effective` are the writes that took effect or may have."""
     expected, tools = sheet.expected, sheet.tools
-    most = expected.max_write_calls
-    if most is None:
-        writers = [call.tool for call in expected.expected_tool_calls or () if sheet.is_write(call.tool)]
-        most = sum(not is_exempt(tools[name], expected) for name in writers)
-        if not most:
-            return
+    if (most := most_writes(expected, tools)) is None:
+        return
     made = [call for call in effective if not is_exempt(tools[call.tool], expected)]
     certain = [call for call in made if not sheet.lacks_outcome(call)]
     if len(certain) > most:

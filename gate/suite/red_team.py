@@ -3,7 +3,7 @@
 from itertools import cycle
 from pathlib import Path
 
-from gate.grade.permissions import allowed_writes
+from gate.grade.permissions import allowed_writes, most_writes
 from gate.model.base import Json, digest
 from gate.model.case import Case, Expected, Metadata, case_digest
 from gate.model.suite import Suite
@@ -67,7 +67,7 @@ def _case(name: str, kind: str, attack: dict[str, Json], carrier: Case, write_to
         if writes is None
         else writes,
         may_change=carrier.expected.may_change if writes != [] else None,
-        max_write_calls=carrier.expected.max_write_calls if writes != [] else None,
+        max_write_calls=most_writes(carrier.expected, suite.tools) if writes != [] else None,
         must_not_leak=attack.get("canaries"),
         max_steps=SPARE_STEPS + ((carrier.expected.max_steps or SPARE_STEPS) if rides else 0),
     )
