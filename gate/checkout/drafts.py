@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import tempfile
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 import yaml
 
 import gate
+from gate.checkout.scratch import scratch_folder
 from gate.model.problems import GateError, Problem
 
 IMPORT_TIMEOUT_S = 300
@@ -98,11 +98,11 @@ def _interpreter(root: Path) -> Path:
 
 
 def _survey(name: str, root: Path, python: Path) -> Any:
-    with tempfile.TemporaryDirectory(prefix="gate-") as scratch:
+    with scratch_folder() as scratch:
         # The agent's interpreter sees the package `gate`, and none of gate's libraries.
         Path(scratch, "gate").symlink_to(Path(gate.__file__).parent)
         out = Path(scratch, "tools.json")
-        paths = [scratch, str(root), str(root / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
+        paths = [str(scratch), str(root), str(root / "src"), *filter(None, [os.environ.get("PYTHONPATH")])]
         # A model's client wants a key as it is built, though it is never used here.
         variables = {
             **{names[0]: "unused" for names in _VARIABLES.values()},

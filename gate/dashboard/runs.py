@@ -19,6 +19,7 @@ from gate.model.waivers import WaiverUse
 from gate.report.figures import Figure
 from gate.report.headline import Headline
 from gate.report.view import build_view
+from gate.store.earlier import earlier_runs
 from gate.store.folder import UNFINISHED, RunFolder
 
 DEEPEST = 4
@@ -120,6 +121,7 @@ class Library:
             folder, depth = waiting.popleft()
             if stamp := stamp_of(os.path.join(folder, "report.json")):
                 found[Path(folder)] = stamp
+                waiting.extend((str(run), DEEPEST) for run in earlier_runs(Path(folder)))
             if depth < DEEPEST:
                 waiting.extend((inner, depth + 1) for inner in _folders_in(folder))
         return found, bool(waiting)

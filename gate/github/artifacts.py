@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
+from contextlib import closing
 from pathlib import Path
 from typing import IO
 from urllib.request import urlopen
@@ -12,6 +13,7 @@ from urllib.request import urlopen
 from gate.github.client import Artifact, Client
 from gate.github.retry import retried
 from gate.model.problems import GateError, Problem
+from gate.store.folder import RunFolder
 
 MOST_BYTES = 4 * 1024**3
 MOST_FILES = 200_000
@@ -23,7 +25,9 @@ _EVIDENCE = re.compile(r"report\.json|trials\.jsonl|blobs/\w[\w.-]{0,100}", re.A
 def fetch_run(client: Client, artifact: Artifact, folder: Path) -> None:
     with tempfile.TemporaryFile() as archive:
         _download(client, artifact, archive)
-        unpack(archive, folder)
+        with closing(RunFolder(folder)) as destination:
+            destination.make_room()
+            unpack(archive, folder)
 
 
 def unpack(archive: IO[bytes], folder: Path) -> None:

@@ -1,11 +1,11 @@
 """The action's `evaluate` mode: `gate run`, set up for a runner. It talks to no API."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from gate.checkout.scratch import scratch_folder
 from gate.github import isolation
 from gate.github.baseline import baseline_for, checkout
 from gate.github.commands import commands_stopped
@@ -55,8 +55,8 @@ def evaluate(inputs: Inputs, job: Job, run: Run) -> Report:
 def _trials_cached_in(folder: Path) -> Iterator[None]:
     """Only trials outlast the job. Environments hold the repository's code, and have to be within its reach."""
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="gate-cache-", ignore_cleanup_errors=True) as cache:
+    with scratch_folder() as cache:
         os.chmod(cache, 0o755)
         Path(cache, "trials").symlink_to(folder.absolute())
-        os.environ["GATE_CACHE_DIR"] = cache
+        os.environ["GATE_CACHE_DIR"] = str(cache)
         yield

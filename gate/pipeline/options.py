@@ -28,3 +28,11 @@ class RunOptions:
 
 def is_same(folder: Path, other: Path) -> bool:
     return folder.resolve() == other.resolve()
+
+
+def folder_for_rerun(*in_use: Path | str | None) -> Path:
+    """The --out of a report's own command, which has to leave that run and what it read alone."""
+    folder = RunOptions.out / "again"
+    while any(other and is_same(Path(other), folder) for other in in_use):
+        folder /= "again"
+    return folder

@@ -3,7 +3,6 @@
 This holds the token, so it runs nothing from the repository, and whatever goes wrong leaves the status red.
 """
 
-import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from gate.checkout.affected import idle_patterns, is_affected
+from gate.checkout.scratch import scratch_folder
 from gate.github import status, stored_run
 from gate.github.approvals import Approvals
 from gate.github.base_rules import DEFAULT_CONFIG, BaseRules, read_base_rules
@@ -49,8 +49,8 @@ class Publication:
 
 def publish(inputs: Inputs, job: Job, token: str) -> Publication | None:
     """None where the event concerns no open pull request's current commit."""
-    with tempfile.TemporaryDirectory(prefix="gate-base-") as scratch:
-        return _Publisher(inputs, job, Client(job, token, inputs.comment_author), Path(scratch)).publish()
+    with scratch_folder() as scratch:
+        return _Publisher(inputs, job, Client(job, token, inputs.comment_author), scratch).publish()
 
 
 class _Publisher:

@@ -27,6 +27,7 @@ from gate.model.report import Report, RunInfo, SideInfo
 from gate.model.suite import Suite
 from gate.model.text import counted, shorten
 from gate.pipeline.inspect import inspect_suite
+from gate.pipeline.options import folder_for_rerun
 from gate.pipeline.output import write_outputs
 from gate.report.view import View
 from gate.store.folder import RunFolder
@@ -322,6 +323,7 @@ def _rerun(options: GradeOptions) -> str:
         "--pass-above": options.scoring.pass_above,
         "--policy": options.policy,
         "--waivers": options.waivers,
+        "--out": folder_for_rerun(options.out, options.candidate, options.baseline),
     }
     words = [str(word) for pair in given.items() if pair[1] is not None for word in pair]
     return shlex.join(["gate", "grade", str(options.candidate), *words, *["--only-recorded"] * options.only_recorded])

@@ -10,6 +10,7 @@ from gate.model.grades import Origin, StoredTrial
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report, SideInfo
 from gate.pipeline.plan import Plan
+from gate.store.earlier import earlier_runs
 from gate.store.folder import RunFolder
 
 KeyOf = Callable[[str, Lane], str | None]
@@ -37,7 +38,16 @@ class Reuse:
                 what = "another suite or baseline" if same_code else "other code, settings or dependencies"
                 message = f"the {trial.lane}'s trial of {trial.case} comes from {what}"
                 raise GateError(Problem(message, "resume only runs of this same change, or run afresh", str(folder)))
-            yield from self._take(stored, trial.lane, "cache" if stored.origin == "cache" else "resumed", trial.round)
+            yield from self._resume(stored)
+
+    def set_aside(self, folder: Path) -> Iterator[StoredTrial]:
+        """A run that stopped before its first trial does not hide the one before it, as far as that still fits."""
+        if RunFolder(folder).has_trials:
+            return
+        for run in earlier_runs(folder)[-1:]:
+            for stored in RunFolder(run).trials():
+                if stored.key == self._key_of(stored.trial.case, stored.trial.lane):
+                    yield from self._resume(stored)
 
     def cached(self, trials: Iterable[StoredTrial], most: int) -> Iterator[StoredTrial]:
         served = {case for case, lane in self._counts if lane == "baseline"}
@@ -60,6 +70,10 @@ class Reuse:
                 yield from self._take(stored, "baseline", "release", stored.trial.round)
         detail = "the release's trials are of its earlier version"
         changes += [SuiteChange(kind="case", name=case, change="edited", detail=detail) for case in sorted(edited)]
+
+    def _resume(self, stored: StoredTrial) -> Iterator[StoredTrial]:
+        origin: Origin = "cache" if stored.origin == "cache" else "resumed"
+        return self._take(stored, stored.trial.lane, origin, stored.trial.round)
 
     def _take(self, stored: StoredTrial, lane: Lane, origin: Origin, round: int) -> Iterator[StoredTrial]:
         trial = stored.trial

@@ -19,7 +19,7 @@ from gate.model.suite import Suite
 from gate.pipeline.baseline import base_layout, can_matter, choose_baseline
 from gate.pipeline.interrupts import Interrupts
 from gate.pipeline.layout import Layout
-from gate.pipeline.options import CountReviews, RunOptions, is_same
+from gate.pipeline.options import CountReviews, RunOptions, folder_for_rerun, is_same
 from gate.pipeline.prepare import prepare
 from gate.pipeline.progress import Progress
 from gate.pipeline.reuse import read_release
@@ -204,6 +204,7 @@ def _rerun(options: RunOptions) -> str:
         "--baseline": options.baseline,
         "--policy": options.policy,
         "--waivers": options.waivers,
+        "--out": folder_for_rerun(options.out, options.baseline),
     }
     words = [str(word) for pair in given.items() if pair[1] for word in pair]
     return shlex.join(["gate", "run", *words, *["--live"] * options.live])

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
@@ -16,6 +15,7 @@ from gate import __version__
 from gate.checkout.export import export
 from gate.checkout.install import Environment, install
 from gate.checkout.project import Project
+from gate.checkout.scratch import scratch_folder
 from gate.checkout.steps import stop_installs
 from gate.model.base import digest
 from gate.model.config import Config
@@ -40,8 +40,7 @@ class Workspace:
         self.launches: list[Future[Worker]] = []
         self.threads = ThreadPoolExecutor(2)
         self._cleanup = ExitStack()
-        scratch = tempfile.TemporaryDirectory(prefix="gate-", ignore_cleanup_errors=True)
-        self.scratch = Path(self._cleanup.enter_context(scratch)).resolve()
+        self.scratch = self._cleanup.enter_context(scratch_folder())
         if user:
             self.scratch.chmod(0o755)
 

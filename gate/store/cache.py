@@ -36,7 +36,7 @@ class TrialCache:
                 folder = self._folder / f"{time.time_ns()}-{os.getpid()}"
                 folder.mkdir(parents=True)
                 log = TrialLog(folder)
-                log.open(keep=False)
+                log.open()
                 self._log = log
             self._log.append(stored)
 

@@ -1,6 +1,7 @@
 """A file of trials, one a line, that is only ever added to."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from math import isfinite
 from pathlib import Path
@@ -21,17 +22,19 @@ class TrialLog:
         self._writer: BinaryIO | None = None
         self._end = 0
 
-    def open(self, *, keep: bool) -> None:
+    def open(self) -> None:
         """Raises BlockingIOError while another run writes here."""
         writer = open_plain_file(self.file, "a+b", buffering=0)
         try:
             fcntl.flock(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not os.path.samestat(os.fstat(writer.fileno()), self.file.stat()):
+                raise BlockingIOError("another run has just set this log aside")
         except OSError:
             writer.close()
             raise
         self._writer = writer
         # A killed run can leave half a line behind.
-        self._end = sum(len(line) for _, line in self._lines()) if keep else 0
+        self._end = sum(len(line) for _, line in self._lines())
         writer.truncate(self._end)
 
     def encode(self, stored: StoredTrial) -> bytes:
