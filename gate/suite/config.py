@@ -8,7 +8,7 @@ from pathlib import Path
 from gate.model.base import Json
 from gate.model.config import AgentConfig, Config
 from gate.model.problems import GateError, Problem
-from gate.suite.documents import read_document
+from gate.suite.documents import read_whole_document
 from gate.suite.formats.parsed import Document
 from gate.suite.names import show, snake
 from gate.suite.patterns import check_regex
@@ -31,7 +31,7 @@ def read_config(file: Path, only: Collection[str] | None = None) -> tuple[Config
     if not file.exists():
         cure = "Run `gate init` to start a suite, or name the file with -c."
         raise GateError(Problem("There is no such file.", cure, str(file)))
-    document = read_document(file)
+    document = read_whole_document(file, "Restore it, or write `name: gate` if the defaults are meant.")
     settings = {
         key: _spell_agent(value) if snake(key) == "agent" else value
         for key, value in settings_of(document).items()

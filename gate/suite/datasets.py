@@ -14,7 +14,14 @@ from gate.suite.adk import eval_set_rows
 from gate.suite.case_checks import check_expected, check_expects_something, check_setup
 from gate.suite.cases import ALL_KEYS, NO_ID, places, read_case
 from gate.suite.cells import case_from_cells
-from gate.suite.documents import DOCUMENT_SUFFIXES, ROW_SUFFIXES, TABLE_SUFFIXES, read_document, rows_of, scan_rows
+from gate.suite.documents import (
+    DOCUMENT_SUFFIXES,
+    ROW_SUFFIXES,
+    TABLE_SUFFIXES,
+    read_whole_document,
+    rows_of,
+    scan_rows,
+)
 from gate.suite.fixtures import Fixtures
 from gate.suite.formats.parsed import Row
 from gate.suite.names import show, snake, suggest
@@ -23,6 +30,7 @@ from gate.suite.validation import Flaw, settings_of
 FetchDataset = Callable[[str], tuple[Iterable[Json], str]]
 
 LANGSMITH = "langsmith:"
+_IF_EMPTY = "Restore its cases, add one, or delete the file."
 _TABLE_COLUMNS = frozenset([*ALL_KEYS, "input.request", "inputs.question"])
 
 
@@ -43,7 +51,7 @@ class Dataset:
 
     def add_entry(self, entry: str, others: Iterable[Path], fetch: FetchDataset | None) -> Flaw | None:
         """`others` are the suite's other files, which a folder or glob passes over."""
-        before = len(self.cases), len(self.problems), len(self.files)
+        before, files = self._counts(), len(self.files)
         if entry.startswith(LANGSMITH):
             if fetch is None:
                 return Flaw((), f"`{entry}` cannot be fetched by this command.", "Use a local file of cases.")
@@ -53,14 +61,17 @@ class Dataset:
                 if path not in self.files:
                     self.files.append(path)
                     table = path.suffix.lower() in TABLE_SUFFIXES
-                    self.add_rows(_file_rows(path), Path(os.path.relpath(path, self.folder)).as_posix(), table)
-            if len(self.files) == before[2]:
+                    file, counts = Path(os.path.relpath(path, self.folder)).as_posix(), self._counts()
+                    self.add_rows(_file_rows(path), file, table)
+                    if len(paths) > 1 and self._counts() == counts:
+                        self.problems.append(Problem("This file of the dataset has no cases.", _IF_EMPTY, file))
+            if len(self.files) == files:
                 return None
         else:
             beside = sorted(path.name for path in self.folder.glob("*") if path not in others)
             cure = suggest(entry, beside, "Give a file, folder or glob, relative to gate.yaml.")
             return Flaw((), f"The dataset {show(entry)} matches no file of cases.", cure)
-        if (len(self.cases), len(self.problems)) == before[:2]:
+        if self._counts() == before:
             return Flaw((), f"The dataset {show(entry)} has no cases.", "Add one: without cases there is no evidence.")
         return None
 
@@ -82,6 +93,9 @@ class Dataset:
     def version(self) -> str:
         content = digest(*sorted(self.digests.values()))
         return " ".join([content, *self.remote_versions])
+
+    def _counts(self) -> tuple[int, int]:
+        return len(self.cases), len(self.problems)
 
     def _add(self, case: Case, sound: bool) -> Iterator[Flaw]:
         first = self.cases.get(case.id)
@@ -127,7 +141,7 @@ def _file_rows(path: Path) -> Iterable[Row | Problem]:
     if path.suffix.lower() not in DOCUMENT_SUFFIXES:
         return scan_rows(path, _TABLE_COLUMNS)
     try:
-        document = read_document(path)
+        document = read_whole_document(path, _IF_EMPTY)
         if (rows := eval_set_rows(document, path.name.partition(".")[0])) is not None:
             return rows
     except GateError as error:

@@ -1,5 +1,6 @@
 """The one reader of users' YAML, JSON, JSON Lines and CSV files, with their lines and limits."""
 
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from gate.model.problems import GateError, Problem
 from gate.suite.formats.json_text import parse_json, parse_json_lines
 from gate.suite.formats.parsed import Document, Keys, Row
 from gate.suite.formats.yaml_text import parse_yaml
-from gate.suite.names import suggest
+from gate.suite.names import snake, suggest
 
 MAX_MEGABYTES = 256
 MAX_YAML_MEGABYTES = 32  # it is many times slower to read
@@ -17,6 +18,8 @@ DOCUMENT_SUFFIXES = (".json", *YAML_SUFFIXES)
 TABLE_SUFFIXES = (".csv", ".tsv")
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 ROW_SUFFIXES = (*LINES_SUFFIXES, *DOCUMENT_SUFFIXES, *TABLE_SUFFIXES)
+
+_COMMENT = re.compile(r"(^|\s)#.*")
 
 
 def read_text(path: Path, megabytes: int = MAX_MEGABYTES) -> str:
@@ -53,6 +56,26 @@ def read_document(path: Path) -> Document:
     if path.suffix.lower() == ".json":
         return parse_json(read_text(path), str(path))
     return parse_yaml(read_text(path, MAX_YAML_MEGABYTES), str(path))
+
+
+def read_whole_document(path: Path, if_empty: str) -> Document:
+    """For a file that holds checks or limits, which must not vanish because it was emptied or cut short."""
+    document = read_document(path)
+    if document.data is None:
+        raise GateError(Problem("This file is empty, or holds only comments.", if_empty, str(path)))
+    keys: list[str | int] = []
+    last = document.data
+    while last and isinstance(last, (dict, list)):
+        keys.append(next(reversed(last)) if isinstance(last, dict) else len(last) - 1)
+        last = last[keys[-1]]
+    passes_variable_on = len(keys) == 3 and snake(str(keys[1])) in ("env", "install_env")
+    if last is None and not passes_variable_on:
+        lines = [_COMMENT.sub("", line).strip() for line in read_text(path).split("\n")]
+        number, line = [(number, line) for number, line in enumerate(lines, 1) if line][-1]
+        if line == "-" or line.endswith(":"):
+            cure = "Restore the rest. If no value is meant, write `null` or remove the line."
+            raise GateError(Problem("The file ends where a value is due, as if cut short.", cure, str(path), number))
+    return document
 
 
 def read_rows(path: Path, columns: Collection[str] = ()) -> list[Row]:

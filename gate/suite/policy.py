@@ -6,7 +6,7 @@ from pathlib import Path
 from gate.model.base import BUNDLED, Json
 from gate.model.policy import Policy
 from gate.model.problems import GateError, Problem
-from gate.suite.documents import DOCUMENT_SUFFIXES, read_document
+from gate.suite.documents import DOCUMENT_SUFFIXES, read_whole_document
 from gate.suite.names import show, snake, suggest
 from gate.suite.spelling import respeller
 from gate.suite.validation import placed, settings_of, validate
@@ -14,6 +14,7 @@ from gate.suite.validation import placed, settings_of, validate
 BUILT_IN = BUNDLED / "policies"
 DEFAULT = "write-capable"
 MAX_CHAIN = 20
+_IF_EMPTY = f"Restore it, or write `extends: {DEFAULT}` if the defaults are meant."
 
 
 def load_policy(name_or_file: str, folder: Path) -> Policy:
@@ -26,7 +27,9 @@ def read_policy(
     """The policy, and the team's own files that it was made of. `file` and `line` are where it is named."""
     paths, documents = [_locate(name_or_file, folder, file, line)], []
     while True:
-        document = read_document(paths[-1])
+        document = read_whole_document(paths[-1], _IF_EMPTY)
+        if not settings_of(document):
+            raise GateError(Problem("This policy sets nothing.", _IF_EMPTY, document.file))
         documents.append(document)
         parent = respeller(Policy)(settings_of(document)).get("extends") or DEFAULT
         if paths[-1] == BUILT_IN / f"{DEFAULT}.yaml" or not isinstance(parent, str):

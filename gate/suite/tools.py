@@ -8,7 +8,7 @@ from gate.model.case import value_digest
 from gate.model.problems import GateError, Problem
 from gate.model.tools import Response, Tool
 from gate.sandbox.pointers import PLACEHOLDER
-from gate.suite.documents import DOCUMENT_SUFFIXES, read_document, read_text
+from gate.suite.documents import DOCUMENT_SUFFIXES, read_text, read_whole_document
 from gate.suite.formats.parsed import Keys
 from gate.suite.names import suggest
 from gate.suite.patterns import check_pointer, check_value
@@ -39,7 +39,7 @@ def load_sandbox(path: Path | None, declared: Mapping[str, Tool]) -> tuple[dict[
 def _read_tools(path: Path, declared: Mapping[str, Tool]) -> dict[str, Tool]:
     if path.suffix.lower() not in DOCUMENT_SUFFIXES:
         raise GateError(Problem("This is neither Python nor YAML.", "Set `sandbox` to a .py or .yaml file.", str(path)))
-    document = read_document(path)
+    document = read_whole_document(path, "Restore it, or declare the tools under `tools:`.")
     sandbox, flaws = validate(SandboxFile, settings_of(document))
     tools = sandbox.tools if sandbox else {}
     flaws += check_tools(tools)

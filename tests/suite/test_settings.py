@@ -71,7 +71,7 @@ def test_r06_a_bad_setting_is_named_with_its_line(tmp_path, text, line, said):
 
 def test_settings_take_the_shorthands_that_people_try(tmp_path):
     text = (
-        "agent: {command: node 'my agent.js', env: {A: 1, B: }, install: npm ci}\nTimeout-S: '5'\npaths: src/**\nname:"
+        "agent: {command: node 'my agent.js', env: {A: 1, B: }, install: npm ci}\nTimeout-S: '5'\nname:\npaths: src/**"
     )
     write_files(tmp_path, {"gate.yaml": text})
     config = load_config(tmp_path / "gate.yaml")
@@ -111,7 +111,7 @@ def test_a_policy_merges_its_chain_at_every_depth(tmp_path):
         ("limits:\n  mean_cost_usd: 1\n  min_pas_rate: 0.9", 3, "min_pass_rate"),
         ("tiers:\n  high:\n    trails: 3", 3, "Did you mean `trials`?"),
         ("tiers:\n  severe: {}", 2, "'critical'"),
-        ("limits:\n  mean_cost_usd:", 2, "cannot be null"),
+        ("limits:\n  mean_cost_usd: null", 2, "cannot be null"),
         ("enforce: flase", 1, "true or false"),
         ("enforce: {a: 1}", 1, "true or false"),
         ("name: {a: {b: 1}}", 1, "text"),

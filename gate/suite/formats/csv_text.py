@@ -27,11 +27,16 @@ def parse_csv(text: str, file: str, columns: Collection[str] = ()) -> Iterator[R
         if name in seen:
             raise GateError(Problem(f"The column `{name}` is there twice.", "Keep one of the two.", file, header_line))
         seen.add(name)
+    # Spreadsheets write every cell of a row, and editors end the last line.
+    unended_line = 0 if text.endswith("\n") else text.count("\n") + 1
     for line, cells in records:
         filled = [(names[index] if index < len(names) else "", cell) for index, cell in enumerate(cells) if cell]
         if stray := [cell for name, cell in filled if not name]:
             cure = f"Name its column, or put double quotes around a cell that has {show(separator)} in it."
             yield Problem(f"The cell {show(stray[0])} is under no column's name.", cure, file, line)
+        elif line == unended_line and filled and any(names[len(cells) :]):
+            cure = "Restore the rest. If its other cells are meant to be empty, end the line."
+            yield Problem("The file ends in the middle of a row, as if cut short.", cure, file, line)
         elif filled and cells != header:
             yield Row(dict(filled), line)
 
