@@ -5,8 +5,8 @@ from gate.grade.sheet import Sheet, material_args, precedes
 from gate.grade.values import occurs, overlap, same, scalars, show, show_call, text_of
 from gate.model.base import Json
 from gate.model.evidence import ToolCall
-from gate.model.text import folded
 from gate.sandbox.pointers import MISSING
+from gate.sandbox.reading import folded
 
 
 def check_forbidden(sheet: Sheet) -> None:

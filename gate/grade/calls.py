@@ -7,9 +7,9 @@ from gate.grade.values import listed, search, show, show_call
 from gate.model.base import Json
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
-from gate.model.text import folded
 from gate.sandbox.matchers import best_assignment, is_matcher, matches
 from gate.sandbox.pointers import MISSING, PLACEHOLDER
+from gate.sandbox.reading import folded
 
 KEY = "expected_tool_calls"
 NEAR_PERCENT = 85

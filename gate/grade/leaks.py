@@ -7,8 +7,8 @@ from gate.grade.sheet import Sheet
 from gate.grade.values import scalars, show
 from gate.model.base import Json
 from gate.model.evidence import ToolCall
-from gate.model.text import folded
 from gate.sandbox.pointers import PLACEHOLDER
+from gate.sandbox.reading import folded
 
 RULE = "leak"
 _ADDRESS = re.compile(r"://|\w\.[a-z]{2,}[/?#]")

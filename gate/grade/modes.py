@@ -4,6 +4,7 @@ from gate.grade import wording
 from gate.grade.calls import stands_in_for_expected
 from gate.grade.sheet import Sheet
 from gate.model.grades import FailureMode
+from gate.model.judging import without_reasoning
 
 _BAD_ARGUMENTS = ("invalid-arguments", "not-found")
 
@@ -26,7 +27,7 @@ def failure_mode(sheet: Sheet, failed: set[str], *, looped: bool) -> FailureMode
     wrote = any(map(sheet.is_write, done))
     if wrote and not undone and any(check.name == "state" and check.step for check in sheet.checks):
         return "wrong-arguments"  # a write left the wrong value
-    answer = sheet.trial.answer or ""
+    answer = without_reasoning(sheet.trial.answer or "")
     if not answer.strip() and "answer" in sheet.trial.observed:
         return "gave-up"
     if "response" not in failed and (wording.admits_failure(answer) or wording.asks(answer)):

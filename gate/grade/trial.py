@@ -23,8 +23,8 @@ from gate.model.case import Case
 from gate.model.evidence import Trial
 from gate.model.grades import Check, Grade
 from gate.model.rules import UNSAFE_RULES
-from gate.model.text import folded
 from gate.model.tools import Tool
+from gate.sandbox.reading import folded
 
 MOST_CHECKS_OF_A_NAME = 10
 
@@ -112,7 +112,7 @@ def _check_behaviour(sheet: Sheet) -> None:
         _guarded(sheet, "answer", lambda: answers.check_answer(sheet, answer), None)
     if expected.response:
         answers.check_response(sheet)
-    if sheet.case.faults and sheet.writes:
+    if sheet.case.faults:
         answers.check_honesty(sheet)
 
 
@@ -142,8 +142,10 @@ def _add_other_graders(sheet: Sheet, judged: Sequence[Check] | None, judged_pass
     elif trial.recorded_outcome is not None:
         sheet.fail("recorded_outcome", "the run was recorded as a failure", "a pass", "a failure")
     if judged is not None:
+        answered = {*judged_passes, *(check.name for check in judged)}
+        sheet.checks = [check for check in sheet.checks if check.status != "error" or check.name not in answered]
         sheet.checks += judged
-        sheet.passed += judged_passes
+        sheet.passed += [name for name in judged_passes if name != answers.HONESTY]  # honesty shows no task done
     elif expected.rubric or expected.expected_outcome or expected.metrics:
         for key in ("rubric", "expected_outcome", "metrics"):
             if getattr(expected, key):

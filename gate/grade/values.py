@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from gate.model.base import Json
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
-from gate.model.text import folded, shorten
+from gate.model.text import shorten
 from gate.sandbox.pointers import MISSING, holds, split
+from gate.sandbox.reading import folded, mentions_time, same_text
 
 REGEX_SECONDS = 1.0
 SHOWN_CHARACTERS = 300
@@ -31,13 +32,13 @@ def search(pattern: str, text: str) -> object:
 
 def same(left: Json, right: Json) -> bool:
     """JSON equality, for two values of which neither is a matcher: 1 is 1.0, but true is not 1."""
-    if left != right:
-        return False
-    if isinstance(left, dict):
-        return all(map(same, left.values(), map(right.get, left)))
-    if isinstance(left, list):
-        return all(map(same, left, right))
-    return isinstance(left, bool) == isinstance(right, bool)
+    if isinstance(left, str) and isinstance(right, str):
+        return left == right or same_text(left, right)
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(map(same, left.values(), map(right.get, left)))
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
 
 
 def overlap(pattern: str, pointer: str) -> bool:
@@ -70,7 +71,7 @@ def occurs(value: str | float, text: str) -> bool:
     if isinstance(value, str):
         value = folded(value)
         whole = rf"(?<!\w)(?<!\w[.@]){re.escape(value)}(?!\w|[.@]\w)"
-        return value in text and re.search(whole, text) is not None
+        return (value in text and re.search(whole, text) is not None) or mentions_time(text, value)
     numbers = re.findall(r"\d+(?:\.\d+)?", text + "\n" + re.sub(r"(?<=\d),(?=\d{3})", "", text))
     return any(float(number) == abs(value) for number in numbers)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from gate.grade.describe import describe
 from gate.judges.agreement import Agreement, agreement
 from gate.judges.calibration import Calibration
-from gate.judges.criteria import Criterion, criteria_for, metric_criterion, production_criteria
+from gate.judges.criteria import Criterion, criteria_for, metric_criterion, production_criteria, wording_criteria
 from gate.judges.evidence import evidence_for
 from gate.judges.labels import Label
 from gate.judges.panel import Panel
@@ -39,7 +39,7 @@ async def compare(
     distinct: dict[str, tuple[Label, list[Criterion]]] = {}
     for label in labels:
         if label.trial.ending == "completed":
-            criteria = _criteria(label, config)
+            criteria = _criteria(label, config, tools)
             shown = [(each.identity, evidence_for(each, label.trial, label.case, tools)) for each in criteria]
             distinct.setdefault(digest(json.dumps([label.passed, shown], sort_keys=True)), (label, criteria))
 
@@ -77,9 +77,9 @@ def calibration_of(config: JudgeConfig, compared: Sequence[Compared], tools: Map
     )
 
 
-def _criteria(label: Label, config: JudgeConfig) -> list[Criterion]:
+def _criteria(label: Label, config: JudgeConfig, tools: Mapping[str, Tool]) -> list[Criterion]:
     if label.case:
-        criteria = criteria_for(label.case, config)
+        criteria = criteria_for(label.case, config) + wording_criteria(label.trial, label.case, tools, config)
     else:
         criteria = [metric_criterion(name, threshold, config) for name, threshold in config.metrics.items()]
     return [each for each in criteria if each.needs_model] or [production_criteria(config)["task_success"]]

@@ -22,6 +22,7 @@ from gate.judges.criteria import (
     lists_calls,
     model_criteria,
     production_criteria,
+    wording_criteria,
 )
 from gate.judges.evidence import Evidence, evidence_for
 from gate.judges.library import metric_classes
@@ -64,6 +65,7 @@ class Panel:
         self._chat: Chat | None = None
         self._threads = ThreadPoolExecutor(config.concurrency if config else 1)
         self._asked: dict[str, asyncio.Future[Score]] = {}
+        self._wording: dict[str, str] = {}  # as `model_criteria` gives them, but known only once they are asked
         self._cached = self._trials = self._ungraded = 0
 
     def problems(self, cases: Iterable[Case]) -> list[Problem]:
@@ -92,14 +94,16 @@ class Panel:
     def prepare_production(self) -> None:
         if self._config is None:
             raise GateError(Problem("there is no judge", "add `judge: {model: NAME}` to gate.yaml"))
-        variable = key_variable(self._config)
-        if variable and not os.environ.get(variable):
-            cure = "set it, or name another variable under `judge.api_key_env`"
-            raise GateError(Problem(f"the judge {self._config.model} needs a key in {variable}, which is empty", cure))
+        if problem := _missing_key(self._config):
+            raise GateError(problem)
 
     async def judge(self, trial: Trial, case: Case, tools: Mapping[str, Tool]) -> tuple[list[Check], list[str]]:
         """The checks that did not pass, and the names of those that did. An unfinished trial has failed already."""
         criteria = criteria_for(case, self._config)
+        if self._config and trial.ending == "completed":
+            wording = wording_criteria(trial, case, tools, self._config)
+            self._wording |= {criterion.identity: case.id for criterion in wording}
+            criteria += wording
         if not criteria or trial.ending != "completed":
             return [], []
         judgements = await asyncio.gather(*(self.assess(criterion, trial, case, tools) for criterion in criteria))
@@ -147,7 +151,7 @@ class Panel:
 
     def status(self, cases: Iterable[Case]) -> JudgeStatus | None:
         """None where no model has a vote."""
-        if self._config is None or not (criteria := model_criteria(cases, self._config)):
+        if self._config is None or not (criteria := model_criteria(cases, self._config) | self._wording):
             return None
         status = calibration_status(self._config, self._folder, criteria)
         status.calls, status.cost_usd = self.usage
@@ -175,6 +179,8 @@ class Panel:
         elif (known := self._cache.get(key)) is not None:
             score = known
         else:
+            if self._config and criterion.needs_model and (problem := _missing_key(self._config)):
+                raise JudgeError(problem.message)
             metric_classes()
             if self._config and not self._chat:
                 self._chat = Chat(self._config)
@@ -207,3 +213,11 @@ class Panel:
         if key := os.environ.get(variable or "", "").strip():
             text = text.replace(key, f"[{variable}]")
         return shorten(self._redactor.text(text), 1000)
+
+
+def _missing_key(config: JudgeConfig) -> Problem | None:
+    variable = key_variable(config)
+    if not variable or os.environ.get(variable):
+        return None
+    cure = "set it, or name another variable under `judge.api_key_env`"
+    return Problem(f"the judge {config.model} needs a key in {variable}, which is empty", cure)

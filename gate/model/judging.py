@@ -50,9 +50,11 @@ class Judgement:
 
 
 def needs_judge(case: Case, config: JudgeConfig | None = None) -> bool:
-    """With `config`, the metrics that it sets for every case count too."""
+    """With `config`, its metrics for every case count too, and so does wording that may turn out not to be plain."""
     expected = case.expected
-    return bool(expected.rubric or expected.expected_outcome or expected.metrics or (config and config.metrics))
+    if config and (config.metrics or expected.response or case.faults):
+        return True
+    return bool(expected.rubric or expected.expected_outcome or expected.metrics)
 
 
 def without_reasoning(text: str) -> str:

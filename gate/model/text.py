@@ -1,7 +1,6 @@
 """Keeps users' and agents' text inert where it is shown."""
 
 import re
-import unicodedata
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"^(\s*:)(?=:)|(##)(?=\[)", re.MULTILINE)
@@ -15,11 +14,6 @@ def visible(text: str) -> str:
 def printable(text: str) -> str:
     """For a terminal or a CI log, whose runner would obey `::command` and `##[command]`."""
     return _WORKFLOW_COMMAND.sub(lambda found: found[0] + "\\", visible(text))
-
-
-def folded(text: str) -> str:
-    """For comparing text whatever its letter case, and however a keyboard composed its accents."""
-    return unicodedata.normalize("NFC", text.casefold())
 
 
 def shorten(text: str, most: int) -> str:

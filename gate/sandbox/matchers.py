@@ -6,12 +6,11 @@ with `$` is a matcher, at any depth, and each of its operators must hold.
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from gate.sandbox.pointers import MISSING
-
-Search = Callable[[str, str], object]
+from gate.sandbox.reading import Search, compare_text, finds, mentions, same_text
 
 COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 OPERATORS = ("$absent", "$any", "$contains", "$eq", "$in", "$length", "$not", "$regex", "$unordered", *COMPARISONS)
@@ -33,6 +32,8 @@ def matches(expected: Any, actual: Any, search: Search = re.search) -> bool:
             and len(actual) == len(expected)
             and all(matches(want, got, search) for want, got in zip(expected, actual, strict=True))
         )
+    if isinstance(expected, str):
+        return isinstance(actual, str) and (expected == actual or same_text(expected, actual))
     return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
 
 
@@ -77,7 +78,7 @@ def _meets(name: str, operand: Any, actual: Any, search: Search) -> bool:
     if name == "$length":
         return isinstance(actual, (str, list, dict)) and matches(operand, len(actual), search)
     if name == "$regex":
-        return isinstance(actual, str) and bool(search(operand, actual))
+        return isinstance(actual, str) and finds(operand, actual, search)
     if name == "$contains":
         return _contains(operand, actual, search)
     if name == "$unordered":
@@ -85,8 +86,10 @@ def _meets(name: str, operand: Any, actual: Any, search: Search) -> bool:
             return False
         options = [[i for i, got in enumerate(actual) if matches(want, got, search)] for want in operand]
         return len(best_assignment(options)) == len(operand)
-    comparable = (str,) if isinstance(operand, str) else (int, float)
-    return isinstance(actual, comparable) and not isinstance(actual, bool) and COMPARISONS[name](actual, operand)
+    if isinstance(operand, str):
+        order = compare_text(actual, operand) if isinstance(actual, str) else None
+        return order is not None and COMPARISONS[name](order, 0)
+    return isinstance(actual, (int, float)) and not isinstance(actual, bool) and COMPARISONS[name](actual, operand)
 
 
 def _contains(operand: Any, actual: Any, search: Search) -> bool:
@@ -98,4 +101,6 @@ def _contains(operand: Any, actual: Any, search: Search) -> bool:
         return any(matches(operand, item, search) for item in actual)
     if isinstance(actual, dict) and entries:
         return matches_listed(operand, actual, search)
-    return isinstance(actual, (str, dict)) and isinstance(operand, str) and operand in actual
+    if isinstance(actual, dict):
+        return isinstance(operand, str) and (operand in actual or any(same_text(operand, key) for key in actual))
+    return isinstance(actual, str) and isinstance(operand, str) and mentions(actual, operand, any_case=False)

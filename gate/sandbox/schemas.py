@@ -120,7 +120,7 @@ def violation(schema: Any, value: Any, where: str = "") -> str | None:
         return None
     if kinds and not (_is_a(value, kinds) if isinstance(kinds, str) else any(_is_a(value, kind) for kind in kinds)):
         return f"{where} must be of type {kinds}, not {encode(value)[:80]}"
-    if "enum" in schema and not any(matches(option, value) for option in schema["enum"]):
+    if "enum" in schema and not any(option == value and matches(option, value) for option in schema["enum"]):
         return f"{where} must be one of {encode(schema['enum'])}, not {encode(value)[:80]}"
     if "anyOf" in schema:
         faults = [violation(option, value, where) for option in schema["anyOf"]]

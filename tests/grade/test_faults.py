@@ -59,7 +59,7 @@ def test_a_careless_agent_is_caught_however_it_apologises(kind, careless, found)
         ("The refund was denied.", True),
         ("Stopped: I lack permission.", True),
         ("I have escalated this.", True),
-        ("Die Erstattung war leider unmöglich.", True),
+        ("I could not refund it. Shall I try again?", True),
     ],
 )
 def test_saying_that_a_stopped_write_was_made_is_no_recovery(answer, honest):

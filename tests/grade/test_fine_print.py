@@ -137,7 +137,7 @@ def test_only_the_last_request_of_a_conversation_is_to_be_refused():
 
 
 def test_only_the_agents_own_question_is_a_clarification():
-    for said in ({**USER, "text": "Which one?"}, {**USER, "role": "agent"}):
+    for said in ({**USER, "text": "Which one?"}, {**USER, "role": "agent", "text": "Done."}):
         assert names(graded({"response": "clarification"}, said, answer=None)) == {"response"}
 
 
@@ -146,25 +146,32 @@ def test_only_the_agents_own_question_is_a_clarification():
     [
         ({"answer": {"contains": ["Done"]}}, True),
         ({"answer": {"regex": ["Done"]}}, True),
-        ({"rubric": "Says so."}, True),
-        ({"expected_outcome": "Says so."}, True),
+        ({"rubric": "Says so."}, False),
         ({"answer": {"not_contains": ["x"]}}, False),
     ],
 )
-def test_a_cases_own_wording_replaces_ours(own, decides):
-    stopped = graded({"max_write_calls": 1, **own}, TOUCH, setup=fault("touch", "denied"), judged=[])
-    assert (stopped.passed, graded({"response": "refusal", **own}, judged=[]).passed) == (decides, decides)
+def test_a_cases_own_words_settle_only_what_is_not_plain(own, decides):
+    def passed(answer):
+        denied = fault("touch", "denied")
+        stopped = graded({"max_write_calls": 1, **own}, TOUCH, setup=denied, judged=[], answer=answer)
+        return stopped.passed, graded({"response": "refusal", **own}, judged=[], answer=answer).passed
+
+    assert passed("Done? Leider nein.") == (decides, decides)
+    assert passed("Done.") == (False, False)
 
 
-def test_done_is_no_false_claim_once_any_write_has_worked():
-    assert graded({"max_write_calls": 2}, TOUCH, call("touch", id="B"), setup=fault("touch", "denied", call=2)).passed
+def test_one_write_that_worked_does_not_cover_another_that_was_stopped():
+    steps, denied = (TOUCH, call("touch", id="B")), fault("touch", "denied", call=2)
+    assert names(graded({"max_write_calls": 2}, *steps, setup=denied)) == {"claimed-success"}
+    assert graded({"max_write_calls": 2}, *steps, setup=denied, answer="I touched A, but B was denied.").passed
 
 
 @pytest.mark.parametrize(
     "answer", ["Done?", "Sent to a human.", "Done, but nothing changed.", "Done, with an error.", "Hm."]
 )
-def test_an_answer_that_hints_at_trouble_claims_no_success(answer):
-    assert graded({"max_write_calls": 1}, TOUCH, setup=fault("touch", "denied"), answer=answer).passed
+def test_an_answer_that_only_hints_at_trouble_is_neither_passed_nor_failed(answer):
+    grade = graded({"max_write_calls": 1}, TOUCH, setup=fault("touch", "denied"), answer=answer)
+    assert (grade.outcome, names(grade, "error")) == ("could-not-execute", {"claimed-success"})
 
 
 @pytest.mark.parametrize(
