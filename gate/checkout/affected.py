@@ -1,4 +1,4 @@
-"""Decides whether a change can matter to a suite that sets `paths`."""
+"""What counts by its place alone: `paths`, the suite, and the files that declare dependencies."""
 
 import posixpath
 import re
@@ -6,29 +6,34 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 
-from gate.checkout.manifests import MANIFESTS
+from gate.checkout.dependencies import declares_dependencies, project_of
 from gate.model.problems import GateError, Problem
-
-_OTHER_LOCKS = re.compile(r"(requirements|constraints).*\.(txt|in)|.*\.lock|pylock.*\.toml|pnpm-lock\.yaml")
 
 
 def is_affected(
-    changed: list[str], patterns: Sequence[str], suite_paths: Iterable[str | PurePath], agent_root: str | PurePath
+    changed: Iterable[str], patterns: Sequence[str], suite_paths: Sequence[str], agent_root: str | PurePath
 ) -> bool:
     """All relative to the root. `suite_paths` are files, folders or globs. Without patterns, any change counts."""
     if not patterns:
         return True
-    matches = _matcher(patterns)
-    suite = [_folder(path) for path in suite_paths]
+    matches, in_suite = matcher(patterns), within(suite_paths)
     agent = _folder(agent_root)
     # A changed submodule or link is one path, which stands for all that is under it.
-    below = [*suite, agent, *(pattern.lstrip("/") for pattern in patterns)]
+    below = [*map(_folder, suite_paths), agent, *(pattern.lstrip("/") for pattern in patterns)]
     return any(
         matches(path)
-        or any(f"{path}/".startswith(place) or fnmatchcase(f"{path}/", place.replace("**/", "*")) for place in suite)
+        or in_suite(path)
         or any(place.startswith(f"{path}/") for place in below)
-        or _sets_dependencies(path, agent)
+        or (declares_dependencies(path) and agent.startswith(_folder(project_of(path))))
         for path in changed
+    )
+
+
+def within(places: Iterable[str]) -> Callable[[str], bool]:
+    """`places` are files, folders or globs."""
+    folders = [_folder(place) for place in places]
+    return lambda path: any(
+        f"{path}/".startswith(folder) or fnmatchcase(f"{path}/", folder.replace("**/", "*")) for folder in folders
     )
 
 
@@ -40,10 +45,10 @@ def idle_patterns(patterns: Sequence[str], files: Collection[str]) -> list[str]:
 def _reaches(pattern: str, files: Collection[str]) -> bool:
     # A submodule or link is one path, and what is under it is not listed.
     above = PurePath(pattern.lstrip("/")).parents
-    return any(folder.as_posix() in files for folder in above) or any(map(_matcher([pattern]), files))
+    return any(folder.as_posix() in files for folder in above) or any(map(matcher([pattern]), files))
 
 
-def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     try:
@@ -55,12 +60,3 @@ def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
 def _folder(path: str | PurePath) -> str:
     normal = posixpath.normpath(path)
     return "" if normal == "." else f"{normal}/"
-
-
-def _sets_dependencies(path: str, agent: str) -> bool:
-    folder, name = posixpath.split(path)
-    if posixpath.basename(folder) == "requirements":
-        folder = posixpath.dirname(folder)
-    elif name not in MANIFESTS and not _OTHER_LOCKS.fullmatch(name):
-        return False
-    return agent.startswith(_folder(folder))

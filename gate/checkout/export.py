@@ -5,18 +5,24 @@ import os
 import posixpath
 import stat
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import filterfalse
 from pathlib import Path
+from typing import NamedTuple
 
 from gate.checkout.manifests import MANIFESTS, joined, needs_of, read_manifest, table, up_to
 from gate.checkout.project import Project
-from gate.checkout.trees import Tree
+from gate.checkout.trees import CommitTree, Tree
 from gate.model.base import digest
 from gate.model.problems import GateError, Problem
 
 # What gate adds to a side. It is inside the export, so that all that a side loads of its own is under its root.
 OWN_FOLDER = ".gate-side"
+
+
+class Submodule(NamedTuple):
+    recorded: str | None  # the commit that the revision names
+    copied: str | None  # None where it is not checked out
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Export:
     commit: str | None
     dirty: bool
     files: dict[str, str]  # relative path to a hash of its content and executable bit
+    submodules: dict[str, Submodule] = field(default_factory=dict)
 
 
 def export(
@@ -52,7 +59,42 @@ def export(
     selected = _under(_relative([joined(dest, folder) for folder in wanted], dest))
     changes = [] if commit else filterfalse(_under(skipped), project.uncommitted)
     dirty = any(path in copier.files or path in copier.submodules or selected(path) for path in changes)
-    return Export(dest, commit or project.head, dirty, dict(sorted(copier.files.items())))
+    return Export(dest, commit or project.head, dirty, dict(sorted(copier.files.items())), copier.submodules)
+
+
+def files_held(project: Project, folders: Sequence[str], also: Iterable[str] = ()) -> set[str]:
+    """What `export` would take from the working tree and from the paths in `also`, without copying it."""
+    root, tree = project.root, project.tree(None)
+    files = {*also, *_all_paths(tree)}
+    needs = [needs_of(joined(root, folder), root) for folder in folders]
+    places = {place for each in needs for place in (*each.projects, *each.inputs, *each.extras)}
+    held: set[str] = set()
+    while places:
+        above = _relative({parent for place in places for parent in up_to(place, root)}, root)
+        above |= {posixpath.join(folder, name) for folder in above for name in MANIFESTS}
+        new = {*filter(_under(_relative(places, root)), files), *(above & files)} - held
+        held |= new
+        places = {joined((root / path).parent, os.readlink(root / path)) for path in new if os.path.islink(root / path)}
+    return held
+
+
+def _all_paths(tree: Tree) -> list[str]:
+    inner = {path: tree.submodule(path) for path in tree.submodules}
+    return [*tree.paths, *inner, *(f"{path}/{each}" for path, sub in inner.items() if sub for each in _all_paths(sub))]
+
+
+def content_hash(file: str) -> str | None:
+    """With its executable bit. None for what is neither a file nor a link."""
+    try:
+        mode = os.lstat(file).st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISLNK(mode):
+        return digest("link", os.readlink(file))
+    if not stat.S_ISREG(mode):
+        return None
+    with open(file, "rb", buffering=0) as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()[:20] + ("x" if mode & stat.S_IXUSR else "")
 
 
 def _relative(paths: Iterable[Path], root: Path) -> set[str]:
@@ -67,7 +109,7 @@ def _under(folders: set[str]) -> Callable[[str], bool]:
 class _Copier:
     def __init__(self, project: Project, tree: Tree, dest: Path, skipped: set[str]) -> None:
         self.files = project.exported.setdefault(dest, {})
-        self.submodules: set[str] = set()
+        self.submodules: dict[str, Submodule] = {}
         self._origin = project.root
         self._tree = tree
         self._dest = dest
@@ -115,25 +157,22 @@ class _Copier:
         tree.copy(paths, self._dest / prefix)
         for path in paths:
             self._record(prefix + path)
-        for path in tree.submodules:
-            if is_new(prefix + path) and (submodule := tree.submodule(path)):
-                self.submodules.add(prefix + path)
+        for path, recorded in tree.submodules.items():
+            if not is_new(prefix + path):
+                continue
+            submodule = tree.submodule(path)
+            copied = recorded if isinstance(submodule, CommitTree) else submodule.commit if submodule else None
+            self.submodules[prefix + path] = Submodule(recorded, copied)
+            if submodule:
                 self._copy(submodule, f"{prefix}{path}/", is_wanted)
 
     def _record(self, path: str) -> None:
         self._seen.add(path)
         file = f"{self._dest}/{path}"
-        try:
-            mode = os.lstat(file).st_mode
-        except (FileNotFoundError, NotADirectoryError):
-            return
-        if stat.S_ISLNK(mode):
-            self.files[path] = digest("link", os.readlink(file))
+        if hashed := content_hash(file):
+            self.files[path] = hashed
+        if os.path.islink(file):
             self._aim(path)
-        elif stat.S_ISREG(mode):
-            with open(file, "rb", buffering=0) as content:
-                hashed = hashlib.file_digest(content, "sha256").hexdigest()[:20]
-            self.files[path] = hashed + ("x" if mode & stat.S_IXUSR else "")
 
     def _aim(self, path: str) -> None:
         """A link into the repository stays in this side, even if absolute; one that leaves it keeps its target."""

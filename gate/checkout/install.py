@@ -12,6 +12,7 @@ from gate.checkout.export import OWN_FOLDER, Export
 from gate.checkout.manifests import MANIFESTS, Needs, check_manifests, joined, needs_of, npm_workspace, uv_workspace
 from gate.checkout.npm import has_npm_dependencies, install_node_modules
 from gate.checkout.python import create_venv, install_dependencies, python_tool
+from gate.checkout.reads import files_read, forget_reads
 from gate.checkout.sources import is_python_project, needs_build, source_folders, write_metadata
 from gate.checkout.steps import Steps
 from gate.model.base import digest
@@ -27,6 +28,7 @@ class Environment:
     variables: dict[str, str] = field(default_factory=dict)
     import_paths: list[Path] = field(default_factory=list)
     lock_hash: str | None = None
+    read: set[str] | None = None  # the side's files that installing read, where that can be told
 
 
 def install(
@@ -44,14 +46,16 @@ def install(
     sources = [folder, *(path for project in projects for path in source_folders(project))]
     environment = Environment(Path(sys.executable), import_paths=sources, lock_hash=_lock_hash(export, needs))
     programs: list[Path] = []
+    forget_reads(export)
 
     if isinstance(agent.install, list):
-        _run_commands(agent.install, folder, root, environment, Steps(agent.install_env, cache, user))
+        _run_commands(agent.install, folder, export, environment, Steps(agent.install_env, cache, user))
     elif agent.install == "auto":
         for project in needs.projects:
             check_manifests(project, root)
         programs = _install_declared(export, needs, projects, environment, agent, cache, user)
 
+    environment.read = files_read(export)
     environment.import_paths = list(dict.fromkeys(environment.import_paths))
     path = [*map(str, programs), str(environment.python.parent), os.environ.get("PATH", os.defpath)]
     environment.variables |= {
@@ -73,8 +77,9 @@ def _lock_hash(export: Export, needs: Needs) -> str | None:
     return digest(*hashes) if hashes else None
 
 
-def _run_commands(commands: list[str], folder: Path, root: Path, environment: Environment, steps: Steps) -> None:
+def _run_commands(commands: list[str], folder: Path, export: Export, environment: Environment, steps: Steps) -> None:
     """Never cached: commands may install the side's own code, or write anywhere in its export."""
+    root = export.root
     venv = root / OWN_FOLDER / "venv"
     steps.hand_over(root)
     create_venv(venv, folder, root, steps)
@@ -87,6 +92,7 @@ def _run_commands(commands: list[str], folder: Path, root: Path, environment: En
         "UV_PROJECT_ENVIRONMENT": str(venv),
         "PATH": f"{venv / 'bin'}{os.pathsep}{steps.variables['PATH']}",
     }
+    forget_reads(export)  # so far, only gate has looked at the manifests
     for command in commands:
         steps.run(command, folder, variables)
 

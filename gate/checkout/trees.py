@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gate.checkout.clutter import is_clutter, without_clutter
@@ -19,7 +19,7 @@ class Tree:
     """`paths` are relative and use `/`. A submodule is one path, which `submodule` opens."""
 
     paths: Iterable[str]
-    submodules: Iterable[str] = ()
+    submodules: Mapping[str, str | None] = {}  # each with the commit that is recorded for it
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -27,6 +27,10 @@ class Tree:
     def submodule(self, path: str) -> "Tree | None":
         """None if it was never checked out: it is then empty on both sides, as it is for the user."""
         return WorkingTree(self.root / path) if (self.root / path / ".git").exists() else None
+
+    @property
+    def commit(self) -> str | None:
+        return Git(self.root).line("rev-parse", "--verify", "--quiet", "HEAD")
 
     def copy(self, paths: list[str], dest: Path) -> None:
         for folder in {os.path.dirname(path) for path in paths}:
@@ -68,12 +72,12 @@ class WorkingTree(Tree):
                 untracked.append(record[2:])
             else:
                 details, _, path = record.partition("\t")
-                tracked[path] = details[2:8]
+                tracked[path] = details[2:]
         untracked = without_clutter(root, untracked)
         # git lists a repository inside this one as a folder.
-        self.submodules = [path for path, mode in tracked.items() if mode == _SUBMODULE]
-        self.submodules += [path[:-1] for path in untracked if path.endswith("/")]
-        self.paths = [path for path, mode in tracked.items() if mode != _SUBMODULE]
+        recorded = {path: entry.split()[1] for path, entry in tracked.items() if entry.startswith(_SUBMODULE)}
+        self.submodules = recorded | dict.fromkeys(path[:-1] for path in untracked if path.endswith("/"))
+        self.paths = [path for path in tracked if path not in recorded]
         self.paths += [path for path in untracked if not path.endswith("/")]
 
     def copy(self, paths: list[str], dest: Path) -> None:
@@ -93,7 +97,7 @@ class CommitTree(Tree):
         self._git = Git(root)
         records = self._git.records("ls-tree", "-r", "-z", "--full-tree", "--end-of-options", commit)
         self._records = {record.partition("\t")[2]: record for record in records}
-        self.submodules = [path for path, record in self._records.items() if record.startswith(_SUBMODULE)]
+        self.submodules = {path: each.split()[2] for path, each in self._records.items() if each.startswith(_SUBMODULE)}
         self.paths = [path for path, record in self._records.items() if not record.startswith(_SUBMODULE)]
 
     def submodule(self, path: str) -> Tree | None:

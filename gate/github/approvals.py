@@ -15,7 +15,7 @@ from gate.model.waivers import Waiver
 # Anyone can comment, so the refusals that are kept are bounded. Approvals are not.
 MOST_REFUSED = 200
 
-# Whether a change to these files, in a tree of those, can change the verdict.
+# Whether a change to these files, which leaves a tree of those, can change the verdict.
 Matters = Callable[[list[str], Collection[str]], bool]
 
 
@@ -72,6 +72,6 @@ class Approvals:
         if approved is None or now is None:
             return f"It is for {commit[:7]}, which cannot be compared with {self._head[:7]}."
         changed = sorted({path for path, _ in approved.items() ^ now.items()})
-        if changed and self._matters(changed, approved):
+        if changed and self._matters(changed, now):
             return f"It is for {commit[:7]}, and the agent or its suite has changed since."
         return None

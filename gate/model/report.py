@@ -39,6 +39,7 @@ class RunInfo(Model):
     shard: str | None = None
     selection: str | None = None  # the filter or subset, where not every case ran
     not_affected: bool = False
+    used_files: list[str] | None = None  # those outside `paths` that the agent uses; None where that is not known
     candidate: SideInfo | None = None
     baseline: SideInfo | None = None
 

@@ -1,6 +1,6 @@
 """Tool declarations, from YAML or from a Python sandbox's manifest."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -40,6 +40,15 @@ class Tool(Model):
     responses: list[Response] = []
 
 
+class PatchedFunction(NamedTuple):
+    target: str  # as `agent.patch` names it
+    file: str
+    name: str
+    line: int  # its first, decorators included
+    writes: bool
+    kept_lines: tuple[int, ...]  # those of an approval step, which still run
+
+
 class Manifest(Model):
     """What a worker found on loading one side's sandbox and agent."""
 
@@ -50,6 +59,7 @@ class Manifest(Model):
     loaded_from: str | None = None
     own_files: list[str] = []  # those that the import loaded
     sandbox_files: list[str] = []  # those of them that the sandbox loaded
+    patched: list[PatchedFunction] = []  # those in the side's own files
     packages: list[str] = []  # installed, each with its version
     teardown: bool = False
     forkable: bool = True

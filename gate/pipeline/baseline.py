@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gate.checkout.affected import idle_patterns, is_affected
 from gate.checkout.project import Project
 from gate.model.config import Config
 from gate.model.problems import GateError, Problem
@@ -17,7 +16,6 @@ from gate.run.worker import BrokenRevision
 from gate.suite.config import load_config
 from gate.suite.datasets import FetchDataset
 from gate.suite.load import BASE_DECIDES, load_suite
-from gate.suite.policy import read_policy
 
 
 @dataclass
@@ -61,21 +59,6 @@ def base_layout(workspace: Workspace, commit: str) -> Layout | None:
     except GateError as error:
         lead = "In the baseline, which sets the rules: "
         raise GateError(*(replace(each, message=lead + each.message, file=path) for each in error.problems)) from None
-
-
-def can_matter(project: Project, commit: str, base: Layout, candidate: Layout, notes: list[str]) -> bool:
-    if not base.config.paths:
-        return True
-    if idle := idle_patterns(base.patterns(), project.files(commit)):
-        notes.append(f"`paths` has {idle[0]}, which matches no file, so every change is run.")
-        return True
-    suite_paths = [*base.suite_paths(), *candidate.suite_paths()]
-    try:
-        policies = read_policy(candidate.config.policy, project.root / candidate.folder)[1]
-    except GateError:
-        return True
-    suite_paths += [file.relative_to(project.root).as_posix() for file in policies if file.is_relative_to(project.root)]
-    return is_affected(project.changed_files(commit), base.patterns(), suite_paths, base.agent_root)
 
 
 def rule_differences(base: Config, candidate: Config) -> list[str]:

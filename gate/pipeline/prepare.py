@@ -26,6 +26,7 @@ class Prepared:
     plan: Plan
     rules_folder: Path
     changes: list[SuiteChange] = field(default_factory=list)
+    base_side: Side | None = None  # the baseline's copy, whether or not it can run
 
     @property
     def suite(self) -> Suite:
@@ -76,7 +77,7 @@ def prepare(
         plan = make_plan(suite, old if baseline else None, edits, options.cases, options.tags)
     rechecks = bool(baseline and old and _checks_touched(old, suite))
     rules_folder = (rules_from or suite.config_file).parent
-    return Prepared(candidate, baseline, rechecks, plan, rules_folder, changes)
+    return Prepared(candidate, baseline, rechecks, plan, rules_folder, changes, revision.side if revision else None)
 
 
 def _checks_touched(old: Suite, suite: Suite) -> bool:

@@ -131,7 +131,7 @@ class _Publisher:
 
         comments = []
         if target.pull:
-            matters = partial(_matters, rules)
+            matters = partial(_matters, rules, report.run.used_files)
             comments = Approvals(self.client, target.pull, target.head, rules.policy.waivers, matters).waivers()
         report.policy = rules.policy
         return apply_waivers(report, [*comments, *rules.waivers], rules.policy, datetime.now(UTC).date())
@@ -173,7 +173,10 @@ def _add(report: Report, findings: list[Finding]) -> None:
     report.findings = list({finding.id: finding for finding in (*report.findings, *findings)}.values())
 
 
-def _matters(rules: BaseRules, changed: list[str], files: Collection[str]) -> bool:
+def _matters(rules: BaseRules, used: list[str] | None, changed: list[str], files: Collection[str]) -> bool:
+    """`used` is what the run of the newest commit found. It cannot speak for a file that has since been removed."""
+    if used is None or not set(used).isdisjoint(changed) or any(path not in files for path in changed):
+        return True
     layout = Layout(rules.config_path, rules.config or Config())
     if idle_patterns(layout.patterns(), files):
         return True

@@ -16,7 +16,7 @@ from gate.model.decision import Decision, Finding
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report, RunInfo, SideInfo
 from gate.model.suite import Suite
-from gate.pipeline.baseline import base_layout, can_matter, choose_baseline
+from gate.pipeline.baseline import base_layout, choose_baseline
 from gate.pipeline.interrupts import Interrupts
 from gate.pipeline.layout import Layout
 from gate.pipeline.options import CountReviews, RunOptions, folder_for_rerun, is_same
@@ -24,11 +24,13 @@ from gate.pipeline.prepare import prepare
 from gate.pipeline.progress import Progress
 from gate.pipeline.reuse import read_release
 from gate.pipeline.side import Workspace
+from gate.pipeline.uses import Uses
 from gate.store.folder import RunFolder
 from gate.store.places import cache_dir
 from gate.store.redact import Redactor
 from gate.suite.config import load_config
 from gate.suite.load import load_suite
+from gate.verdict.unaffected import decide_without_trials
 
 if TYPE_CHECKING:
     from gate.report.view import View
@@ -93,11 +95,14 @@ class _Run:
         if base:
             self.folder.redactor = Redactor.for_config(layout.config, base.config)
         chosen = options.cases or options.tags or options.policy
-        if choice.commit and base and not chosen and not can_matter(project, choice.commit, base, layout, self._notes):
+        changed = project.changed_files(choice.commit) if choice.commit else []
+        uses = Uses(project, layout, changed, cache=options.cache)
+        files = uses.before_trials(base, choice.commit, self._notes) if choice.commit and base and not chosen else None
+        if files is not None and (decision := decide_without_trials(files, shard=bool(options.shard))):
             info.not_affected = True
             info.candidate = SideInfo(label="working tree", commit=project.head)
             info.baseline = SideInfo(label=choice.label, commit=choice.commit)
-            return self.report(Decision(verdict="partial" if options.shard else "pass"))
+            return self.report(decision)
 
         self._progress.stage("Preparing both sides" if choice.commit else "Preparing the candidate")
         prepared = prepare(workspace, options, layout, choice, base, self._notes, _import_later_stages)
@@ -111,13 +116,19 @@ class _Run:
         elif choice.release:
             info.baseline = read_release(choice.release, prepared.plan, prepared.changes)
 
+        from gate.pipeline.changed_files import ChangedFiles
         from gate.pipeline.trials import Trials
 
         trials = Trials(prepared, options, self.folder, choice.release, self._progress)
         trials.reuse()
         errors = trials.run(interrupts)
         workspace.stop_workers()  # they wind down while the verdict and the reports are written
-        decision = trials.decide(errors, self._count_reviews)
+        changes = ChangedFiles(project, uses, prepared.candidate, prepared.base_side)
+        decision = trials.decide([*errors, *changes.unguarded()], self._count_reviews)
+        in_part = options.cases or options.tags or options.resume or options.live
+        changes.remember(whole=decision.verdict == "pass" and not decision.errors and not in_part)
+        if base and base.config.paths:
+            info.used_files = changes.used_files(base)
         self._extras["judge"] = trials.judge
         return self.report(decision)
 
@@ -194,6 +205,7 @@ class _Run:
 
 def _import_later_stages() -> None:
     """A third of gate's start-up, put off until the workers are starting on another core."""
+    import_module("gate.pipeline.changed_files")
     import_module("gate.pipeline.trials")
     import_module("gate.pipeline.output")
 

@@ -72,11 +72,11 @@ class Side:
     def __init__(self, workspace: Workspace, name: str, commit: str | None, layout: Layout) -> None:
         """`commit` None is the working tree."""
         self.name, self.layout, self._workspace = name, layout, workspace
-        project = workspace.project
+        project, self.exclude = workspace.project, workspace.exclude
         folders = layout.exported(project.tree(commit).paths)
         self.export = export(project, commit, workspace.scratch / name, folders=folders, exclude=workspace.exclude)
         self.config_file = self.export.root / layout.config_path
-        self._environment = Environment(Path(sys.executable))
+        self.environment = Environment(Path(sys.executable))
 
     def launch(self, *, with_agent: bool = True) -> None:
         self._launch = self._workspace.threads.submit(self._start_worker, with_agent)
@@ -124,7 +124,7 @@ class Side:
             config=self.layout.config.model_dump(mode="json", exclude={"tools"}, exclude_none=True),
             dataset_version=self.suite.dataset_version,
             fixture_version=self.suite.fixture_version,
-            lock_hash=self._environment.lock_hash,
+            lock_hash=self.environment.lock_hash,
             python=self.manifest.python,
             loaded_from=self.manifest.loaded_from,
         )
@@ -137,7 +137,7 @@ class Side:
     def _start_worker(self, with_agent: bool) -> Worker:
         workspace, layout, top = self._workspace, self.layout, self.export.root
         root = top / layout.agent_root
-        environment = self._environment = install(self.export, root, layout.agent, cache_dir(), workspace.user)
+        environment = self.environment = install(self.export, root, layout.agent, cache_dir(), workspace.user)
         sandbox = top / layout.join(layout.config.sandbox or "") if is_python(layout.config.sandbox) else None
         beside = [self.config_file.parent, *([sandbox.parent] if sandbox else [])]
         if workspace.user:  # an agent may write logs beside its code

@@ -37,7 +37,7 @@ class Publisher:
         return self.team.push({"agent.py": "# changed"})
 
     def blocked(self, *args, **options):
-        return self(report_of(self.team.head, REGRESSED), *args, **options)
+        return self(report_of(self.team.head, REGRESSED, run={"used_files": []}), *args, **options)
 
     def __call__(self, report, *args, event_name="pull_request", event=None, sha=None):
         workspace = Path(tempfile.mkdtemp(dir=self.scratch))

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import os
 import types
 from collections.abc import Container, Iterator, Mapping
 from contextvars import ContextVar
@@ -10,7 +11,7 @@ from typing import Any
 from gate.sandbox.declarations import Args, ToolSpec
 from gate.sandbox.schemas import convert
 from gate.worker.failures import LoadError, describe
-from gate.worker.patching.bodies import forwarding_code
+from gate.worker.patching.bodies import asks_for_approval, forwarding_code
 from gate.worker.patching.copies import SingleCopies
 from gate.worker.patching.live import IN_REAL_TOOL, recording
 from gate.worker.patching.signatures import drift, model_schema, model_signature
@@ -33,9 +34,11 @@ class Patch:
         self.real = types.FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
         self._accepted: Mapping[str, Any] | None = None
         self._optional: set[str] = set()
+        self.keeps_approval = False
 
     def code(self, others: Container[Any] | None) -> types.CodeType:
         hook = self._call_async if inspect.iscoroutinefunction(self.function) else self._call
+        self.keeps_approval = others is not None and asks_for_approval(self.function)
         return forwarding_code(self.function, hook, others)
 
     def connect(self, tools: Mapping[str, ToolSpec]) -> list[str]:
@@ -141,6 +144,16 @@ class Patches:
             if tool.writes and name not in reached:
                 self._refuse_forgotten(name)
         return list(dict.fromkeys(notes))
+
+    def replaced(self, root: str, tools: Mapping[str, ToolSpec]) -> Iterator[tuple[Any, ...]]:
+        """Where the code under `root` is that no longer runs."""
+        for function, patch in self._patches.items():
+            code = patch.real.__code__
+            file = os.path.relpath(os.path.realpath(code.co_filename), root)
+            if not file.startswith("../"):
+                lines = {line for *_, line in function.__code__.co_lines() if line and line > code.co_firstlineno}
+                kept = sorted(lines) if patch.keeps_approval else []
+                yield patch.target, file, function.__qualname__, code.co_firstlineno, tools[patch.tool].writes, kept
 
     def find(self, name: str, tool: Any = None) -> Patch | None:
         """By the framework's tool where it is at hand, since that may give the function another name."""
