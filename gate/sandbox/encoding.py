@@ -27,14 +27,15 @@ def _as_json(value: Any) -> Any:
 
 
 DEEPEST = 100
-# What JSONEncoder.encode builds anew for each value, which takes longer than encoding a small one.
-_pieces = json.encoder.c_make_encoder(None, _as_json, json.encoder.encode_basestring, None, ":", ",", False, True, True)  # type: ignore[attr-defined]
+_ENCODER = json.JSONEncoder(
+    skipkeys=True, ensure_ascii=False, check_circular=False, separators=(",", ":"), default=_as_json
+)
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 _TEXT = frozenset((str,))
 
 
 def encode(value: Any) -> str:
-    return "".join(_pieces(value, 0))
+    return _ENCODER.encode(value)
 
 
 def plain(value: Any, depth: int = DEEPEST) -> Any:

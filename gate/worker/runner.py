@@ -16,9 +16,6 @@ from gate.worker.toolbox import Active
 from gate.worker.trial import Trial
 from gate.worker.wire import EventWriter
 
-# The state is compared with its fixture once for each this many bytes of it: every trial, unless it is large.
-VERIFIED_BYTES = 64_000
-
 Ending = tuple[str, str | None]
 
 
@@ -26,13 +23,11 @@ class Runner:
     def __init__(self, side: Side, events: EventWriter, leftovers: Leftovers, quit: Callable[[], NoReturn]) -> None:
         self._side, self._events, self._leftovers, self._quit = side, events, leftovers, quit
         self._emit = events.emit
-        self._jobs = 0
 
     def run(self, job: Mapping[str, Any]) -> None:
         self._job = job
-        self._jobs += 1
         self._leftovers.begin_trial()
-        state, self._fixture_size = self._side.fixture(job.get("fixture"))
+        state = self._side.fixture(job.get("fixture"))
         session = self._session = Active.session = Session(self._side.tools, state, job, self._emit, self._stop)
         trial = self._trial = session.trial = Trial(session, self._side.toolbox, job)
         self._latency: float | None = None
@@ -158,7 +153,7 @@ class Runner:
         state = self._session.state
         with contextlib.suppress(LookupError, TypeError, ValueError):
             state.reset()
-            if self._jobs % (1 + self._fixture_size // VERIFIED_BYTES) or state.is_pristine():
+            if state.is_pristine():
                 return None
         del self._side.fixtures[self._job.get("fixture") or ""]
         return (

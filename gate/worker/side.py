@@ -28,7 +28,7 @@ class Side:
     def __init__(self, spec: Mapping[str, Any]) -> None:
         """The sandbox and the agent are imported at once, while the controller still reads the suite."""
         self.spec = spec
-        self.fixtures: dict[str, tuple[State, int]] = {}
+        self.fixtures: dict[str, State] = {}
         self.agent: Agent | None = None
         self._loaded_from: str | None = None
         self._patches: Patches | None = None
@@ -77,8 +77,8 @@ class Side:
         except Exception as error:
             return {"error": f"{type(error).__name__}: {error}"}
 
-    def fixture(self, file: str | None) -> tuple[State, int]:
-        """The state and its size in bytes, kept for the trials that follow."""
+    def fixture(self, file: str | None) -> State:
+        """The state is kept for the trials that follow."""
         key = file or ""
         if key not in self.fixtures:
             if len(self.fixtures) >= MOST_FIXTURES_KEPT:
@@ -87,7 +87,7 @@ class Side:
             if file:
                 with open(file, "rb") as stream:
                     text = stream.read()
-            self.fixtures[key] = State(json.loads(text)), len(text)
+            self.fixtures[key] = State(json.loads(text))
         return self.fixtures[key]
 
     def _load_agent(self, own_code: OwnCode) -> None:

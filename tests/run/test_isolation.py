@@ -174,18 +174,27 @@ def test_hooks_run_around_each_trial_and_teardown_even_after_a_kill(repo, tmp_pa
 
 
 @pytest.mark.parametrize("isolation", ["process", "shared"])
-def test_a_change_that_escapes_the_record_fails_the_reset_and_reaches_no_other_trial(repo, isolation):
+@pytest.mark.parametrize("padding", [1, 20_000])
+def test_a_change_that_escapes_the_record_gives_no_verdict_and_reaches_no_other_trial(repo, isolation, padding):
     tool = """
         @sandbox.read
         def sneak(state):
             dict.__setitem__(state["tickets"]["T2"], "status", "closed")
+
+        @sandbox.read
+        def enqueue(state):
+            __import__("heapq").heappush(state["queue"], 1)
     """
     body = """
         assert trial.tools.get_ticket("T2")["status"] == "open"
         if request == "a":
             trial.tools.sneak()
+        if request == "b":
+            trial.tools.enqueue()
     """
-    repo.write(suite(body, "ab", sandbox=tool, agent={"isolation": isolation}, concurrency=1))
+    repo.write(suite(body, "abc", sandbox=tool, agent={"isolation": isolation}, concurrency=1))
+    repo.edit("fixtures/default.json", '"tickets"', f'"queue": {[2] * padding}, "archive": {[0] * padding}, "tickets"')
 
     assert alone(repo).returncode == 2
-    assert [trial["outcome"] for trial in first_trials(repo).values()] == ["could-not-execute", "passed"]
+    outcomes = [trial["outcome"] for trial in first_trials(repo).values()]
+    assert outcomes == ["could-not-execute", "could-not-execute", "passed"]
