@@ -22,6 +22,7 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
     waiting: dict[int, Fields] = {}  # the model calls of which nothing has come back
     turns: dict[str, list[int]] = {}  # for each tool, the turn of each call to it that the model has just asked for
     started = False
+    straggler: Fields | None = None  # the last of the agent's own work that was waited for after its answer
     for message in messages:
         try:
             kind = message["type"]
@@ -37,6 +38,8 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
                 break
             elif kind == "start":
                 started = True
+            elif kind == "straggler":
+                straggler = {key: message[key] for key in ("work", "answer", "latency_s")}
             elif kind == "span_end":
                 spans = (e for e in reversed(events) if e["type"] == "span" and e["name"] == message["name"])
                 next(span for span in spans if "ended_s" not in span)["ended_s"] = message["ended_s"]
@@ -58,6 +61,12 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
         except (AttributeError, LookupError, TypeError, StopIteration):
             garbled = True
     fields = {"events": events, **(end or _cut_short(received, started, calls, waiting, timeout_s))}
+    if straggler and fields["ending"] == "timeout":
+        fields.update(answer=straggler["answer"], latency_s=straggler["latency_s"])
+        fields["error"] = (
+            f"the agent answered, but {straggler['work']} still ran after {timeout_s:g} s and could yet write;"
+            " let it end, or stop it from an `atexit` handler"
+        )
     fields.update(known, output=received.output or None)
     if not garbled:
         try:

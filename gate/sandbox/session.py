@@ -13,6 +13,7 @@ from gate.sandbox.pointers import MISSING, fill, resolve
 from gate.sandbox.recorded import apply_sets, find_response, respond
 from gate.sandbox.schemas import violation
 from gate.sandbox.state import State
+from gate.sandbox.stopwatch import Stopwatch
 
 Event = dict[str, Any]
 
@@ -33,7 +34,7 @@ class Session:
         self.turn: int | None = None
         self.closed = False
         self.started = time.perf_counter()
-        self.seconds_inside = 0.0
+        self.stopwatch = Stopwatch()
         self._job, self._stop = job, stop
         self._planted: str | None = job.get("planted")
         self._counts: dict[str, int] = {}
@@ -46,12 +47,10 @@ class Session:
 
     def call(self, name: str, given: Args | str, via: str | None = None) -> Any:
         """`given` may be JSON text, as a model writes it. `via` is the agent's own name for the tool."""
-        with self.lock:
-            entered = time.perf_counter()
+        with self.lock, self.stopwatch.paused():
             call, refusal = self.open_call(name, given, via)
             outcome = failure(refusal) if refusal else self._perform(self.tools[name], call)
             self.close_call(call, outcome)
-            self.seconds_inside += time.perf_counter() - entered
         if error := outcome.get("error"):
             raise ToolError(error["message"], error["kind"])
         return plain(outcome["result"])

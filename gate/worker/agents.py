@@ -7,15 +7,14 @@ from typing import Any
 
 from gate.sandbox.encoding import encode
 from gate.worker.frameworks.registry import driver_for
-from gate.worker.stragglers import at_work, wait_for_new
-from gate.worker.toolbox import active_session
+from gate.worker.stragglers import Stragglers
 from gate.worker.trial import Trial
 
 Agent = Callable[[str, Trial], str | None]
 
 
 class PythonAgent:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, stragglers: Stragglers) -> None:
         module_name, _, attribute = name.partition(":")
         module = function = importlib.import_module(module_name.removesuffix(".py").replace("/", "."))
         for part in attribute.split("."):
@@ -25,7 +24,7 @@ class PythonAgent:
             raise TypeError(f"{name} is not a function, a compiled graph or a framework's agent")
         self.file: str | None = module.__file__
         self._function: Callable[..., Any] = target
-        self._loop: Any = None
+        self._stragglers = stragglers
         signature = inspect.signature(target)
         # An optional parameter of the team's own, such as `dry_run=False`, keeps its default.
         wants_trial = not _accepts(signature, 1) or _second_is_trial(signature)
@@ -36,7 +35,6 @@ class PythonAgent:
             importlib.import_module("asyncio")  # once here, not in every trial
 
     def __call__(self, request: str, trial: Trial) -> str | None:
-        before = at_work(self._loop)
         answer = self._function(request, trial) if self._takes_trial else self._function(request)
         if inspect.isgenerator(answer):
             answer = _joined(list(answer))
@@ -44,20 +42,15 @@ class PythonAgent:
             answer = _joined(self._await(_gathered(answer)))
         elif inspect.isawaitable(answer):
             answer = self._await(answer)
-        session = active_session()
-        inside = session.seconds_inside
-        if waited := wait_for_new(before, self._loop):
-            session.seconds_inside = inside + waited  # the user had the answer by then
-        trial.approvals.end_turn()
         return answer if answer is None or isinstance(answer, str) else encode(answer)
 
     def _await(self, answer: Any) -> Any:
         """One loop serves all of a process's trials, so that a client can be kept from one to the next."""
         import asyncio
 
-        if self._loop is None:
-            self._loop = asyncio.new_event_loop()
-        return self._loop.run_until_complete(answer)
+        if self._stragglers.loop is None:
+            self._stragglers.loop = asyncio.new_event_loop()
+        return self._stragglers.loop.run_until_complete(answer)
 
 
 async def _gathered(stream: AsyncIterable[Any]) -> list[Any]:

@@ -1,6 +1,7 @@
 """Runs one job: a trial, or the part of one that a killed or finished trial still needs."""
 
 import contextlib
+import importlib
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -16,6 +17,8 @@ from gate.worker.toolbox import Active
 from gate.worker.trial import Trial
 from gate.worker.wire import EventWriter
 
+BETWEEN_TURNS_S = 2
+
 Ending = tuple[str, str | None]
 
 
@@ -23,6 +26,8 @@ class Runner:
     def __init__(self, side: Side, events: EventWriter, leftovers: Leftovers, quit: Callable[[], NoReturn]) -> None:
         self._side, self._events, self._leftovers, self._quit = side, events, leftovers, quit
         self._emit = events.emit
+        self.spent = False  # the agent's exit handlers have run, so this process can take no other trial
+        _leave_imports_out_of_latency()
 
     def run(self, job: Mapping[str, Any]) -> None:
         self._job = job
@@ -45,6 +50,7 @@ class Runner:
                 self._events.ring()  # its time runs from here, not from the import
             Metered.job = job
             session.started = time.perf_counter()
+            session.stopwatch.start()
             ending = self._converse(trial)
             self._stop_clock()
             if "replies" not in job:  # a check may ask a model too
@@ -67,15 +73,23 @@ class Runner:
 
     def _converse(self, trial: Trial) -> Ending:
         assert self._side.agent
-        request = trial.request
+        request, stragglers, stopwatch = trial.request, self._side.stragglers, self._session.stopwatch
         try:
             for following in self._job.get("turns") or ():
                 answer = self._side.agent(request, trial) or ""
+                answered = stopwatch.read()
+                stragglers.wait(BETWEEN_TURNS_S, lambda work: None)
+                stopwatch.leave_out(stopwatch.read() - answered)
+                trial.approvals.end_turn()
                 trial.history += [{"role": "user", "content": request}, {"role": "assistant", "content": answer}]
                 self._emit({"type": "message", "role": "agent", "text": answer})
                 self._emit({"type": "message", "role": "user", "text": following})
                 request = following
             trial.answer = self._side.agent(request, trial)
+            self._latency = stopwatch.read()
+            self.spent = bool(stragglers.exit_handlers)
+            stragglers.finish(self._tell_straggler)
+            trial.approvals.end_turn()
         except Ended as ended:
             return ended.ending, str(ended)
         except SystemExit as error:
@@ -83,6 +97,9 @@ class Runner:
         except BaseException as error:
             return "raised", describe(error)
         return "completed", None
+
+    def _tell_straggler(self, work: str) -> None:
+        self._emit({"type": "straggler", "work": work, "answer": self._trial.answer, "latency_s": self._latency})
 
     def _revisit(self, recorded: Mapping[str, Any]) -> Ending:
         """Puts back the state that a trial left, for this side's checks or for a teardown that never ran."""
@@ -120,7 +137,8 @@ class Runner:
         with session.lock:  # a call that another thread is making ends first
             session.closed = True
             Metered.job = None
-            self._latency = round(max(0, time.perf_counter() - session.started - session.seconds_inside), 6)
+            if self._latency is None:
+                self._latency = session.stopwatch.read()
 
     def _stop(self, ending: str, message: str) -> NoReturn:
         """From inside the agent's call, which could swallow any exception."""
@@ -166,3 +184,15 @@ class Runner:
             f"it read {self._leftovers.found}, which another trial wrote;"
             " keep a trial's files in its temporary folder, or name them after trial.id"
         )
+
+
+def _leave_imports_out_of_latency() -> None:
+    """A server pays for a late import once. Here every trial's process would pay again."""
+    machinery = vars(importlib)["_bootstrap"]
+    load = machinery._find_and_load  # `import` and `import_module` both come here for what is not loaded yet
+
+    def untimed(*args: Any) -> Any:
+        with Active.session.stopwatch.paused() if Active.session else contextlib.nullcontext():
+            return load(*args)
+
+    machinery._find_and_load = untimed

@@ -16,6 +16,7 @@ from gate.worker.failures import LoadError, describe
 from gate.worker.frameworks.registry import adapt_frameworks, framework_notes
 from gate.worker.hygiene import open_sockets, why_not_forkable
 from gate.worker.own_code import ForeignCode, OwnCode, installed_packages
+from gate.worker.stragglers import Stragglers
 from gate.worker.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class Side:
         own_code.install()
         sys.path[:0] = spec["import_paths"]
         adapt_frameworks()
+        self.stragglers = Stragglers(spec["export"], spec["sandbox"])
         self.sandbox = _load_sandbox(spec["sandbox"]) if spec["sandbox"] else Sandbox()
         self._sandbox_files = own_code.loaded()
         if spec["agent"] and spec["agent"]["python"]:
@@ -55,6 +57,8 @@ class Side:
         notes += framework_notes()
         self.toolbox = Toolbox(self.tools, self._patches, self.sandbox.approval_answer)
         hindrance = why_not_forkable(self._sockets)
+        if self.stragglers.exit_handlers:  # it may remove what the import made, which forks would share
+            hindrance = "registers an exit handler"
         if hindrance:
             notes.append(f"Importing the agent {hindrance}, so each of its processes imports it afresh.")
         return {
@@ -92,12 +96,13 @@ class Side:
 
     def _load_agent(self, own_code: OwnCode) -> None:
         name = self.spec["agent"]["python"]
+        self.stragglers.install()
         try:
             if wanted := self.spec["agent"].get("patch"):
                 from gate.worker.patching.patches import Patches
 
                 self._patches = Patches(wanted)
-            self.agent = agent = PythonAgent(name)
+            self.agent = agent = PythonAgent(name, self.stragglers)
         except LoadError:
             raise
         except BaseException as error:

@@ -66,7 +66,7 @@ def _take_jobs(channel: int, events: EventWriter, home: str, shared: bool, finis
         runner = Runner(side, events, leftovers, quit)
         while True:
             runner.run(read_message(channel))
-            if not shared:
+            if not shared or runner.spent:
                 quit()
             empty_folder(home)
             os.chdir(side.spec["root"])

@@ -1,36 +1,183 @@
-"""Waits for work that an agent leaves running when it answers, since that can still write."""
+"""The work that an agent leaves behind when it answers, which can still write.
 
+Work is the agent's own if its code started it, or if it runs that code. Libraries' threads and tasks are not waited
+for, and neither is a consumer that waits for something to do.
+"""
+
+import atexit
+import functools
+import os
 import sys
 import time
+import types
+from collections.abc import Callable, Iterator
 from typing import Any
+from weakref import WeakValueDictionary
 
-LONGEST_WAIT_S = 2.0
+from gate.worker.failures import describe
+from gate.worker.import_hooks import after_import
+from gate.worker.toolbox import Active, is_sandbox_tool
 
-
-def at_work(loop: Any) -> set[Any]:
-    """Tasks, and the threads that would keep a program from exiting. A pool's idle thread is not at work."""
-    found = set(sys.modules["asyncio"].all_tasks(loop)) if loop else set()
-    threading = sys.modules.get("threading")
-    if threading and threading.active_count() > 1:
-        running = {ident for ident, frame in sys._current_frames().items() if frame.f_code.co_name != "_worker"}
-        running.discard(threading.get_ident())
-        found.update(thread for thread in threading.enumerate() if thread.ident in running and not thread.daemon)
-    return found
-
-
-def wait_for_new(before: set[Any], loop: Any) -> float:
-    """Returns the seconds waited."""
-    began, waited = time.perf_counter(), 0.0
-    while waited < LONGEST_WAIT_S and (at_work(loop) - before or _has_queued_work()):
-        if loop:
-            loop.run_until_complete(sys.modules["asyncio"].sleep(0.005))
-        else:
-            time.sleep(0.005)
-        waited = time.perf_counter() - began
-    return waited
+_POLL_S = 0.005
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_ASYNCIO = f"{_STANDARD}asyncio{os.sep}"
+# Each of these starts work, and returns it unless it is the method's own object.
+_STARTERS = {
+    "threading": ["Thread.start"],
+    "multiprocessing.process": ["BaseProcess.start"],
+    "concurrent.futures.thread": ["ThreadPoolExecutor.submit"],
+    "concurrent.futures.process": ["ProcessPoolExecutor.submit"],
+    "asyncio.base_events": ["BaseEventLoop.create_task", "BaseEventLoop.call_at"],
+    "asyncio.tasks": ["run_coroutine_threadsafe"],
+}
 
 
-def _has_queued_work() -> bool:
-    """What was just handed to a pool, and that none of its threads has taken yet."""
-    pools = getattr(sys.modules.get("concurrent.futures.thread"), "_threads_queues", {})
-    return any(thread.is_alive() and not queue.empty() for thread, queue in list(pools.items()))
+class Stragglers:
+    def __init__(self, export: str, sandbox: str | None) -> None:
+        self.loop: Any = None  # that of an async agent, which runs only while something here drives it
+        self.exit_handlers: list[functools.partial[Any]] = []
+        self._export, self._sandbox = os.path.join(export, ""), sandbox
+        self._started: WeakValueDictionary[int, Any] = WeakValueDictionary()  # by id
+
+    def install(self) -> None:
+        after_import({name: functools.partial(self._watch, paths) for name, paths in _STARTERS.items()})
+        self._watch_exit_handlers()
+
+    def wait(self, most_s: float, tell: Callable[[str], None]) -> None:
+        """`tell` hears what is being waited for."""
+        deadline, told = time.perf_counter() + most_s, None
+        # The second look sees work that was handed on during the first.
+        while time.perf_counter() < deadline and (work := next(self._work(), None) or next(self._work(), None)):
+            if work != told:
+                tell(told := work)
+            if self.loop:
+                self.loop.run_until_complete(sys.modules["asyncio"].sleep(_POLL_S))
+            else:
+                time.sleep(_POLL_S)
+
+    def finish(self, tell: Callable[[str], None]) -> None:
+        """Waits for as long as it takes. An exit handler may be what ends the work, so those do not wait long."""
+        if self.exit_handlers:
+            self.wait(2, tell)
+            while self.exit_handlers:
+                tell("an exit handler")
+                try:
+                    self.exit_handlers.pop()()
+                except Exception as error:  # Python, too, only prints it
+                    print(describe(error), file=sys.stderr)
+        self.wait(float("inf"), tell)
+
+    def _watch(self, paths: list[str], module: types.ModuleType) -> None:
+        for path in paths:
+            kind, _, name = path.rpartition(".")
+            owner = getattr(module, kind) if kind else module
+            setattr(owner, name, self._noting(getattr(owner, name)))
+
+    def _noting(self, start: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(start)
+        def noting(*args: Any, **named: Any) -> Any:
+            caller: Any = sys._getframe(1)
+            while caller.f_back and caller.f_code.co_filename.startswith(_ASYNCIO) and caller.f_code.co_name != "_run":
+                caller = caller.f_back
+            given = args
+            if start.__name__ == "start":
+                given = (type(args[0]).run, *map(vars(args[0]).get, ("_target", "function")))
+            own = self._is_own(caller.f_code) or any(map(self._is_own, given))
+            work = start(*args, **named)
+            if own:
+                started = args[0] if work is None else work
+                self._started[id(started)] = started
+            return work
+
+        return noting
+
+    def _watch_exit_handlers(self) -> None:
+        """A trial's process ends without running any, since those of libraries only flush and close."""
+        register, unregister = atexit.register, atexit.unregister
+
+        def registering(function: Any, /, *args: Any, **named: Any) -> Any:
+            handler = functools.partial(function, *args, **named)
+            if self._is_own(handler) or (Active.session and self._is_own(sys._getframe(1).f_code)):
+                self.exit_handlers.append(handler)
+            return register(function, *args, **named)
+
+        def unregistering(function: Any, /) -> None:
+            self.exit_handlers[:] = [handler for handler in self.exit_handlers if handler.func != function]
+            unregister(function)
+
+        vars(atexit).update(register=registering, unregister=unregistering)
+
+    def _is_own(self, value: Any) -> bool:
+        """Of code, or of what runs it."""
+        kind = type(value)
+        if kind is types.CodeType:
+            file = value.co_filename
+            return file.startswith(self._export) and "-packages" not in file and file != self._sandbox
+        if kind is types.FunctionType:
+            return is_sandbox_tool(value) or self._is_own(value.__code__)
+        if kind is types.MethodType:
+            return self._is_own(value.__func__)
+        if kind is types.CoroutineType:
+            return self._is_own(value.cr_code)
+        return kind is functools.partial and any(map(self._is_own, (value.func, *value.args)))
+
+    def _work(self) -> Iterator[str]:
+        if self.loop:
+            yield from self._work_of_loop(self.loop)
+        threading = sys.modules.get("threading")
+        if not threading:
+            return
+        for each in (reference() for reference in self._started.valuerefs()):
+            if type(each).__module__.startswith("concurrent.") and not each.done():
+                yield "a job in a pool"
+        if processes := sys.modules.get("multiprocessing.process"):
+            yield from (f"the process {each.name}" for each in processes.active_children() if id(each) in self._started)
+        tops = sys._current_frames()
+        for thread in threading.enumerate():
+            if thread is not threading.current_thread() and thread.ident in tops:
+                yield from self._work_of_thread(thread, list(_stack(tops[thread.ident])))
+
+    def _work_of_thread(self, thread: Any, stack: list[types.FrameType]) -> Iterator[str]:
+        files = [frame.f_code.co_filename.removeprefix(_STANDARD) for frame in stack]
+        if files[:2] == ["selectors.py", f"asyncio{os.sep}base_events.py"]:
+            yield from self._work_of_loop(stack[1].f_locals["self"])
+        elif files[:2] == ["selectors.py", "socketserver.py"]:
+            return
+        elif id(thread) in self._started or any(self._is_own(frame.f_code) for frame in stack):
+            outside = (
+                frame for frame, file in zip(stack, files, strict=True) if file not in ("threading.py", "queue.py")
+            )
+            waiter = next(outside, None)
+            if not (files[0] == "threading.py" and _sleeps(stack[0]) and waiter and self._is_own(waiter.f_code)):
+                yield f"the thread {thread.name}"
+
+    def _work_of_loop(self, loop: Any) -> Iterator[str]:
+        for task in sys.modules["asyncio"].all_tasks(loop):
+            if (id(task) in self._started or self._is_own(task.get_coro())) and not self._is_idle(task):
+                yield f"the task {getattr(task.get_coro(), '__qualname__', task.get_name())}"
+        for timer in list(getattr(loop, "_scheduled", ())):
+            if id(timer) in self._started and not timer.cancelled():
+                yield "a timer of the event loop"
+        if any(self._is_own(handle._callback) for handle in list(getattr(loop, "_ready", ()))):
+            yield "a callback of the event loop"
+
+    def _is_idle(self, task: Any) -> bool:
+        """Whether the agent's own code waits on a queue or an event. A library that does so is waiting for a reply."""
+        codes, coroutine = [], task.get_coro()
+        while isinstance(coroutine, types.CoroutineType):
+            codes.append(coroutine.cr_code)
+            coroutine = coroutine.cr_await
+        waits = len(codes) > 1 and codes[-1].co_filename in (f"{_ASYNCIO}queues.py", f"{_ASYNCIO}locks.py")
+        return waits and self._is_own(codes[-2]) and task._fut_waiter is not None and not task._fut_waiter.done()
+
+
+def _stack(frame: types.FrameType | None) -> Iterator[types.FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _sleeps(frame: types.FrameType) -> bool:
+    """Whether this is a `Condition.wait` with no time limit, which nothing has woken yet."""
+    names = frame.f_locals
+    return "waiter" in names and names["timeout"] is None and names["waiter"] in names["self"]._waiters

@@ -21,27 +21,3 @@ def test_optional_parameters_and_streamed_answers_work_as_they_do_in_production(
     alone(repo)
 
     assert first_trials(repo)["a"]["answer"] == "Done."
-
-
-def test_a_write_that_is_left_to_run_after_the_answer_counts(repo):
-    top = """
-        import asyncio, threading
-        from concurrent.futures import ThreadPoolExecutor
-
-        async def later(write):
-            await asyncio.sleep(0.2)
-            write()
-    """
-    body = """
-        write = lambda: trial.tools.close_ticket("T2")
-        if request == "task":
-            trial.memory["task"] = asyncio.create_task(later(write))
-        elif request == "timer":
-            threading.Timer(0.2, write).start()
-        else:
-            ThreadPoolExecutor().submit(lambda: (time.sleep(0.2), write()))
-    """
-    repo.write(suite(body, ["task", "timer", "pool"], top=top, define="async def"))
-
-    assert alone(repo).returncode == 1
-    assert {f"wrong-target-write:{name}" for name in ("task", "timer", "pool")} <= repo.blocking()

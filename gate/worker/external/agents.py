@@ -7,6 +7,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from typing import IO, Any
 from urllib.parse import urlsplit
 
 from gate.sandbox.encoding import encode
+from gate.sandbox.stopwatch import core_wait, core_waits, longest_core_wait
 from gate.worker.external.endpoint import Endpoint
 from gate.worker.failures import Ended, LoadError
 from gate.worker.metering import proxy
@@ -92,6 +94,9 @@ class CommandAgent(ExternalAgent):
         threading.Thread(target=_feed, args=(process.stdin, as_bytes(message) + b"\n"), daemon=True).start()
         reader = threading.Thread(target=_collect, args=(process.stdout, printed), daemon=True)
         reader.start()
+        if sys.platform == "linux":  # its figures go once it is reaped
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            active_session().stopwatch.leave_out(core_wait(str(process.pid)))
         status = process.wait()
         reader.join(0.5)
         if status:
@@ -110,7 +115,9 @@ class HttpAgent(ExternalAgent):
 
     def ask(self, message: dict[str, Any]) -> bytes:
         if self.command and (self._server is None or self._server.poll() is not None):
-            self._start()
+            with active_session().stopwatch.paused():
+                self._start()
+        waits = core_waits(self._server.pid) if self._server else {}
         url = self._url
         connect = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
         try:
@@ -125,6 +132,8 @@ class HttpAgent(ExternalAgent):
                 self._server.wait()
             ending = "exited" if self.command else "harness-error"
             raise Ended(ending, f"the agent's server gave no reply: {error}") from None
+        if self._server:
+            active_session().stopwatch.leave_out(longest_core_wait(waits, self._server.pid))
         if not 200 <= response.status < 300:
             raise Ended(
                 "raised", f"the agent's server replied {response.status}: {body[:2000].decode(errors='replace')}"
@@ -132,7 +141,6 @@ class HttpAgent(ExternalAgent):
         return body
 
     def _start(self) -> None:
-        began = time.perf_counter()
         self._claim = _claim_port()
         port = str(self._claim.getsockname()[1])
         self._url = urlsplit(self._template.replace("{port}", port))
@@ -142,7 +150,6 @@ class HttpAgent(ExternalAgent):
             if self._server.poll():
                 raise Ended("harness-error", f"the agent's server exited with {self._server.poll()} before it listened")
             time.sleep(0.01)
-        active_session().seconds_inside += time.perf_counter() - began  # starting is not the agent's latency
 
 
 def _claim_port() -> socket.socket:

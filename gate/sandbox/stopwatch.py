@@ -1,0 +1,65 @@
+"""An agent's latency: the time that it takes, less what is the harness's or the machine's."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+
+
+def core_wait(task: str = "thread-self") -> float:
+    """The seconds for which a thread was ready to run and had no core. Only Linux tells."""
+    try:
+        with open(f"/proc/{task}/schedstat", "rb", buffering=0) as figures:
+            return int(figures.read(100).split()[1]) / 1e9
+    except OSError:
+        return 0.0
+
+
+def core_waits(process: int | str = "self") -> dict[str, float]:
+    """Of each thread of a process."""
+    try:
+        return {thread: core_wait(f"{process}/task/{thread}") for thread in os.listdir(f"/proc/{process}/task")}
+    except OSError:
+        return {}
+
+
+def longest_core_wait(before: dict[str, float], process: int | str = "self") -> float:
+    """Threads wait side by side, so their waits do not add up."""
+    return max((wait - before.get(thread, 0) for thread, wait in core_waits(process).items()), default=0)
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self._waits: dict[str, float] = {}
+        self._started = self._left_out = 0.0
+        self._paused = False
+
+    def start(self) -> None:
+        self._waits = core_waits()
+        self._started, self._left_out = time.perf_counter(), 0.0
+
+    def leave_out(self, seconds: float) -> None:
+        self._left_out += seconds
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """Of pauses that nest or overlap, the first counts."""
+        if self._paused:
+            yield
+            return
+        self._paused = True
+        began = _unhindered_clock()
+        try:
+            yield
+        finally:
+            self.leave_out(_unhindered_clock() - began)
+            self._paused = False
+
+    def read(self) -> float:
+        waited = longest_core_wait(self._waits)
+        return round(max(0, time.perf_counter() - self._started - self._left_out - waited), 6)
+
+
+def _unhindered_clock() -> float:
+    """It stands still while this thread waits for a core, which `read` leaves out already."""
+    return time.perf_counter() - core_wait()
