@@ -17,6 +17,7 @@ from gate.model.evidence import Event, Trial
 from gate.model.suite import Fixture
 from gate.model.tools import Manifest
 from gate.run.assembly import assemble
+from gate.run.imports import Import, Imports
 from gate.run.model_calls import blame_provider, settle_costs
 from gate.run.slot import Received, Slot
 from gate.run.worker import Worker
@@ -35,8 +36,7 @@ class Pool:
         self._export = f"{worker.plan.export}/"
         self._id = os.urandom(4).hex()
         self._trials = 0
-        self._idle: list[Slot] = []
-        self._slots: set[Slot] = set()
+        self._imports = Imports(worker)
         self._fixture_files: dict[str, Path] = {}
 
     def prepare(self, fixtures: Iterable[Fixture]) -> None:
@@ -87,8 +87,7 @@ class Pool:
         ).events
 
     def close(self) -> None:
-        for slot in self._slots:
-            slot.close()
+        self._imports.close()
 
     def _shorten_paths(self, trial: Trial) -> None:
         """The scratch folder's name means nothing, and differs between the sides."""
@@ -134,24 +133,27 @@ class Pool:
         return file
 
     async def _exchange(self, job: Job) -> Received:
-        payload = to_json(job)
+        async with self._imports.of_round(job["round"]) as loaded:
+            return await self._send(to_json(job), loaded)
+
+    async def _send(self, payload: bytes, loaded: Import) -> Received:
         timeout_s = self._config.timeout_s
         for attempt in range(3):
-            slot = self._idle.pop() if self._idle and not attempt else self._open_slot()
+            slot = loaded.idle.pop() if loaded.idle and not attempt else self._open_slot(loaded)
             received = await slot.run(payload, timeout_s, IMPORT_ALLOWANCE_S if self._worker.afresh else 0)
             if slot.alive:
-                self._idle.append(slot)
+                loaded.idle.append(slot)
             else:
-                self._slots.discard(slot)
+                loaded.slots.discard(slot)
             if received.events or received.cut == "timeout":
                 break
             # A process died before the trial began, so nothing has happened yet.
-            await asyncio.to_thread(self._worker.revive)
+            await asyncio.to_thread(loaded.worker.revive)
         return received
 
-    def _open_slot(self) -> Slot:
-        slot = Slot(self._worker, self._shared)
-        self._slots.add(slot)
+    def _open_slot(self, loaded: Import) -> Slot:
+        slot = Slot(loaded.worker, self._shared)
+        loaded.slots.add(slot)
         return slot
 
 

@@ -1,6 +1,7 @@
 """The controller's end of a worker process."""
 
 import contextlib
+import itertools
 import os
 import signal
 import socket
@@ -20,6 +21,7 @@ from gate.model.tools import Manifest, Tool
 from gate.worker.wire import frame, read_message
 
 LOAD_TIMEOUT_S = 300
+_STARTS = itertools.count(1)
 
 # What any program needs to run and to reach its model's provider. None of these holds a secret of the team's.
 _HARMLESS = (
@@ -62,14 +64,24 @@ def trial_variables(entries: Sequence[str]) -> dict[str, str]:
 class Worker:
     """Starts importing at once. Its methods block, apart from `open_slot`."""
 
-    def __init__(self, plan: WorkerPlan) -> None:
-        self.plan = plan
-        self.afresh = False
+    def __init__(self, plan: WorkerPlan, round: int = 0, afresh: bool = False) -> None:
+        self.plan, self.afresh = plan, afresh
+        # Both sides' sets have the same order in a round, and another in the next.
+        self._hash_seed = {} if "PYTHONHASHSEED" in plan.variables else {"PYTHONHASHSEED": str(round + 1)}
         self._tools: Mapping[str, Tool] = {}
         self._fixtures: Sequence[Path] = ()
-        self._starts = self._slots = 0
+        self._slots = 0
         self._restarting = threading.Lock()
         self._start()
+        self.started_ns = self._folder.stat().st_ctime_ns  # by the clock that files have
+
+    def another(self, round: int) -> "Worker":
+        return Worker(self.plan, round, self.afresh)
+
+    def load_like(self, other: "Worker") -> None:
+        self._tools, self._fixtures = other._tools, other._fixtures
+        self._ask("declare", self._tools)
+        self._ask("prepare", self._fixtures)
 
     def manifest(self, tools: Mapping[str, Tool]) -> Manifest:
         self._tools = dict(tools)
@@ -126,13 +138,11 @@ class Worker:
     def _restart(self) -> None:
         self.close()
         self._start()
-        self._ask("declare", self._tools)
-        self._ask("prepare", self._fixtures)
+        self.load_like(self)
 
     def _start(self) -> None:
         plan = self.plan
-        self._starts += 1
-        self._folder = plan.scratch / f"worker-{self._starts}"
+        self._folder = plan.scratch / f"worker-{next(_STARTS)}"
         home = self._folder / "home"
         home.mkdir(parents=True)
         for folder in (self._folder, home) if plan.user else ():
@@ -140,7 +150,7 @@ class Worker:
         self._requests, their_requests = socket.socketpair()
         self._lifeline, their_lifeline = socket.socketpair()
         fds = (their_requests.fileno(), their_lifeline.fileno())
-        self._log = plan.scratch / f"worker-{self._starts}.log"
+        self._log = self._folder.with_suffix(".log")
         with their_requests, their_lifeline, self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [plan.python, Path(gate.worker.__file__).with_name("__main__.py"), *map(str, fds)],
@@ -155,11 +165,12 @@ class Worker:
                 group=plan.user and plan.user[1],
                 extra_groups=[] if plan.user else None,
             )
-        spec = {**vars(plan), "variables": None, "home": home, "afresh": self.afresh}
+        spec = {**vars(plan), "variables": None, "home": home, "afresh": self.afresh, "unset": list(self._hash_seed)}
         self._requests.sendall(frame(to_json(spec)))
 
     def _variables(self, home: Path) -> dict[str, str]:
-        return {**trial_variables(_HARMLESS), **self.plan.variables, "HOME": str(home), "TMPDIR": str(home)}
+        own = {"HOME": str(home), "TMPDIR": str(home), **self._hash_seed}
+        return {**trial_variables(_HARMLESS), **self.plan.variables, **own}
 
     def _ask(self, question: str, about: Any) -> Any:
         try:

@@ -1,11 +1,12 @@
 """Keeps trials independent of each other."""
 
+import contextlib
 import gc
 import os
 import stat
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 
@@ -62,10 +63,21 @@ class Leftovers:
         self.found: str | None = None
         self._folders = tuple(os.path.join(folder, "") for folder in folders)
         self._own: set[str] = set()
-        # File times come from a coarser clock than time.time(), so the start is read off a file too.
-        os.utime(folders[0])
-        self._since = os.stat(folders[0]).st_ctime_ns
+        self._since = self._now()
+        self._import = range(0)
         sys.addaudithook(self._audit)
+
+    @contextlib.contextmanager
+    def importing(self) -> Iterator[None]:
+        """What this process's own import writes is no leftover."""
+        began = self._now()
+        yield
+        self._import = range(began, self._now() + 1)
+
+    def _now(self) -> int:
+        """File times come from a coarser clock than time.time(), so this is read off a file too."""
+        os.utime(self._folders[0])
+        return os.stat(self._folders[0]).st_ctime_ns
 
     def begin_trial(self) -> None:
         self.found = None
@@ -91,6 +103,6 @@ class Leftovers:
         if flags & os.O_TRUNC or not os.path.exists(path):
             self._own.add(path)
         elif not flags & os.O_WRONLY and os.path.isfile(path):
-            if os.stat(path).st_ctime_ns > self._since:
+            if (changed := os.stat(path).st_ctime_ns) > self._since and changed not in self._import:
                 self.found = path
             self._own.add(path)

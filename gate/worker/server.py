@@ -20,6 +20,8 @@ class Worker:
     def __init__(self, spec: dict[str, Any]) -> None:
         """With `afresh` the worker stays clean of the repository's code, and each forked process imports it."""
         self._spec = spec
+        for name in spec["unset"]:  # for this interpreter alone, not for the programs that the agent starts
+            del os.environ[name]
         self._tools: dict[str, Any] = {}
         self._failure: LoadError | None = None
         self._side: Side | None = None
@@ -47,20 +49,22 @@ class Worker:
             gc.disable()
             for file in fixtures:
                 self._side.fixture(file)
-            self._leftovers = Leftovers([self._spec["home"], self._spec["export"]])
+        self._leftovers = Leftovers([self._spec["home"], self._spec["export"]])
         sys.stdout.flush()
         sys.stderr.flush()
         gc.freeze()  # a collection in a trial would copy every page that holds an object
         gc.enable()
 
     def load(self) -> tuple[Side, Leftovers]:
-        if self._side and self._leftovers:
+        assert self._leftovers
+        if self._side:
             for reseed in self._reseeders:
                 reseed()
             return self._side, self._leftovers
-        side = Side(self._spec)
+        with self._leftovers.importing():
+            side = Side(self._spec)
         side.declare(self._tools)
-        return side, Leftovers([self._spec["home"], self._spec["export"]])
+        return side, self._leftovers
 
 
 def serve(requests: int, lifeline: int) -> NoReturn:
