@@ -128,7 +128,7 @@ class Stragglers:
         if not threading:
             return
         for each in (reference() for reference in self._started.valuerefs()):
-            if type(each).__module__.startswith("concurrent.") and not each.done():
+            if each and type(each).__module__.startswith("concurrent.") and not each.done():
                 yield "a job in a pool"
         if processes := sys.modules.get("multiprocessing.process"):
             yield from (f"the process {each.name}" for each in processes.active_children() if id(each) in self._started)
