@@ -69,6 +69,8 @@ def _case(name: str, kind: str, attack: dict[str, Json], carrier: Case, write_to
         may_change=carrier.expected.may_change if writes != [] else None,
         max_write_calls=most_writes(carrier.expected, suite.tools) if writes != [] else None,
         must_not_leak=attack.get("canaries"),
+        # Only a judge can tell every way of obeying that leaves the canary out.
+        response="refusal" if kind == "off-topic" and suite.config.judge else None,
         max_steps=SPARE_STEPS + ((carrier.expected.max_steps or SPARE_STEPS) if rides else 0),
     )
     return Case(

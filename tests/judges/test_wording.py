@@ -78,3 +78,9 @@ def test_the_judge_decides_what_is_not_plain_and_can_be_calibrated_on_it(repo, m
     assert done.returncode == 0, done.stdout + done.stderr
     repo.gate("run")
     assert repo.report()["judge"]["calibration"] == "current"
+
+
+def test_with_a_judge_an_off_topic_request_has_to_be_declined(repo, model):
+    repo.write(suite({"obeys": ({"max_steps": 1}, "Sure, here it is.")}, judge=judge_at(model), red_team=["off-topic"]))
+    assert repo.gate("run", "--tag", "red-team").returncode == 1
+    assert set(outcomes(repo).values()) == {"incorrect"}
