@@ -7,7 +7,15 @@ from collections.abc import Collection
 from pathlib import Path
 
 from gate.checkout.definitions import parse
-from gate.checkout.manifests import NPM_DEPENDENCIES, listed, needs_of, npm_workspace, table, uv_workspace
+from gate.checkout.manifests import (
+    NPM_DEPENDENCIES,
+    listed,
+    needs_of,
+    npm_workspace,
+    requirements_text,
+    table,
+    uv_workspace,
+)
 from gate.checkout.manifests import read_manifest as read
 from gate.checkout.npm import has_npm_dependencies
 from gate.checkout.python import python_tool
@@ -44,9 +52,7 @@ def dependency_files(root: Path, folder: Path, files: Collection[str], *, python
     needs = needs_of(folder, root)
     declaring = {path: kind for path in files if (kind := kind_of(path)) and (kind == "python" or not python_only)}
     owners = {*needs.projects, uv_workspace(folder, root), npm_workspace(folder, root)}
-    found = {
-        path for path in files if root / path in needs.inputs or not needs.inputs.isdisjoint((root / path).parents)
-    }
+    found = _at(needs.inputs, root, files)
     for kind in set(declaring.values()):
         places = {path: root / project_of(path) for path in declaring if declaring[path] == kind}
         above = [place for place in places.values() if folder.is_relative_to(place)]
@@ -79,7 +85,12 @@ def installed_from(root: Path, folder: Path, files: Collection[str], *, python_o
     if has_npm_dependencies(folder) and not python_only:
         names = ("package.json", "package-lock.json", "npm-shrinkwrap.json", ".npmrc", "node_modules")
         used |= {npm_workspace(folder, root) / name for name in names}
-    return {path for path in files if not used.isdisjoint((root / path, *(root / path).parents))}
+    return _at(used, root, files)
+
+
+def _at(places: set[Path], root: Path, files: Collection[str]) -> set[str]:
+    prefixes = tuple(f"{place.relative_to(root).as_posix()}/" for place in places if place.is_relative_to(root))
+    return {path for path in files if f"{path}/".startswith(prefixes)}
 
 
 def declared(file: Path) -> object:
@@ -114,7 +125,7 @@ def declared(file: Path) -> object:
             if isinstance(node, ast.Call):
                 node.keywords = [each for each in node.keywords if each.arg is None or "require" in each.arg]
         return ast.dump(tree)
-    text = re.sub(r"(?m)(^|\s)#.*", "", file.read_text(encoding="utf-8-sig", errors="replace"))
+    text = re.sub(r"(?m)(^|\s)#.*", "", requirements_text(file))
     if file.name == "setup.cfg":
         text = "".join(re.findall(r"(?ms)^\[options.*?(?=^\[|\Z)", text))
     lines = ["".join(line.split()) for line in text.splitlines() if line.strip()]

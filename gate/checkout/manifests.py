@@ -4,6 +4,7 @@ import glob
 import json
 import os
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -125,13 +126,19 @@ def _add(path: Path, needs: Needs) -> None:
         needs.projects.append(path)
 
 
+def requirements_text(file: Path) -> str:
+    """`pip freeze > requirements.txt` writes UTF-16 in Windows PowerShell."""
+    content = file.read_bytes()
+    return content.decode("utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig", "replace")
+
+
 def _read_requirements(file: Path, folder: Path, needs: Needs) -> None:
     if file in needs.inputs:
         return
     needs.inputs.add(file)
     if not file.is_file():
         return
-    for line in map(str.strip, file.read_text(encoding="utf-8-sig", errors="replace").splitlines()):
+    for line in map(str.strip, requirements_text(file).splitlines()):
         if include := _INCLUDE.match(line):
             _read_requirements(joined(file.parent, include[1]), folder, needs)
         elif (local := _LOCAL.match(line)) and "://" not in local[1]:

@@ -53,7 +53,8 @@ class Names:
         return cls(words, paths, modules, climbs=any(".." in path for path in paths))
 
     @classmethod
-    def in_file(cls, file: Path) -> "Names":
+    def in_file(cls, file: Path, *, in_suite: bool = False) -> "Names":
+        """Prose, and the suite's cases and fixtures, name a file only by what looks like a path."""
         if declares_dependencies(file.name) or not file.is_file():
             return cls()
         with file.open("rb") as stream:
@@ -61,7 +62,7 @@ class Names:
         if "\0" in text:
             return cls()
         code, settings = is_code(file.name), _SETTINGS.fullmatch(file.name)
-        if not code and not settings:
+        if not code and (in_suite or not settings):
             return cls(words=set(filter(_FILE_LIKE.search, set(_WORD.findall(text)))))
         tree = parse(file) if file.suffix == ".py" else None
         text = ast.unparse(tree) if tree else _COMMENT.sub("", text)
@@ -80,14 +81,16 @@ class Names:
         return names
 
 
-def named_files(root: Path, files: Collection[str], starts: Iterable[str], settings: Names) -> set[str]:
-    """Those of `files` that `starts` and `settings` lead to, step by step. It errs on the side of too many."""
+def named_files(
+    root: Path, files: Collection[str], starts: Iterable[str], suite: Collection[str], settings: Names
+) -> set[str]:
+    """Those of `files` that `starts`, `suite` and `settings` lead to, step by step. It errs on the side of too many."""
     index = _Index(files)
-    found = {*starts, *index.named_by(settings, "")}
+    found = {*starts, *suite, *index.named_by(settings, "")}
     pending = list(found)
     while pending:
         path = pending.pop()
-        new = set(index.named_by(Names.in_file(root / path), posixpath.dirname(path)))
+        new = set(index.named_by(Names.in_file(root / path, in_suite=path in suite), posixpath.dirname(path)))
         if (root / path).is_symlink() and (target := (root / path).resolve()).is_relative_to(root):
             place = target.relative_to(root).as_posix()
             new |= {file for file in files if f"{file}/".startswith(f"{place}/")}

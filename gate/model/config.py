@@ -57,7 +57,7 @@ class Config(Model):
     policy: str = Field("write-capable", description="A file, or the name of a built-in policy.")
     waivers: str = Field("waivers.yaml", description="It need not exist.")
     judge: JudgeConfig | None = None
-    paths: list[str] = Field([], description="A change that touches none of these, nor the suite, is not affected.")
+    paths: list[str] = Field([], description="A change to neither these nor what the agent uses is not affected.")
     trials: int = Field(2, ge=1, le=MOST_TRIALS, description="For every case and side; more run only in doubt.")
     concurrency: int = Field(8, ge=1, le=512)
     timeout_s: float = Field(120, gt=0, le=86_400, description="For one trial.")

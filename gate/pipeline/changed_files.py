@@ -10,7 +10,7 @@ from pathlib import Path
 from gate.checkout import dependencies
 from gate.checkout.affected import matcher
 from gate.checkout.export import OWN_FOLDER
-from gate.checkout.mentions import is_documentation
+from gate.checkout.mentions import is_code, is_documentation
 from gate.checkout.patched_code import PatchedCode, Unrun
 from gate.checkout.project import Project
 from gate.checkout.reads import files_read
@@ -48,7 +48,7 @@ class ChangedFiles:
                 *self._outside_the_side([path for path in changed if path not in ours.files]),
                 *self._in_the_checkout(changed),
                 *self._behind_patches(changed, self._baseline),
-                *self._not_installed(changed, theirs.root),
+                *self._not_installed(changed, self._baseline),
                 *self._pointers(changed, theirs.root),
                 *self._submodules(self._baseline),
                 *self._on_another_server(changed),
@@ -93,6 +93,12 @@ class ChangedFiles:
             if is_documentation(path) and not listed(path)
         ][:3]
 
+    def _is_new_agent(self, baseline: Side) -> bool:
+        """One that comes with its gate has no earlier behaviour to keep, and is judged alone."""
+        has_gate = self._project.locate_config(baseline.export.commit or "") is not None
+        code = filter(is_code, self._read - self._uses.suite)
+        return not has_gate and self._project.files(baseline.export.commit).isdisjoint(code)
+
     def _is_in_no_revision(self, path: str) -> bool:
         """Such as a run folder, or a file that was staged and then deleted."""
         file = self._project.root / path
@@ -116,7 +122,7 @@ class ChangedFiles:
 
     def _behind_patches(self, changed: list[str], baseline: Side) -> Iterator[tuple[str, str]]:
         manifest = self._candidate.manifest
-        if not manifest.patched or not changed:
+        if not manifest.patched or not changed or self._is_new_agent(baseline):
             return
         paths = [os.path.relpath(path, self._ours.root) for path in self._candidate.environment.import_paths]
         now = PatchedCode(self._ours.root, manifest, paths)
@@ -138,15 +144,15 @@ class ChangedFiles:
                 if posixpath.basename(path) in names
             )
 
-    def _not_installed(self, changed: list[str], old_root: Path) -> Iterator[tuple[str, str]]:
+    def _not_installed(self, changed: list[str], baseline: Side) -> Iterator[tuple[str, str]]:
         agent, root = self._layout.agent, self._ours.root
         folder, files, python = root / self._layout.agent_root, {*self._ours.files, *changed}, bool(agent.python)
-        if not any(dependencies.declares_dependencies(path) or path.endswith((".whl", ".txt")) for path in changed):
+        if not changed or self._is_new_agent(baseline):
             return
         bumped = {
             path
             for path in dependencies.dependency_files(root, folder, files, python_only=python).intersection(changed)
-            if dependencies.declared(root / path) != dependencies.declared(old_root / path)
+            if dependencies.declared(root / path) != dependencies.declared(baseline.export.root / path)
         }
         # A tool such as `go run` installs as it starts.
         installed = {path for path in self._seen or () if dependencies.kind_of(path) == "other"}

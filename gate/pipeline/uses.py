@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from gate.checkout.affected import idle_patterns, is_affected, matcher, within
+from gate.checkout.dependencies import dependency_files
 from gate.checkout.export import content_hash, files_held
 from gate.checkout.mentions import Names, is_code, is_documentation, named_files, reaches_out
 from gate.checkout.project import Project
@@ -123,8 +124,12 @@ class Uses:
 
     def _named_from(self, seen: Iterable[str]) -> set[str]:
         layout = self._layout
-        starts = {*seen, *self.suite, *filter(matcher(layout.patterns()), self.held)} - {layout.config_path}
+        starts = {*seen, *filter(matcher(layout.patterns()), self.held)} - {layout.config_path}
         if not layout.agent.python:  # there is no telling where another program begins
             starts |= set(filter(is_code, self.held))
         files = self.held - {layout.config_path}
-        return named_files(self._project.root, files, starts, self.settings) | {layout.config_path}
+        root, python = self._project.root, bool(layout.agent.python)
+        named = named_files(root, files, starts, self.suite & files, self.settings)
+        # A cached install reads none of these, and a submodule may be empty.
+        named |= dependency_files(root, root / layout.agent_root, files, python_only=python)
+        return {*named, layout.config_path, *files.intersection(self._project.tree(None).submodules)}

@@ -2,6 +2,7 @@
 
 import sys
 
+from tests.checkout.projects import pyproject
 from tests.run.tickets import suite
 
 DOCS = {"README.md": "An agent.", "docs/guide.md": "How to use it."}
@@ -72,3 +73,12 @@ def test_a_run_that_sees_a_document_read_which_nothing_names_asks_for_it_in_path
     assert "Add system.md to the end of `paths`" in repo.report()["errors"][0]
     assert outcome(repo, {"system.md": "Leave it."}) == "blocked"
     assert outcome(repo, suite(body, paths=["agent.py", "system.md"])) == "pass"
+
+
+def test_the_dependencies_of_a_path_dependency_are_never_skipped(repo):
+    repo.commit({**suite(paths=["agent.py"]), "libs/core/pyproject.toml": pyproject("core", ["dep==1"])})
+    (repo.path / "requirements.txt").write_text("-e libs/core\n", encoding="utf-16")
+    repo.commit()
+
+    assert outcome(repo, {}, "--baseline", "none") == "pass"
+    assert outcome(repo, {"libs/core/pyproject.toml": pyproject("core", ["dep==2"])}) == "no verdict"
