@@ -70,6 +70,7 @@ class Side:
             "loaded_from": self._loaded_from,
             "own_files": self._own_code.loaded(),
             "sandbox_files": self._sandbox_files,
+            "patched": list(self._patches.replaced(self.spec["export"], self.tools)) if self._patches else [],
             "packages": sorted(map(os.path.basename, installed_packages())),
             "forkable": hindrance is None,
             "notes": notes,
