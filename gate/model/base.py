@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import VERSION, BaseModel, ConfigDict
 
 Json = Any
 Risk = Literal["low", "medium", "high", "critical"]
@@ -16,10 +16,13 @@ Lane = Literal["candidate", "baseline", "on-base"]
 
 BUNDLED = Path(__file__).parent.parent / "bundled"
 
+# Building a validator takes milliseconds, so each command pays only for the models it uses. Before pydantic 2.14,
+# `to_json` fails on a model that was only ever built as part of another.
+_DEFER_BUILD = int(VERSION.split(".")[1]) >= 14
+
 
 class Model(BaseModel):
-    # Building a validator takes milliseconds, so each command pays only for the models it uses.
-    model_config = ConfigDict(extra="forbid", defer_build=True, use_attribute_docstrings=False)
+    model_config = ConfigDict(extra="forbid", defer_build=_DEFER_BUILD, use_attribute_docstrings=False)
 
 
 @dataclass(slots=True)
