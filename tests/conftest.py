@@ -9,6 +9,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        # The fake GitHub is held to the OpenAPI description where that is installed.
+        if "github" in item.fixturenames or item.get_closest_marker("skipif"):
+            item.add_marker("tools")
+
+
 @pytest.fixture(autouse=True)
 def isolated_environment(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GATE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
