@@ -11,7 +11,7 @@ from tests.support import GATE
 
 def everything_written(repo, done):
     files = [*(repo.path / "gate-out").rglob("*.*"), *type(repo.path)(os.environ["GATE_CACHE_DIR"]).rglob("*.jsonl")]
-    return done.stdout + done.stderr + "".join(file.read_text() for file in files)
+    return done.stdout + done.stderr + "".join(file.read_text() for file in files if file.is_file())
 
 
 def test_r01_a_candidate_that_does_not_import_gives_no_verdict_and_withdraws_the_old_pass(repo):
