@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from gate.model.base import Json
 from gate.model.problems import GateError, Problem
 from gate.suite.formats.json_text import parse_json, parse_json_lines
 from gate.suite.formats.parsed import Document, Keys, Row
@@ -63,7 +64,7 @@ def read_whole_document(path: Path, if_empty: str) -> Document:
     document = read_document(path)
     if document.data is None:
         raise GateError(Problem("This file is empty, or holds only comments.", if_empty, str(path)))
-    keys: list[str | int] = []
+    keys: list[Json] = []
     last = document.data
     while last and isinstance(last, (dict, list)):
         keys.append(next(reversed(last)) if isinstance(last, dict) else len(last) - 1)
