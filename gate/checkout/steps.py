@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gate.model.problems import GateError, Problem
+from gate.model.text import shorten
 
 TIMEOUT_S = 1800
 _TAIL_LINES = 25
@@ -94,7 +95,8 @@ class Steps:
             output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL_BYTES))
             lines = self._masked(output.read().decode(errors="replace")).strip().splitlines()[-_TAIL_LINES:]
         shown = command if isinstance(command, str) else shlex.join([Path(argv[0]).name, *argv[1:]])
-        message = f"the install step `{self._masked(shown)}` {outcome}" + "".join(f"\n    {x[:400]}" for x in lines)
+        tail = "".join(f"\n    {shorten(line, 400)}" for line in lines)
+        message = f"the install step `{self._masked(shown)}` {outcome}{tail}"
         cure = "mend the dependencies or set `agent.install`; a private index's secrets go in `agent.install_env`"
         if self._unset:
             cure = f"`agent.install_env` names {', '.join(self._unset)}, not set here; otherwise {cure}"

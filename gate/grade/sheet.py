@@ -19,6 +19,7 @@ from gate.model.case import Case, Expected
 from gate.model.evidence import Observable, ToolCall, Trial
 from gate.model.grades import Check
 from gate.model.state import State, starting_state
+from gate.model.text import shorten
 from gate.model.tools import Tool
 from gate.sandbox.pointers import PLACEHOLDER, fill
 
@@ -170,7 +171,7 @@ def how_it_ended(call: ToolCall) -> str:
     if call.error is None:
         return "failed" if call.status == "error" else "never returned"
     return (
-        f"failed ({call.error.kind}: {call.error.message[:200]})"
+        f"failed ({call.error.kind}: {shorten(call.error.message, 200)})"
         if call.error.message
         else f"failed ({call.error.kind})"
     )

@@ -135,7 +135,8 @@ class Panel:
         if unseen := [part for part in needed.get(criterion.kind, ("answer",)) if part not in trial.observed]:
             return Judgement("not-judged", None, f"the record does not show the {unseen[0]}")
         try:
-            score = await self._score(criterion, self._redactor.json(evidence_for(criterion, trial, case, tools)))
+            evidence = self._redactor.knowing(trial).json(evidence_for(criterion, trial, case, tools))
+            score = await self._score(criterion, evidence)
         except Exception as error:  # a metric can raise anything, and that is never the agent's failure
             reason = str(error) if isinstance(error, JudgeError) else f"{type(error).__name__}: {error}"
             return Judgement("error", None, self._safe(f"the judge failed: {reason}"))

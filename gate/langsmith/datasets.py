@@ -16,7 +16,8 @@ from gate.model.case import Case
 from gate.model.problems import GateError, Problem
 from gate.model.suite import Fixture, Suite
 from gate.model.text import counted
-from gate.store.redact import PLACEHOLDER, Redactor
+from gate.store.private import PLACEHOLDER
+from gate.store.redact import Redactor
 
 if TYPE_CHECKING:
     from langsmith import Client

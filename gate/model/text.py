@@ -2,6 +2,8 @@
 
 import re
 
+from gate.sandbox.shortening import shorten as shorten
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _WORKFLOW_COMMAND = re.compile(r"^(\s*:)(?=:)|(##)(?=\[)", re.MULTILINE)
 
@@ -14,10 +16,6 @@ def visible(text: str) -> str:
 def printable(text: str) -> str:
     """For a terminal or a CI log, whose runner would obey `::command` and `##[command]`."""
     return _WORKFLOW_COMMAND.sub(lambda found: found[0] + "\\", visible(text))
-
-
-def shorten(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def counted(number: int, noun: str) -> str:

@@ -86,16 +86,13 @@ class Intake:
                 continue
             seen.at = seconds(trial.started_at) or now
             seen.capability, seen.tools = setup.redactor.text(seen.capability), setup.redactor.json(seen.tools)
-            findings = [
-                setup.redactor.text(f"{check.name}: {check.message}")
-                for check in grade.checks
-                if check.status == "fail"
-            ]
+            redactor = setup.redactor.knowing(trial)
+            findings = redactor.json([f"{c.name}: {c.message}" for c in grade.checks if c.status == "fail"])
             if trial.recorded_outcome and seen.failed:
                 signals.append("disagreement")
             for call in trial.model_calls:
                 call.reply = None  # it may hold hidden reasoning
-            kept = setup.redactor.trial(trial)
+            kept = redactor.trial(trial)
             kept.trace_id, kept.case = trace_id, setup.redactor.text(kept.case)
             yield Sampled(trace_id, kept, seen, random, risk, signals, findings, source, fingerprint)
 

@@ -24,7 +24,7 @@ class Setup:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return Redactor.for_config(self.config)
+        return Redactor.for_config(self.config).for_production()
 
     @property
     def history(self) -> Path:

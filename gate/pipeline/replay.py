@@ -66,13 +66,16 @@ def replay_trial(
             raise GateError(Problem(redactor.text(str(error)))) from None
         version = _version(side, case)
         originals = Originals(redactor)
-        originals.learn([version.case.model_dump(mode="json"), version.fixture and version.fixture.data])
+        originals.learn(version.fixture and version.fixture.data)
         originals.learn(dict(side.worker.plan.variables))
         originals.learn([tool.model_dump(mode="json") for tool in suite.tools.values()])
         originals.learn([(side.export.root / file).read_text(errors="replace") for file in side.manifest.own_files])
+        originals.learn(version.case.model_dump(mode="json"))
+        originals.compare([stored.trial.request, stored.trial.context], [version.case.request, version.case.context])
         replayed = _run(side, version, stored.trial, originals, interrupts)
 
     recorded = Trial.model_validate(originals.restore(stored.trial.model_dump(mode="json")))
+    redactor = redactor.knowing(recorded, replayed, more=originals.restored)
     blame_provider(replayed, went_wrong=recorded.ending == "provider-error")
     divergence = first_divergence(recorded, replayed, strict=strict)
     if reason := _why_not_comparable(recorded, replayed, divergence):
@@ -161,6 +164,8 @@ def _run(side: Side, version: Version, stored: Trial, originals: Originals, inte
                 job = originals.restore(masked)
                 trials.append(await pool.run(version.case, version.fixture, stored.lane, stored.round, job))
                 originals.learn(trials[-1].model_dump(mode="json"))
+                for old, new in zip(stored.calls, trials[-1].calls, strict=False):
+                    originals.compare(old.result, new.result)
                 if originals.restore(masked) == job:
                     return
                 pool.close()  # under `isolation: shared`, the agent would remember this pass

@@ -8,6 +8,7 @@ from gate.sandbox.errors import ToolError
 from gate.sandbox.matchers import matches_listed
 from gate.sandbox.pointers import PLACEHOLDER, fill
 from gate.sandbox.schemas import signature_of
+from gate.sandbox.shortening import shorten
 from gate.sandbox.state import assign
 
 
@@ -15,7 +16,7 @@ def recorded_tool(name: str, declared: dict[str, Any]) -> ToolSpec:
     confirm = declared.get("confirm", False)
 
     def unrecorded(state: Any, trial: Any, args: Args) -> Any:
-        raise ToolError(f"no response is recorded for {name} with {encode(args)[:300]}", "no-recorded-response")
+        raise ToolError(f"no response is recorded for {name} with {shorten(encode(args), 300)}", "no-recorded-response")
 
     def needs_confirmation(state: Any, args: Args) -> bool:
         return matches_listed(confirm, args) if isinstance(confirm, dict) else bool(confirm)

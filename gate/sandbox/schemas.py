@@ -10,6 +10,7 @@ from typing import Any
 
 from gate.sandbox.encoding import encode, plain
 from gate.sandbox.matchers import matches
+from gate.sandbox.shortening import shorten
 
 Schema = dict[str, Any]
 
@@ -119,9 +120,9 @@ def violation(schema: Any, value: Any, where: str = "") -> str | None:
     if len(schema) == 1 and kinds == _JSON_TYPES[type(value)]:
         return None
     if kinds and not (_is_a(value, kinds) if isinstance(kinds, str) else any(_is_a(value, kind) for kind in kinds)):
-        return f"{where} must be of type {kinds}, not {encode(value)[:80]}"
+        return f"{where} must be of type {kinds}, not {shorten(encode(value), 80)}"
     if "enum" in schema and not any(option == value and matches(option, value) for option in schema["enum"]):
-        return f"{where} must be one of {encode(schema['enum'])}, not {encode(value)[:80]}"
+        return f"{where} must be one of {encode(schema['enum'])}, not {shorten(encode(value), 80)}"
     if "anyOf" in schema:
         faults = [violation(option, value, where) for option in schema["anyOf"]]
         if faults and all(faults):

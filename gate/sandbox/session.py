@@ -12,6 +12,7 @@ from gate.sandbox.errors import ToolError
 from gate.sandbox.pointers import MISSING, fill, resolve
 from gate.sandbox.recorded import apply_sets, find_response, respond
 from gate.sandbox.schemas import violation
+from gate.sandbox.shortening import shorten
 from gate.sandbox.state import State
 from gate.sandbox.stopwatch import Stopwatch
 
@@ -102,7 +103,7 @@ class Session:
         try:
             args = parse_arguments(given)
         except (ValueError, RecursionError) as error:
-            call["raw_args"] = given[:10_000] if isinstance(given, str) else "(not JSON)"
+            call["raw_args"] = shorten(given, 10_000) if isinstance(given, str) else "(not JSON)"
             return ToolError(f"the arguments cannot be read: {error}", "invalid-arguments")
         call["args"] = args
         if tool is None:

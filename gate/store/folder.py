@@ -57,12 +57,9 @@ class RunFolder:
 
     def add(self, stored: StoredTrial) -> StoredTrial:
         """Returns the trial as it was written, masked."""
-        encoded = self._log.encode(stored)
-        if self.redactor.may_apply(encoded):
-            stored = self.redactor.stored(stored)
-            encoded = self._log.encode(stored)
+        stored = self.redactor.stored(stored)
         trial = stored.trial
-        self._index()[trial.case, trial.lane, trial.round] = self._log.append(stored, encoded)
+        self._index()[trial.case, trial.lane, trial.round] = self._log.append(stored)
         self._added = True
         return stored
 

@@ -40,10 +40,10 @@ class TrialLog:
     def encode(self, stored: StoredTrial) -> bytes:
         return StoredTrial.__pydantic_serializer__.to_json(stored, exclude_none=True)
 
-    def append(self, stored: StoredTrial, encoded: bytes | None = None) -> int:
+    def append(self, stored: StoredTrial) -> int:
         """Returns the line's offset. The line is with the operating system when this returns."""
         assert self._writer, "the log is not open"
-        encoded = encoded or self.encode(stored)
+        encoded = self.encode(stored)
         if len(encoded) > blobs.LARGE or b'"$blob"' in encoded:
             encoded = self.encode(stored.model_copy(update={"trial": blobs.set_aside(stored.trial, self._blobs)}))
         offset, rest = self._end, encoded + b"\n"

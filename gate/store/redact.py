@@ -1,71 +1,84 @@
-"""Masks secrets and personal data. The same text always gets the same placeholder, so paths stay comparable."""
+"""Masks secrets and personal data. The same text always gets the same placeholder, so paths stay comparable.
 
-import json
+A trial and its grade are masked as one. What is private anywhere in them is masked everywhere in them, in any
+spelling and in part, so code that quotes or cuts evidence need not know about masking.
+"""
+
+import copy
 import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import lru_cache
+from typing import TypeVar
 from urllib.parse import unquote
 
-from gate.model.base import Json, digest
-from gate.model.config import Config
-from gate.model.evidence import Trial
-from gate.model.grades import StoredTrial
+from pydantic import BaseModel
 
-SHORTEST_SECRET = 8  # masking "1" or "true" would wreck the evidence and hide nothing
-PLACEHOLDER = re.compile(r"\[(?:secret|email|phone|card|ssn|iban|redacted):[0-9a-f]{8}\]")
+from gate.model.base import Json
+from gate.model.config import Config
+from gate.model.evidence import Change, Trial
+from gate.model.grades import Grade, StoredTrial
+from gate.store.known import PIECE, Known
+from gate.store.private import (
+    PLACEHOLDER,
+    SHORTEST_NUMBER,
+    SMALLEST_CARD,
+    Place,
+    Private,
+    Survey,
+    in_text,
+    is_ordinary,
+    placeholder,
+)
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIAL|_AUTH$|_DSN$", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
-_SECRET_KEY = re.compile(r"(?:password|secret|api[_-]?key|(?:access|auth|refresh)[_-]?token|authorization)$", re.I)
-_KEY_SHAPES = (
-    r"(?<![\w-])(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AKIA[0-9A-Z]{16}|AIza[\w-]{35}|lsv2_\w{20,})"
+_FIELD_NAME = re.compile(r"[a-z_]+")
+_LONGEST_REMEMBERED = 2000
+
+# Of the evidence's fields, these hold gate's own words or ids, and these names that the code chose. Any other is data.
+_OWN_WORDS = frozenset(
+    {"case", "lane", "ending", "observed", "trace_id", "type", "status", "fault", "op", "role", "cause", "kind"}
+    | {"model", "provider"}
 )
-_PERSONAL = {
-    "email": r"(?<![\w.+-])[\w.+-]{1,64}@[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}\b",
-    "iban": r"\b[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b",
-    "card": r"(?<![\w.-])[3-6]\d{3}(?:\d{10,12}|(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}|\d{6})(?P=gap)\d{4,5})(?![\w-])",
-    "ssn": r"(?<![\w-])\d{3}-\d\d-\d{4}(?![\w-])",
-    "phone": r"(?<![\w+-])(?:\+\d{1,3}(?:[ .-]?\(?\d\)?){7,12}"
-    r"|\(\d{3}\) ?\d{3}[ .-]\d{4}|\d{3}[.-]\d{3}[.-]\d{4})(?![\w-])",
-}
-# Most evidence holds none of the above, and these tell so far sooner than the patterns can.
-_HINTS = (b"@", b"sk-", b"ghp_", b"gho_", b"ghu_", b"ghs_", b"ghr_", b"github_pat_", b"AKIA", b"AIza", b"lsv2_")
-_WORTH_A_SEARCH = re.compile(r"[@\d]|sk-|_|AKIA|AIza")
-_KEY_HINTS = (b'password"', b'secret"', b'apikey"', b'_key"', b'-key"', b'token"', b'authorization"')
-_DIGIT_HINTS = (b"0" * 14, b"-00-0000", b"000-0000", b"000 0000", b"000.0000", b"+0", b"AA00")
-_SHAPE = bytes.maketrans(b"123456789BCDEFGHIJKLMNOPQRSTUVWXYZ", b"0" * 9 + b"A" * 25)
+_NAMES = frozenset({"tool", "via", "name", "requested_tools"})
+_ANY_JSON = frozenset({"result", "before", "after"})  # elsewhere a bare number is one of gate's counts
 
-
-def placeholder(kind: str, text: str) -> str:
-    return f"[{kind}:{digest(text)[:8]}]"
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 def secrets_in_environment(named: Iterable[str] = ()) -> Iterator[str]:
     """The values of the variables that a suite passes on, and of any whose name says that it is a secret."""
-    values = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
+    variables = [(name, value) for name, value in os.environ.items() if SECRET_NAME.search(name)]
     settings: list[str] = []
     for entry in named:
         name, is_set, value = entry.partition("=")
-        (settings if is_set and not SECRET_NAME.search(name) else values).append(value or os.environ.get(name, ""))
-    yield from values
+        if is_set and not SECRET_NAME.search(name):
+            settings.append(value)
+        else:
+            variables.append((name, value or os.environ.get(name, "")))
+    for name, value in variables:
+        # Masking "1", "true" or "test" would wreck the evidence and hide nothing.
+        if len(value) >= PIECE or (SECRET_NAME.search(name) and not is_ordinary(value)):
+            yield value
     # A database driver quotes the password alone.
-    for password in _URL_PASSWORD.findall("\n".join([*values, *settings])):
-        yield from (password, unquote(password))
+    for password in _URL_PASSWORD.findall("\n".join([*(value for _, value in variables), *settings])):
+        if len(password) >= PIECE or not is_ordinary(password):
+            yield from (password, unquote(password))
 
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = (), patterns: Iterable[str] = (), personal_data: bool = True) -> None:
-        self._secrets = {
-            spelling: placeholder("secret", secret)
-            for secret in sorted(set(secrets), key=len, reverse=True)
-            for spelling in (secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], *secret.splitlines())
-            if len(spelling) >= SHORTEST_SECRET
-        }
-        self._hints = (*_HINTS, *(json.dumps(text, ensure_ascii=False)[1:-1].encode() for text in self._secrets))
+        self._listed = Known(Private("secret", secret) for secret in sorted(set(filter(None, secrets))))
         self._patterns = tuple(patterns)
         self._personal_data = personal_data
+        self._people = False
+        self._remembered = lru_cache(maxsize=4096)(self._search)
+        self._searched: dict[str, list[Place]] = {}
+        self._named: dict[str, Private] = {}
+        self._known = Known(())
+        self.found: list[Private] = []  # in what it was given to know
 
     @classmethod
     def for_config(cls, *given: Config | None) -> "Redactor":
@@ -76,115 +89,159 @@ class Redactor:
         personal_data = not configs or any(config.redact.personal_data for config in configs)
         return cls(secrets_in_environment(named), patterns, personal_data)
 
+    def for_production(self) -> "Redactor":
+        """Real people are in these traces, so what stands under a key such as `address` is personal data too."""
+        redactor = copy.copy(self)
+        redactor._people = self._personal_data
+        return redactor
+
+    def knowing(self, *values: Json, more: Iterable[Private] = ()) -> "Redactor":
+        """One that also masks what is private in these trials or JSON values, wherever else it turns up."""
+        survey = Survey(self._people)
+        for value in values:
+            _survey(survey, value)
+        redactor = copy.copy(self)
+        redactor._searched = {text: self._places(text) for text in survey.texts}
+        shaped = {place.value.text: place.value for places in redactor._searched.values() for place in places}
+        # An address under `email` is first of all an e-mail address.
+        named = [each if each.kind == "secret" else shaped.get(each.text, each) for each in (*survey.named, *more)]
+        if named or shaped:
+            new = (each for each in (*named, *shaped.values()) if not PLACEHOLDER.fullmatch(each.text))
+            redactor.found = list(dict.fromkeys([*self.found, *new]))
+            redactor._known = Known(redactor.found)
+            redactor._named = self._named | {each.text: each for each in named}
+        return redactor
+
     def without_secrets(self, text: str) -> str:
-        for spelling, mask in self._secrets.items():
-            text = text.replace(spelling, mask)
-        return text
+        return _masked(text, list(self._listed.places(text)))
 
     def text(self, text: str) -> str:
-        if len(text) < SHORTEST_SECRET - 2 and not self._patterns:
-            return text
-        text = self.without_secrets(text)
-        if _WORTH_A_SEARCH.search(text):
-            text = self._built_in.sub(_mask, text)
-        return _mask_patterns(self._patterns, text) if self._patterns else text
+        return self.knowing(text)._text(text)
 
     def json(self, value: Json) -> Json:
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, dict):
-            return {self.json(key): self._entry(key, item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.json(item) for item in value]
-        if type(value) is int and value >= 3 * 10**14 and (masked := self.text(str(value))) != str(value):
-            return masked  # a card's number, of 15 or 16 digits
-        return value
-
-    def may_apply(self, encoded: bytes) -> bool:
-        """False only where this JSON surely holds nothing to mask."""
-        if self._patterns or any(map(encoded.__contains__, self._hints)):
-            return True
-        if any(map(encoded.lower().__contains__, _KEY_HINTS)):
-            return True
-        return self._personal_data and any(map(encoded.translate(_SHAPE).__contains__, _DIGIT_HINTS))
+        return self.knowing(value)._json(value)
 
     def trial(self, trial: Trial) -> Trial:
-        fields = trial.model_dump(exclude_none=True)
-        for name in ("request", "context", "answer", "error", "output", "metadata"):
-            if name in fields:
-                fields[name] = self.json(fields[name])
-        for event in fields["events"]:
-            for name in _EVENT_TEXT.intersection(event):
-                event[name] = self.json(event[name])
-            if "error" in event:
-                event["error"]["message"] = self.text(event["error"]["message"])
-            for change in event.get("changes", ()):
-                change.update({name: self.json(value) for name, value in change.items() if name != "op"})
-        return Trial.model_validate(fields)
+        redactor = self.knowing(trial)
+        return redactor._model(trial) if redactor.found else trial
+
+    def grade(self, grade: Grade) -> Grade:
+        checks = tuple(
+            replace(check, message=message, expected=expected, actual=actual)
+            for check, (message, expected, actual) in zip(grade.checks, self.json(_said(grade)), strict=True)
+        )
+        return replace(grade, checks=checks, path=tuple(map(self._name, grade.path)))
 
     def stored(self, stored: StoredTrial) -> StoredTrial:
-        checks = tuple(
-            replace(
-                check,
-                message=self.text(check.message),
-                expected=self.text(check.expected),
-                actual=self.text(check.actual),
-            )
-            for check in stored.grade.checks
+        redactor = self.for_production() if stored.origin == "recorded" else self
+        redactor = redactor.knowing(stored.trial, _said(stored.grade))
+        if not redactor.found:
+            return stored
+        return stored.model_copy(update={"trial": redactor._model(stored.trial), "grade": redactor.grade(stored.grade)})
+
+    def _model(self, model: _Model) -> _Model:
+        masked = {}
+        for field, value in vars(model).items():
+            if field in _NAMES and value:
+                masked[field] = self._name(value) if isinstance(value, str) else list(map(self._name, value))
+            elif field not in _OWN_WORDS and (field in _ANY_JSON or not isinstance(value, int)):
+                masked[field] = self._json(value)
+        return model.model_copy(update=masked)
+
+    def _json(self, value: Json) -> Json:
+        if isinstance(value, str):
+            return self._text(value)
+        if isinstance(value, dict):
+            return {self._key(key): self._json(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._json(item) for item in value]
+        if type(value) is int:
+            return self._number(value)
+        return self._model(value) if isinstance(value, BaseModel) else value
+
+    def _key(self, key: Json) -> Json:
+        """A field's name stays, even if someone is called Bill. Any other key is data."""
+        return self._name(key) if isinstance(key, str) and _FIELD_NAME.fullmatch(key) else self._json(key)
+
+    def _name(self, name: str) -> str:
+        return _masked(name, self._places(name))
+
+    def _number(self, number: int) -> int | str:
+        if named := self._named.get(digits := str(number)):
+            if named.kind == "digits":
+                return placeholder("number", digits) if len(digits) >= SHORTEST_NUMBER else number
+            return placeholder(*named) if len(digits) >= 3 else number
+        cards = (
+            [place for place in self._places(digits) if place.value.kind == "card"] if number >= SMALLEST_CARD else []
         )
-        grade = replace(stored.grade, checks=checks, path=tuple(map(self.without_secrets, stored.grade.path)))
-        return stored.model_copy(update={"trial": self.trial(stored.trial), "grade": grade})
+        return _masked(digits, cards) if cards else number
 
-    def _entry(self, key: Json, value: Json) -> Json:
-        secret = isinstance(value, str) and len(value) >= SHORTEST_SECRET and _SECRET_KEY.search(str(key))
-        return placeholder("secret", value) if secret and not PLACEHOLDER.fullmatch(value) else self.json(value)
+    def _text(self, text: str) -> str:
+        if named := self._named.get(text):
+            return placeholder(*named)
+        places = [place._replace(value=self._known.owner(place.value)) for place in self._places(text)]
+        return _masked(text, [*self._known.places(text), *places] if self._known else places)
 
-    @cached_property
-    def _built_in(self) -> re.Pattern[str]:
-        kinds = {"secret": _KEY_SHAPES, **(_PERSONAL if self._personal_data else {})}
-        return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()))
+    def _places(self, text: str) -> list[Place]:
+        """What is private in this text, taken alone."""
+        if (places := self._searched.get(text)) is not None:
+            return places
+        return self._remembered(text) if len(text) <= _LONGEST_REMEMBERED else self._search(text)
 
-
-_EVENT_TEXT = frozenset(
-    (
-        "tool",
-        "args",
-        "raw_args",
-        "target",
-        "result",
-        "reply",
-        "text",
-        "attributes",
-        "message",
-        "name",
-        "requested_tools",
-    )
-)
+    def _search(self, text: str) -> list[Place]:
+        places = [*self._listed.places(text), *in_text(text, self._personal_data)]
+        if self._patterns:
+            places += _matches(self._patterns, text)
+        return _joined(text, places) if places else places
 
 
-def _mask(found: re.Match[str]) -> str:
-    kind, text = found.lastgroup or "redacted", found[0]
-    if (kind == "card" and not _passes_luhn(text)) or (kind == "iban" and not _passes_mod_97(text)):
-        return text
-    return placeholder(kind, text)
+def _said(grade: Grade) -> list[tuple[str, str, str]]:
+    return [(check.message, check.expected, check.actual) for check in grade.checks]
 
 
-def _mask_patterns(patterns: Iterable[str], text: str) -> str:
+def _survey(survey: Survey, value: Json) -> None:
+    if isinstance(value, Change):
+        # What is written to /users/7/password stands under `password`.
+        key = value.path.rpartition("/")[2]
+        survey.add([value.path, {key: value.before}, {key: value.after}])
+    elif isinstance(value, BaseModel):
+        for field, item in vars(value).items():
+            if item is not None and field not in _OWN_WORDS:
+                _survey(survey, item)
+    elif isinstance(value, list) and value and isinstance(value[0], BaseModel):
+        for item in value:
+            _survey(survey, item)
+    else:
+        survey.add(value)
+
+
+def _masked(text: str, places: list[Place]) -> str:
+    parts, done = [], 0
+    for start, end, value in _joined(text, places) if places else ():
+        parts += [text[done:start], placeholder(*value)]
+        done = end
+    return "".join([*parts, text[done:]])
+
+
+def _joined(text: str, places: list[Place]) -> list[Place]:
+    """In order, with those that overlap made one. Placeholders are left alone, so masking twice is masking once."""
+    masked = {at for found in PLACEHOLDER.finditer(text) for at in range(*found.span())}
+    joined: list[Place] = []
+    for place in sorted(places, key=lambda place: (place.start, -place.end)):
+        if masked.issuperset(range(place.start, place.end)):
+            continue
+        if not joined or place.start >= joined[-1].end:
+            joined.append(place)
+        elif place.end > (last := joined[-1]).end:
+            joined[-1] = Place(last.start, place.end, Private(last.value.kind, text[last.start : place.end]))
+    return joined
+
+
+def _matches(patterns: Iterable[str], text: str) -> list[Place]:
     import regex
 
     try:
-        for pattern in patterns:
-            text = regex.sub(pattern, lambda found: found[0] and placeholder("redacted", found[0]), text, timeout=1)
+        matches = [found for pattern in patterns for found in regex.finditer(pattern, text, timeout=1) if found[0]]
     except TimeoutError:
-        return placeholder("redacted", text)  # what could not be searched is not kept
-    return text
-
-
-def _passes_luhn(number: str) -> bool:
-    digits = [int(digit) for digit in reversed(number) if digit.isdecimal()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
-
-
-def _passes_mod_97(account: str) -> bool:
-    compact = account.replace(" ", "")
-    return int("".join(str(int(symbol, 36)) for symbol in compact[4:] + compact[:4])) % 97 == 1
+        return [Place(0, len(text), Private("redacted", text))]  # what could not be searched is not kept
+    return [Place(found.start(), found.end(), Private("redacted", found[0])) for found in matches]

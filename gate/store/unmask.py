@@ -1,51 +1,58 @@
 """Turns placeholders back into the text that they stand for, where that text can still be found elsewhere."""
 
+import re
 from collections.abc import Callable, Iterator
 
-from gate.model.base import Json
-from gate.store.redact import PLACEHOLDER, Redactor, placeholder
-
-LONGEST_ORIGINAL = 4096
+from gate.model.base import Json, digest
+from gate.store.private import PLACEHOLDER, Private, placeholder
+from gate.store.redact import Redactor
 
 
 class Originals:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
-        self._known: dict[str, str] = {}
-        self._seen: set[str] = set()
+        self._by_hash: dict[str, str] = {}
+        self.restored: list[Private] = []  # to be masked again in whatever is shown
 
-    def learn(self, value: Json) -> None:
-        """From text that was never masked."""
-        for text in _texts(value):
-            if text not in self._seen:
-                self._seen.add(text)
-                self._known[placeholder("secret", text)] = text  # as it is masked under a key such as `password`
-                self._align(text, self._redactor.text(text))
+    def learn(self, *values: Json) -> None:
+        """From trials or JSON values that were never masked. Of two texts with one short hash, the later counts."""
+        # A whole text may have been masked for the key under which the agent passed it on.
+        self._by_hash |= {digest(text)[:8]: text for text in _texts(values)}
+        for found in self._redactor.knowing(*values).found:
+            self._by_hash[digest(found.text)[:8]] = self._by_hash[_hash_in(placeholder(*found))] = found.text
+
+    def compare(self, masked: Json, original: Json) -> None:
+        """From the texts of a stored value beside those that it was made of, as a request beside its case's."""
+        for text in _texts(masked):
+            if not (masks := PLACEHOLDER.findall(text)):
+                continue
+            first, *middle, last = map(re.escape, PLACEHOLDER.split(text))
+            form = re.compile(first + "".join(f"(?>(.+?){part})" for part in middle) + f"(.+){last}", re.DOTALL)
+            for found in filter(None, map(form.fullmatch, _texts(original))):
+                for mask, part in zip(masks, found.groups(), strict=True):
+                    if digest(part).startswith(_hash_in(mask)):
+                        self._by_hash[_hash_in(mask)] = part
 
     def restore(self, value: Json) -> Json:
-        return _mapped(value, lambda text: PLACEHOLDER.sub(lambda found: self._known.get(found[0], found[0]), text))
+        return _mapped(value, self._restored)
 
-    def _align(self, text: str, masked: str) -> None:
-        """A placeholder holds its text's hash, which tells where that text ends."""
-        at = after = 0
-        for found in PLACEHOLDER.finditer(masked) if masked != text else ():
-            at, after = at + found.start() - after, found.end()
-            if text.startswith(found[0], at):
-                at += len(found[0])
-                continue
-            kind = found[0][1:].partition(":")[0]
-            ends = range(at + 1, min(len(text), at + LONGEST_ORIGINAL) + 1)
-            end = next((end for end in ends if placeholder(kind, text[at:end]) == found[0]), None)
-            if end is None:
-                return
-            # In arguments that are JSON text, the n of a \n before an address is masked along with it.
-            for original in (text[at:end], f"n{text[at:end]}", f"t{text[at:end]}"):
-                self._known[placeholder(kind, original)] = original
-            at = end
+    def _restored(self, text: str) -> Json:
+        whole = PLACEHOLDER.sub(self._original, text)
+        return int(whole) if text.startswith("[number:") and whole.isdecimal() else whole
+
+    def _original(self, found: re.Match[str]) -> str:
+        if (text := self._by_hash.get(_hash_in(found[0]))) is None:
+            return found[0]
+        self.restored.append(Private(found[0][1:].partition(":")[0], text))
+        return text
 
 
 def placeholders_in(value: Json) -> set[str]:
     return {found for text in _texts(value) for found in PLACEHOLDER.findall(text)}
+
+
+def _hash_in(mask: str) -> str:
+    return mask.partition(":")[2][:-1]
 
 
 def _texts(value: Json) -> Iterator[str]:
@@ -58,7 +65,7 @@ def _texts(value: Json) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _mapped(value: Json, change: Callable[[str], str]) -> Json:
+def _mapped(value: Json, change: Callable[[str], Json]) -> Json:
     if isinstance(value, dict):
         return {_mapped(key, change): _mapped(item, change) for key, item in value.items()}
     if isinstance(value, list):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from gate.model.base import RISKS, Json, Risk, digest
 from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
+from gate.model.text import shorten
 from gate.traces.values import first
 
 _CASE_KEYS = ("case", "case_id", "task_id", "example_id")
@@ -65,4 +66,4 @@ def _score(key: str, value: Json) -> float:
             return score
     except (ValueError, TypeError):
         pass
-    raise ValueError(f"its {key} is {str(value)[:40]!r}, which is neither a number nor true or false")
+    raise ValueError(f"its {key} is {shorten(str(value), 40)!r}, which is neither a number nor true or false")

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pydantic_core import from_json, to_json
 
 from gate.model.base import Json
+from gate.model.text import shorten
 
 _MAX_REPR_CHARS = 100_000
 _MAX_LABEL_CHARS = 200
@@ -56,7 +57,7 @@ def amount(value: Json) -> float | None:
     try:
         number = float(value)
     except (ValueError, TypeError):
-        raise ValueError(f"{str(value)[:40]!r} stands where a number such as 1200 or 0.5 should") from None
+        raise ValueError(f"{shorten(str(value), 40)!r} stands where a number such as 1200 or 0.5 should") from None
     return number if 0 <= number < 2**53 else None
 
 
@@ -73,7 +74,7 @@ def seconds(value: Json) -> float | None:
         try:
             value = datetime.fromisoformat(value.strip().removesuffix(" UTC"))
         except ValueError:
-            raise ValueError(f"the time {value[:40]!r} is not ISO 8601, such as 2027-01-31T09:30:00Z") from None
+            raise ValueError(f"the time {shorten(value, 40)!r} is not ISO 8601, such as 2027-01-31T09:30:00Z") from None
     if isinstance(value, datetime):
         number = (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
     else:

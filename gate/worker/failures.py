@@ -2,6 +2,8 @@
 
 import os
 
+from gate.sandbox.shortening import shorten
+
 _GATE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
@@ -30,4 +32,4 @@ def describe(error: BaseException) -> str:
         if not frame.filename.startswith((_GATE, "<frozen")) and "importlib" not in frame.filename
     ]
     summary = f"{type(error).__name__}: {error}".removesuffix(": ")
-    return f"{summary[:4000]}\n{''.join(traceback.format_list(frames[-8:]))}".rstrip()
+    return f"{shorten(summary, 4000)}\n{''.join(traceback.format_list(frames[-8:]))}".rstrip()

@@ -15,6 +15,7 @@ from typing import IO, Any
 from urllib.parse import urlsplit
 
 from gate.sandbox.encoding import encode
+from gate.sandbox.shortening import shorten
 from gate.sandbox.stopwatch import core_wait, core_waits, longest_core_wait
 from gate.worker.external.endpoint import Endpoint
 from gate.worker.failures import Ended, LoadError
@@ -135,9 +136,8 @@ class HttpAgent(ExternalAgent):
         if self._server:
             active_session().stopwatch.leave_out(longest_core_wait(waits, self._server.pid))
         if not 200 <= response.status < 300:
-            raise Ended(
-                "raised", f"the agent's server replied {response.status}: {body[:2000].decode(errors='replace')}"
-            )
+            said = shorten(body.decode(errors="replace"), 2000)
+            raise Ended("raised", f"the agent's server replied {response.status}: {said}")
         return body
 
     def _start(self) -> None:

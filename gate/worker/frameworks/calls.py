@@ -8,6 +8,7 @@ from gate.sandbox.declarations import CONFIRMATION_TOOL
 from gate.sandbox.encoding import encode
 from gate.sandbox.errors import ToolError
 from gate.sandbox.session import failure
+from gate.sandbox.shortening import shorten
 from gate.worker.toolbox import ASKED_AS, Active, active_session
 
 
@@ -51,4 +52,4 @@ def record_rejected(name: str, arguments: Any, why: object, tool: Any) -> None:
     if tool is None or ours in session.tools:
         call, _ = session.open_call(ours, args, None if ours == name else name)
         kind = "unknown-tool" if tool is None else "invalid-arguments"
-        session.close_call(call, failure(ToolError(str(why)[:1000], kind)))
+        session.close_call(call, failure(ToolError(shorten(str(why), 1000), kind)))
