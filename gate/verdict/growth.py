@@ -14,6 +14,7 @@ from gate.model.policy import GROWTH, Severity
 from gate.model.text import counted
 from gate.verdict.budgets import ROUNDING
 from gate.verdict.estimates import mean, quantile, standard_error, summarise
+from gate.verdict.imports import outlasts_imports
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import GROWTH_SHARE, Review
 from gate.verdict.rounds import Rounds, Signs
@@ -68,6 +69,16 @@ class _Growth:
         signs = {record: [self._sign(each, floor) for each in self.figures[record]] for record in records}
         return {record: values for record, values in signs.items() if any(values)}
 
+    def _changes(self, signs: Signs) -> dict[CaseRecord, list[float]]:
+        """The size of each difference that has a sign, from -1 to 1."""
+        return {
+            record: [
+                (pair[1] - pair[0]) / sum(pair) if pair and sign else 0
+                for pair, sign in zip(self.figures[record], values, strict=True)
+            ]
+            for record, values in signs.items()
+        }
+
     def check(self, rate: float) -> None:
         signs = self._signs(self.figures, 0)
         if not any(1 in values for values in signs.values()):
@@ -89,8 +100,9 @@ class _Growth:
             return
         # Growth in the largest figures alone would drown among the signs of all the rest, so they get a test too.
         views = [signs, self._signs([each for each in rounds.records if each in signs], self._tail(rounds))]
-        shown = any(rounds.shows(view, rate * share / len(views), without=self.blocked) for view in views)
-        if shown and self._is_clear(by_case, before):
+        shown = [view for view in views if rounds.shows(view, rate * share / len(views), without=self.blocked)]
+        clear = shown and self._is_clear(by_case, before)
+        if clear and any(outlasts_imports(rounds, self._changes(view), self.blocked) for view in shown):
             self._report(group, before, after, len(pairs), "block")
             self.blocked.update(group.records)
             return
