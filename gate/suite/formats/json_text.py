@@ -1,6 +1,5 @@
 """Strict JSON and JSON Lines. Lines are looked up only when someone asks for one."""
 
-import gc
 import json
 import re
 from bisect import bisect_left
@@ -57,8 +56,7 @@ def json_value(text: str, file: str, first_line: int = 1) -> Json:
     rewritten = to_json(value)
     if b"Infinity" in rewritten and rewritten.count(b"Infinity") > text.count("Infinity"):
         raise GateError(Problem("A number here is too large.", "Put it in quotes, if it is an id.", file, first_line))
-    # The parser keeps the last of two equal keys. Each one that it dropped takes a colon with it.
-    if rewritten.count(b":") != text.count(":") or "\\u003a" in text or "\\u003A" in text:
+    if _repeats_a_key(text):
         outline = _Outline(text, first_line)
         if problems := list(outline.repeated_keys(outline.start, file)):
             raise GateError(*problems)
@@ -66,10 +64,18 @@ def json_value(text: str, file: str, first_line: int = 1) -> Json:
 
 
 def _is_too_deep(value: Json) -> bool:
-    level, depth = [value], 0
-    while level := gc.get_referents(*level):  # the members of this level's lists and mappings, gathered at C speed
-        depth += 1
-    return depth > MAX_DEPTH
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = (each for each in level if type(each) in (dict, list))
+        level = [member for each in containers for member in (each.values() if type(each) is dict else each)]
+    return bool(level)
+
+
+def _repeats_a_key(text: str) -> bool:
+    """The fast parser keeps the last of two equal keys, and does not tell."""
+    repeats: list[bool] = []
+    json.loads(text, parse_int=str, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)))
+    return any(repeats)
 
 
 def _syntax_error(error: str, text: str, file: str, first_line: int) -> GateError:
