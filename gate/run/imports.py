@@ -6,15 +6,13 @@ are then one observation many times over, and the verdict's tests need a case's 
 
 import asyncio
 import contextlib
-import os
 from collections.abc import AsyncIterator
-from pathlib import Path
 
 from gate.run.slot import Slot
 from gate.run.worker import Worker
+from gate.worker.folders import changed_files
 
 MOST_IDLE = 2
-_NO_STATE = ("__pycache__", "node_modules", ".venv")
 
 
 class Import:
@@ -69,7 +67,7 @@ class Imports:
     def _can_repeat(self) -> bool:
         """Not once files beside the code have changed: an import could read a trial's, or rewrite them under one."""
         first = self._first.worker
-        self._repeats = self._repeats and not _changed_since(first.plan.export, first.started_ns)
+        self._repeats = self._repeats and not any(changed_files(str(first.plan.export), first.started_ns))
         return self._repeats
 
     def _close_idle(self) -> None:
@@ -80,14 +78,3 @@ class Imports:
         done, _ = self._later.pop(round)
         done.close_slots()
         done.worker.close()
-
-
-def _changed_since(top: Path, time_ns: int) -> bool:
-    for folder, folders, files in os.walk(top):
-        folders[:] = [name for name in folders if name not in _NO_STATE]
-        try:
-            if any(os.lstat(f"{folder}/{name}").st_ctime_ns > time_ns for name in files if not name.endswith(".log")):
-                return True
-        except FileNotFoundError:
-            return True
-    return False

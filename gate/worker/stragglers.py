@@ -148,7 +148,7 @@ class Stragglers:
                 frame for frame, file in zip(stack, files, strict=True) if file not in ("threading.py", "queue.py")
             )
             waiter = next(outside, None)
-            if not (files[0] == "threading.py" and _sleeps(stack[0]) and waiter and self._is_own(waiter.f_code)):
+            if not (files[0] == "threading.py" and _sleeps(stack[0]) and (not waiter or self._is_own(waiter.f_code))):
                 yield f"the thread {thread.name}"
 
     def _work_of_loop(self, loop: Any) -> Iterator[str]:

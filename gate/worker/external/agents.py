@@ -18,6 +18,7 @@ from gate.sandbox.encoding import encode
 from gate.sandbox.shortening import shorten
 from gate.sandbox.stopwatch import core_wait, core_waits, longest_core_wait
 from gate.worker.external.endpoint import Endpoint
+from gate.worker.external.leftovers import LeftFiles
 from gate.worker.failures import Ended, LoadError
 from gate.worker.metering import proxy
 from gate.worker.toolbox import active_session
@@ -50,6 +51,7 @@ def external_agent(spec: Mapping[str, Any]) -> "ExternalAgent":
 class ExternalAgent:
     def __init__(self, spec: Mapping[str, Any], command: list[str]) -> None:
         self.command = command
+        self._left_files = LeftFiles(spec["export"], spec["home"])
         self._endpoint: Endpoint | None = None
         # The official SDK is among gate's libraries, not the side's, so it runs on gate's own interpreter.
         bridge = [os.environ["GATE_PYTHON"], "-I", "-m", "gate.run.mcp_bridge"]
@@ -72,11 +74,15 @@ class ExternalAgent:
             "usage_url": f"{own}/usage",
             "mcp_url": f"http://127.0.0.1:{self._bridge_port}/{endpoint.port}/{endpoint.token}/mcp",
         }
+        self._left_files.watch(trial.id)
         try:
             return _answer_in(self.ask(message))
         finally:
             if not _listens("127.0.0.1", self._bridge_port):
                 raise Ended("harness-error", "gate's MCP server was killed")
+            if path := self._left_files.read():
+                cure = "keep a trial's files in $TMPDIR, or name them after the request's id"
+                raise Ended("harness-error", f"it read {path}, which another trial wrote; {cure}")
 
     def ask(self, message: dict[str, Any]) -> bytes:
         raise NotImplementedError

@@ -1,0 +1,66 @@
+"""What an import draws must not look like a difference between the sides."""
+
+from collections import defaultdict
+
+from tests.run.tickets import alone, first_trials, suite
+
+
+def printed(repo):
+    """By lane and round."""
+    found = defaultdict(set)
+    for row in repo.trials():
+        found[row["trial"]["lane"], row["trial"]["round"]].add(row["trial"]["output"])
+    return found
+
+
+def test_each_round_has_an_import_of_its_own(repo):
+    top = "import random, uuid; DRAWN = random.random(), uuid.uuid4().hex, time.time_ns()"
+    repo.write(suite("print(DRAWN)", "abc", top=top, trials=6))
+
+    assert alone(repo).returncode == 0
+    assert [len(each) for each in printed(repo).values()] == [1] * 6
+    assert len(set.union(*printed(repo).values())) == 6
+
+
+def test_both_sides_sets_have_one_order_in_a_round_and_another_in_the_next(repo):
+    body = "assert 'PYTHONHASHSEED' not in os.environ; print(set('abcdefghijklmnop'))"
+    repo.commit(suite(body, trials=3))
+    repo.branch()
+    repo.edit("agent.py", "def run", "# a comment\ndef run")
+
+    assert repo.gate("run", "--baseline", "main").returncode == 0
+    orders = printed(repo)
+    assert all(orders["baseline", round] == orders["candidate", round] for round in range(3))
+    assert len(set.union(*orders.values())) == 3
+
+
+def test_one_unlucky_import_does_not_block(repo):
+    """The candidate's first import takes more steps in every case, as a draw could make it."""
+    cases = [f"c{number}" for number in range(20)]
+    repo.commit(suite("", cases, trials=2))
+    repo.branch()
+    repo.write(suite("for _ in range(5 * (trial.round == 0)): trial.tools.get_ticket('T1')", cases, trials=2))
+
+    assert repo.gate("run", "--baseline", "main").returncode == 0
+
+
+def test_an_import_that_prepares_a_file_is_not_repeated_under_running_trials(repo):
+    top = "open('prepared.json', 'w').write('{}')"
+    repo.write(suite("assert open('prepared.json').read()", "abcd", top=top, trials=3))
+
+    assert alone(repo).returncode == 0
+    assert {row["grade"]["outcome"] for row in repo.trials()} == {"passed"}
+
+
+def test_an_agent_that_is_imported_for_each_trial_cannot_read_another_s_file(repo):
+    top = "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()"
+    body = """
+        if request == "a":
+            open("memory.json", "w").write("{}")
+            time.sleep(0.05)
+        open("memory.json").read()
+    """
+    repo.write(suite(body, "ab", top=top, concurrency=1))
+
+    assert alone(repo).returncode == 2
+    assert "which another trial wrote" in first_trials(repo)["b"]["error"]
