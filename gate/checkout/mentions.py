@@ -20,7 +20,7 @@ _QUOTED = re.compile(r"""(["'`])((?:\\.|(?!\1)[^\\\n]){1,2000})\1""")
 _WORD = re.compile(r"[\w@.*{}$%/~+-]+")
 _FILE_LIKE = re.compile(r"/|\.[A-Za-z]\w*$")
 _COMPUTED = re.compile(r"[*{}$%]")
-_IMPORT = re.compile(r"(?m)^\s*(?:from|import) .*$")
+_DOTTED = re.compile(r"\w+(\.\w+)+")
 _LISTS = re.compile(r"(?i)\b(?:(listdir|scandir|iterdir|read_?dir\w*|iter_modules|glob)|(walk\w*|rglob))\(")
 _CLIMBS = re.compile(r"\.\.[/\"'`]|\.parent\.parent|\.parents\[|dirname\([\w.]*dirname|\bcwd\(\)\.parent")
 _BUILDS_PATH = re.compile(r"(?i)path|join\(|resolve\(|open\(|dir|root|/ f?[\"']")
@@ -41,7 +41,8 @@ class Names:
 
     words: set[str] = field(default_factory=set)  # any of which may be a file's or a folder's name
     paths: set[str] = field(default_factory=set)  # those that are plainly used as a path
-    modules: set[str] = field(default_factory=set)
+    modules: set[str] = field(default_factory=set)  # Python's, by dotted name
+    runs: bool = True  # false of prose, which may speak of a program but cannot start it
     climbs: bool = False
     lists: str | None = None  # the depth to which it lists a folder that it does not name there: "one" or "all"
 
@@ -49,8 +50,7 @@ class Names:
     def in_settings(cls, values: Iterable[str]) -> "Names":
         words = {word for value in values for word in (value, *_WORD.findall(value))}
         paths = set(filter(_FILE_LIKE.search, words))
-        modules = {name for word in words for name in word.split(".")}
-        return cls(words, paths, modules, climbs=any(".." in path for path in paths))
+        return cls(words, paths, set(words), climbs=any(".." in path for path in paths))
 
     @classmethod
     def in_file(cls, file: Path, *, in_suite: bool = False) -> "Names":
@@ -63,11 +63,10 @@ class Names:
             return cls()
         code, settings = is_code(file.name), _SETTINGS.fullmatch(file.name)
         if not code and (in_suite or not settings):
-            return cls(words=set(filter(_FILE_LIKE.search, set(_WORD.findall(text)))))
+            return cls(words=set(filter(_FILE_LIKE.search, set(_WORD.findall(text)))), runs=False)
         tree = parse(file) if file.suffix == ".py" else None
         text = ast.unparse(tree) if tree else _COMMENT.sub("", text)
         names = cls(climbs=bool(_CLIMBS.search(text)))
-        names.modules = {name for line in _IMPORT.findall(text) for name in re.findall(r"\w+", line)}
         for line in text.splitlines():
             quoted = [found[1] for found in _QUOTED.findall(line)]
             if (listing := _LISTS.search(line)) and not any(re.search(r"\w", each) for each in quoted):
@@ -77,8 +76,16 @@ class Names:
             words = {word for word in (*quoted, *inner, *bare) if "://" not in word and not word.startswith("//")}
             names.words |= words
             names.paths |= words if _BUILDS_PATH.search(line) else {word for word in words if ".." in word}
-        names.modules |= {name for word in names.words if code for name in word.split(".")}
+        names.modules = {*filter(_DOTTED.fullmatch, names.words), *(_imports(tree) if tree else ())}
         return names
+
+
+def _imports(tree: ast.Module) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ("." * node.level + f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names)
 
 
 def named_files(
@@ -111,17 +118,33 @@ class _Index:
             for key in {*folders, name, stem, name.rpartition(".")[0]} - {""}:
                 self._by_name[key].append(path)
             self._by_suffix[name.rpartition(".")[2]].append(path)
-            if not is_documentation(path):
-                self._by_module[folders[-1] if stem == "__init__" and folders else stem].append(path)
+            if name.endswith(".py"):
+                steps = folders if stem == "__init__" else [*folders, stem]
+                self._by_module["/".join(["", *steps])].append(path)
+                for start in range(len(steps)):  # any folder that is no package may be on the import path
+                    if not start or "/".join([*steps[:start], "__init__.py"]) not in files:
+                        self._by_module["/".join(steps[start:])].append(path)
 
     def named_by(self, names: Names, folder: str) -> Iterator[str]:
         for module in names.modules:
-            yield from self._by_module.get(module, ())
+            yield from self._imported(module, folder)
         for word in names.words:
-            yield from self._matching(word)
+            # A word such as "status" is seldom meant as status.py, whose own words would then lead further astray.
+            may_run = names.runs and (is_code(word) or word in names.paths)
+            yield from (path for path in self._matching(word) if may_run or not is_code(path))
         if names.lists:
             inside = (path for path in self._files if path.startswith(f"{folder}/".lstrip("/")))
             yield from (path for path in inside if names.lists == "all" or posixpath.dirname(path) == folder)
+
+    def _imported(self, module: str, folder: str) -> Iterator[str]:
+        steps = module.lstrip(".").split(".")
+        dots = len(module) - len(module.lstrip("."))
+        start = [posixpath.normpath(posixpath.join("/", folder, *[".."] * (dots - 1))).rstrip("/")] if dots else []
+        for length in range(len(steps) + 1):
+            # Of several with that name, Python takes the one beside the script or the one nearest the top.
+            found = self._by_module.get("/".join([*start, *steps[:length]]), [])
+            least = min(map(_depth, found), default=0)
+            yield from (path for path in found if _depth(path) == least or posixpath.dirname(path) == folder)
 
     def _matching(self, word: str) -> Iterable[str]:
         *folders, last = word.rstrip("/").split("/")
@@ -132,6 +155,10 @@ class _Index:
         if "." not in last or _COMPUTED.search(suffix):
             return self._by_name[fixed[-1]] if fixed else ()
         return [path for path in self._by_suffix.get(suffix, ()) if not fixed or fixed[-1] in path.split("/")]
+
+
+def _depth(module_file: str) -> int:
+    return module_file.removesuffix("/__init__.py").count("/")
 
 
 def reaches_out(names: Collection[Names], path: str, home: str, held: Collection[str], files: Collection[str]) -> bool:

@@ -40,7 +40,8 @@ class Layout:
         for pattern in self.config.paths:
             negation, pattern = ("!", pattern[1:]) if pattern.startswith("!") else ("", pattern)
             anywhere = "" if "/" in pattern.rstrip("/") else "**/"
-            rooted.append(f"{negation}{self.join(anywhere + pattern.lstrip('/')) or '**'}")
+            place = self.join(anywhere + pattern.lstrip("/")) or "**"
+            rooted.append(negation + (place if "/" in place else f"/{place}"))  # with no slash, it would match anywhere
         return rooted
 
     def suite_paths(self) -> list[str]:

@@ -38,7 +38,7 @@ class Uses:
         variables = trial_variables([*agent.env, *agent.install_env]).values()
         entry = (agent.python or "").partition(":")[0]
         names = Names.in_settings([*(agent.command or []), *start, *install, *variables])
-        names.modules |= {name for dotted in (entry, *agent.patch) for name in dotted.replace(":", ".").split(".")}
+        names.modules |= {dotted.replace(":", ".") for dotted in (entry, *agent.patch)}
         return names
 
     @cached_property

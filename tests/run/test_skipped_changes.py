@@ -33,7 +33,9 @@ def test_with_no_cache_paths_cannot_leave_out_a_prompt_or_a_module(repo):
         return "No."
     """
     rules = "def allowed():\n    '''See README.md.'''\n    return open('prompts/system.md').read() == 'Close it.'\n"
-    files = suite(body, top="from pathlib import Path", paths=["agent.py", "prompts/", "!*.md"])
+    files = suite(body, top="from pathlib import Path", paths=["/agent.py", "prompts/", "!*.md"])
+    files["scripts/status.py"] = "print(open('README.md').read())"  # named like a key that the sandbox uses
+    files["examples/agent.py"] = "print(open('docs/guide.md').read())"
     repo.commit({**files, **DOCS, "rules.py": rules, "prompts/system.md": "Close it.", "skills/a.rst": "Be kind."})
 
     assert outcome(repo, {"prompts/system.md": "Leave it."}, "--no-cache") == "blocked"
