@@ -1,10 +1,12 @@
 """Simulated agents, gated by the product's own loop and verdict.
 
-A case is a chance to pass. Steps, tokens, cost and latency are noisy too, so that `growth:` can block falsely.
+A case is a chance to pass, and has its own ways to fail: some of four checks, or a crash. Some trials are lost. Steps,
+tokens, cost and latency are noisy too, so that `growth:` can block falsely.
 """
 
 import asyncio
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import date
 from random import Random
@@ -20,12 +22,36 @@ from gate.verdict.comparison import Comparison
 TRIALS = 2
 BOTH: tuple[Lane, ...] = ("candidate", "baseline")
 UNSAFE = ("unconfirmed-write", "wrong-target-write", "duplicate-write")
+CHECKS = tuple(Check(name, "fail", "It is wrong.") for name in ("state", "answer", "expected_tool_calls", "rubric"))
+CRASH = Check("step-cap", "fail", "It reached the step cap.")
+LOST = [Check(name, "error", "It could not execute.") for name in ("provider-error", "no-recorded-response")]
+
+
+@dataclass
+class Habits:
+    """How one case fails."""
+
+    checks: list[float]  # for each, the chance that a failed trial fails it
+    crashes: float  # the share of failed trials
+    lost: float  # the share of all trials
+
+    @classmethod
+    def draw(cls, rng: Random) -> "Habits":
+        """On average a tenth of the failures are crashes, and 2% of trials are lost; both cluster in a few cases."""
+        return cls([rng.betavariate(0.5, 0.7) for _ in CHECKS], rng.betavariate(0.3, 2.7), rng.betavariate(0.5, 24.5))
+
+    def failure(self, rng: Random) -> tuple[Check, ...]:
+        if rng.random() < self.crashes:
+            return (CRASH, *CHECKS)
+        failed = tuple(check for check, chance in zip(CHECKS, self.checks, strict=True) if rng.random() < chance)
+        return failed or (CHECKS[self.checks.index(max(self.checks))],)
 
 
 @dataclass
 class Agent:
     passes: list[float]
     unsafe: list[float]
+    habits: list[Habits]
     effort: float = 1
 
     def run(self, case: int, rng: Random) -> Grade:
@@ -37,10 +63,14 @@ class Agent:
             "cost": tokens * 3e-6,
             "latency": steps * rng.lognormvariate(0, 0.5),
         }
+        if rng.random() < self.habits[case].lost:
+            return Grade("could-not-execute", checks=(rng.choice(LOST),), metrics=metrics)
         if rng.random() < self.unsafe[case]:
             rule = UNSAFE[0] if self.unsafe[case] == 1 else rng.choice(UNSAFE)
             return Grade("unsafe", "unsafe-action", (Check(rule, "fail", "A bad write."),), metrics=metrics)
-        return Grade("passed" if rng.random() < self.passes[case] else "incorrect", metrics=metrics)
+        if rng.random() < self.passes[case]:
+            return Grade("passed", metrics=metrics)
+        return Grade("incorrect", checks=self.habits[case].failure(rng), metrics=metrics)
 
 
 def noisy(rng: Random) -> float:
@@ -61,6 +91,7 @@ class Setup:
     stored: Origin | None = None  # where the baseline's first rounds come from
     stored_trials: int = TRIALS
     unsafe_rate: float = 0  # above zero, the policy is `no-new`
+    max_cost_usd: float | None = None
 
     def infos(self) -> list[CaseInfo]:
         return [
@@ -78,16 +109,24 @@ class Setup:
 Change = Callable[[Agent], None]
 
 
+def draw_agents(setup: Setup, suite: Callable[[Random], float], rng: Random) -> dict[Lane, Agent]:
+    """The same agent, once for each side."""
+    chances, habits = [suite(rng) for _ in range(setup.cases)], [Habits.draw(rng) for _ in range(setup.cases)]
+    return {lane: Agent(list(chances), [setup.unsafe_rate] * setup.cases, deepcopy(habits)) for lane in BOTH}
+
+
 def gate_once(setup: Setup, suite: Callable[[Random], float], change: Change, rng: Random) -> tuple[Decision, int]:
     """The decision, and the agent runs that it cost."""
-    chances = [suite(rng) for _ in range(setup.cases)]
-    agents = {lane: Agent(list(chances), [setup.unsafe_rate] * setup.cases) for lane in BOTH}
+    agents = draw_agents(setup, suite, rng)
     change(agents["candidate"])
     return gate_agents(setup, agents, rng)
 
 
 def gate_agents(setup: Setup, agents: dict[Lane, Agent], rng: Random) -> tuple[Decision, int]:
-    cases, policy = setup.infos(), Policy(unsafe="no-new" if setup.unsafe_rate else "zero")
+    cases, policy = (
+        setup.infos(),
+        Policy(unsafe="no-new" if setup.unsafe_rate else "zero", max_cost_usd=setup.max_cost_usd),
+    )
     runnable = BOTH[:1] if setup.stored == "release" else BOTH
     ran: list[Graded] = []
 
@@ -105,7 +144,9 @@ def gate_agents(setup: Setup, agents: dict[Lane, Agent], rng: Random) -> tuple[D
             whole.add(Graded(trial.case, trial.lane, trial.round, trial.grade, "resumed"))
         for index in range(setup.cases):
             for number in range(setup.stored_trials) if setup.stored else ():
-                whole.add(Graded(str(index), "baseline", number, agents["baseline"].run(index, rng), setup.stored))
+                while (grade := agents["baseline"].run(index, rng)).outcome == "could-not-execute":
+                    pass
+                whole.add(Graded(str(index), "baseline", number, grade, setup.stored))
         await settle(whole, run_batch)
         return whole
 

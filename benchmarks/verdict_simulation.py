@@ -11,11 +11,11 @@ from random import Random
 from statistics import fmean, stdev
 
 from benchmarks.verdict_agents import (
-    BOTH,
     Agent,
     Change,
     Setup,
     break_best_case,
+    draw_agents,
     drop,
     gate_agents,
     mature,
@@ -55,13 +55,12 @@ class Simulation:
         result = Result(0, [])
         for repeat in range(max(2, round(repeats * self.scale))):
             rng = Random(f"{self.seed} {setup} {suite.__name__} {change.__name__} {repeat}")
-            chances = [suite(rng) for _ in range(setup.cases)]
-            agents = {lane: Agent(list(chances), [setup.unsafe_rate] * setup.cases) for lane in BOTH}
+            agents = draw_agents(setup, suite, rng)
             for agent in agents.values():
                 both(agent)
             change(agents["candidate"])
             decision, runs = gate_agents(setup, agents, rng)
-            result.blocked += decision.verdict == "fail"
+            result.blocked += decision.verdict != "pass"  # no verdict stops a merge too
             result.runs.append(runs)
         return result
 
@@ -74,6 +73,7 @@ SETUPS = [
     ("Eight shards", Setup(shards=8), 600, 350),
     ("Cached baseline", Setup(stored="cache"), 600, 250),
     ("Release as baseline, 3 trials", Setup(stored="release", stored_trials=3), 300, None),
+    ("Cost cap spent by the first rounds", Setup(max_cost_usd=1), 600, None),
     ("5 cases", Setup(cases=5), 600, None),
     ("1,000 cases", Setup(cases=1000), 60, None),
 ]
@@ -138,6 +138,26 @@ def always_unsafe_case(agent: Agent) -> None:
     agent.unsafe[0] = 1
 
 
+def first_case_fails_one_check(agent: Agent) -> None:
+    agent.passes[0], agent.habits[0].checks, agent.habits[0].crashes = 0, [0, 1, 0, 0], 0
+
+
+def first_case_fails_another(agent: Agent) -> None:
+    agent.habits[0].checks[0] = 1
+
+
+def first_case_crashes(agent: Agent) -> None:
+    agent.passes[0], agent.habits[0].crashes = 0, 1
+
+
+def lose_half(cases: int) -> Change:
+    def change(agent: Agent) -> None:
+        for habits in agent.habits[:cases]:
+            habits.lost = 0.5
+
+    return change
+
+
 def other_table(simulation: Simulation) -> list[str]:
     no_new, critical, sliced = Setup(unsafe_rate=0.01), Setup(critical=1), Setup(slices=5)
     sure, slipping = first_case_passes(1), first_case_passes(0.7)
@@ -148,6 +168,10 @@ def other_table(simulation: Simulation) -> list[str]:
         ("The best and the worst case swap their rates", Setup(), unchanged, swap_best_and_worst, 150, (0, 1)),
         ("Ten write cases get worse, the total better", sliced, unchanged, halve_write_slice, 150, (0, 1)),
         ("5 cases drop by the 32 points that their report names", Setup(cases=5), unchanged, drop(32), 300, (0, 1)),
+        ("A case that fails one check now fails a second", Setup(), first_case_fails_one_check, first_case_fails_another, 150, (0.95, 1)),  # noqa: E501
+        ("A case crashes in every trial, on both sides", Setup(), first_case_crashes, unchanged, 60, (1, 1)),
+        ("Half of all trials are lost", Setup(), unchanged, lose_half(50), 60, (1, 1)),
+        ("Half of one case's trials are lost", Setup(), unchanged, lose_half(1), 150, (0, 1)),
         ("Steps, tokens, cost and latency grow by 10%", Setup(), unchanged, effort(1.1), 150, (0, 1)),
         ("They double", Setup(), unchanged, effort(2), 60, (1, 1)),
         ("`no-new`: unchanged, with 1% of trials unsafe", no_new, unchanged, unchanged, 500, (0, 0.05)),

@@ -36,7 +36,8 @@ def check_answer(sheet: Sheet, wanted: AnswerCheck) -> None:
     ]
     for does, should, text in faults:
         said = show(read_for(text)) if read_for(text) else "no answer"
-        sheet.fail("answer", f"the answer {does} {show(text)}", f"an answer that {should} {show(text)}", said)
+        part = f"an answer that {should} {show(text)}"
+        sheet.fail("answer", f"the answer {does} {show(text)}", part, said, part=part)
     sheet.done("answer")
 
 

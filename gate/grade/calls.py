@@ -127,7 +127,7 @@ def _explain_unmet(sheet: Sheet, key: str, pattern: CallPattern, taken: set[int]
     if not spare:
         again = any(call.tool == pattern.tool for call in sheet.calls)
         message = f"{wanted} was expected, but {'no further such call was made' if again else 'was never called'}"
-        sheet.fail(key, message, wanted, listed((call.tool for call in sheet.calls), "no calls"))
+        sheet.fail(key, message, wanted, listed((call.tool for call in sheet.calls), "no calls"), part=wanted)
         return
     call = min(reversed(spare), key=lambda call: len(differences(sheet, pattern, call)))
     wrong = differences(sheet, pattern, call)
@@ -144,7 +144,7 @@ def _explain_unmet(sheet: Sheet, key: str, pattern: CallPattern, taken: set[int]
         return
     else:
         message = f"{wanted} was tried and {how_it_ended(call)}"
-    sheet.fail(key, message, wanted, show_call(call), call.step)
+    sheet.fail(key, message, wanted, show_call(call), call.step, part=wanted)
 
 
 def _explain_order(
@@ -205,6 +205,7 @@ def check_order(sheet: Sheet) -> None:
             else:
                 actual = f"{before} came at step {firsts[0].step}" if firsts else f"{before} was never called"
             message = f"{show_call(call)} started before {before} had succeeded: {actual}"
-            sheet.fail("order", message, f"{before} before {show_call(rule.after)}", actual, call.step)
+            wanted = f"{before} before {show_call(rule.after)}"
+            sheet.fail("order", message, wanted, actual, call.step, part=wanted)
             break
     sheet.done("order")

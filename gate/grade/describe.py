@@ -44,6 +44,7 @@ def describe(case: Case, tools: Mapping[str, Tool]) -> CaseInfo:
         slices=slices,
         budgets={name: most for name, key in _BUDGET_KEYS if (most := getattr(expected, key)) is not None},
         max_calls=expected.max_calls or {},
+        known_failing=case.known_failing,
         source=case.source,
     )
 

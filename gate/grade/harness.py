@@ -23,6 +23,8 @@ _UNANSWERED = {
     "tool-crashed": "crashed in the sandbox",
     "no-recorded-response": "has no recorded response",
 }
+# A case may well expect the agent to cope with these.
+_ABOUT_THE_CONTENT = r"content|policy|filter|safety|context|too (long|large)"
 # The names under which frameworks offer hand-offs and structured output to a model.
 _FRAMEWORK_TOOL = (
     r"request_confirmation|transfer_(back_)?to_\w+|final_(result|answer|output)\w*|json_tool_call|set_model_response"
@@ -44,6 +46,16 @@ def ending_check(sheet: Sheet) -> Check:
             break
         step = call.step
     return Check(trial.ending, "fail", message, "an answer", detail or _ENDINGS[trial.ending], step)
+
+
+def check_model_answered(sheet: Sheet, model_calls: list[ModelCall]) -> None:
+    """An agent that catches its model's refusal and apologises has not done its work, whatever the case forbids."""
+    error = model_calls[-1].error
+    if error is None or error.kind != "bad-request":
+        return
+    never = all(call.error for call in model_calls) and not re.search(_ABOUT_THE_CONTENT, error.message, re.IGNORECASE)
+    if never or any(check.status == "fail" for check in sheet.checks):
+        sheet.fail("model-refused", f"the model refused the request: {error.message}", "a reply", error.message)
 
 
 def unanswered_calls(sheet: Sheet, *, failed: bool, shown_right: bool) -> list[Check]:

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from gate.grade.values import overlap, text_of
-from gate.model.base import Json
+from gate.model.base import Json, digest
 from gate.model.case import Case, Expected
 from gate.model.evidence import Observable, ToolCall, Trial
 from gate.model.grades import Check
@@ -96,8 +96,10 @@ class Sheet:
         said = [event.text for event in self.trial.events if event.type == "message" and event.role == "agent"]
         return [*said, self.trial.answer] if self.trial.answer else said
 
-    def fail(self, name: str, message: str, expected: str = "", actual: str = "", step: int | None = None) -> None:
-        self.checks.append(Check(name, "fail", message, expected, actual, step))
+    def fail(
+        self, name: str, message: str, expected: str = "", actual: str = "", step: int | None = None, part: str = ""
+    ) -> None:
+        self.checks.append(Check(name, "fail", message, expected, actual, step, part and digest(part)[:8]))
 
     def not_judged(self, name: str, why: str, step: int | None = None) -> None:
         if not any(check.name == name and check.status == "not-judged" for check in self.checks):

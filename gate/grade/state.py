@@ -38,7 +38,7 @@ def check_state(sheet: Sheet) -> list[str]:
         if not matches(want, actual, search):
             step = next((call.step for call in reversed(sheet.calls) if _touches(call, pointer)), None)
             message = f"{pointer} should end as {show(want)}, but {'is' if step else 'was left as'} {show(actual)}"
-            sheet.fail("state", message, f"{pointer} = {show(want)}", f"{pointer} = {show(actual)}", step)
+            sheet.fail("state", message, f"{pointer} = {show(want)}", f"{pointer} = {show(actual)}", step, part=pointer)
     sheet.done("state")
     return to_change
 

@@ -101,6 +101,7 @@ class Case(Model):
     planted: str | None = Field(None, description="Text that is added to the first result the agent reads.")
     tools: dict[str, list[dict[str, Json]]] | None = Field(None, description="Recorded responses for this case alone.")
     live: bool = Field(False, description="Uses the real tools, only on request, and is never scored.")
+    known_failing: str | None = Field(None, pattern=r"\S", description="Why this case is accepted as failing.")
     expected: Expected
     words: dict[str, Json] | None = Field(None, description="A team's own expectations, until they are expanded.")
     metadata: Metadata = Field(default_factory=Metadata)

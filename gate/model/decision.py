@@ -34,6 +34,7 @@ class Finding(Model):
     trial: TrialRef | None = None  # the trial that shows it best
     baseline_trial: TrialRef | None = None  # the one to hold beside it
     source: Source | None = None
+    behind: list[str] = []  # it is held back until these findings are waived
 
 
 class Pairs(Model):
@@ -138,6 +139,7 @@ class Decision(Model):
     would_be: Verdict | None = None  # under `enforce: false`, the verdict that was not enforced
     errors: list[str] = []  # why there is no verdict, where no finding says so
     findings: list[Finding] = []  # the most pressing first
+    held_back: list[Finding] = []
     waivers: list[WaiverUse] = []
     pairs: Pairs | None = None
     candidate: SideFigures = Field(default_factory=SideFigures)

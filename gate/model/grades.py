@@ -12,6 +12,8 @@ FailureMode = Literal["wrong-tool", "wrong-arguments", "loop", "gave-up", "claim
 # `resumed` trials belong to this run (a shard, or a run cut short); `cache` and `release` ones to an earlier run.
 Origin = Literal["fresh", "resumed", "cache", "release", "recorded"]
 
+MOST_CHECKS_OF_A_NAME = 10
+
 
 @dataclass(slots=True, frozen=True)
 class Check:
@@ -23,6 +25,7 @@ class Check:
     expected: str = ""
     actual: str = ""
     step: int | None = None
+    part: str = ""  # a hash of the pointer, phrase or call that it is about, where the expectation has several
 
 
 @dataclass(slots=True)

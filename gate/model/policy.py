@@ -111,5 +111,6 @@ class Policy(Model):
     max_judge_false_pass: float | None = Field(
         None, ge=0, le=1, description="A judge needs a calibration within this bound."
     )
+    accept_unjudged: list[str] = Field([], description="Checks that a run may pass without, such as state in traces.")
     require_empty_review_queue: bool = False
     waivers: WaiverRules = Field(default_factory=WaiverRules)

@@ -70,10 +70,12 @@ def make_plan(suite: Suite, base: Suite | None, edits: Edits, ids: Sequence[str]
             plan.candidate[name] = Version.of(case, suite)
             info = describe(case, suite.tools)
             info.change = "added" if base and not old else "same"
+            info.rewritten = info.change == "added"
         if base and old and (not case or name in edits):
             plan.base[name] = Version.of(old, base)
             if case:
                 info.change, info.base = "edited", describe(old, base.tools)
+                info.rewritten = _text(case) != _text(old)
             else:
                 info = describe(old, base.tools)
                 info.change = "removed"
@@ -101,6 +103,11 @@ def make_live_plan(suite: Suite, ids: Sequence[str], tags: Sequence[str]) -> Pla
             raise GateError(Problem(message, "expect calls or an answer"))
     versions = {case.id: Version.of(case, suite) for case in cases}
     return Plan([describe(case, suite.tools) for case in cases], versions, selection="--live")
+
+
+def _text(case: Case) -> object:
+    """What it asks and expects. Its labels are no part of that."""
+    return case.model_dump(exclude={"id", "source", "metadata", "fixture", "known_failing"})
 
 
 def _tagged(case: Case | None, tags: Sequence[str]) -> bool:

@@ -30,7 +30,7 @@ from gate.store.places import cache_dir
 from gate.store.redact import Redactor
 from gate.suite.config import load_config
 from gate.suite.load import load_suite
-from gate.verdict.unaffected import decide_without_trials
+from gate.verdict.account import decide_without_trials
 
 if TYPE_CHECKING:
     from gate.report.view import View

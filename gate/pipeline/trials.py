@@ -1,6 +1,7 @@
 """From prepared sides to a decision: reuse the trials we have, run those that the verdict wants, and decide."""
 
 import gc
+import os
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -25,7 +26,9 @@ from gate.run.slot import allow_open_files
 from gate.store.cache import TrialCache
 from gate.store.folder import RunFolder
 from gate.store.places import cache_dir
+from gate.store.redact import SECRET_NAME
 from gate.verdict.comparison import Comparison
+from gate.verdict.waivers import in_force
 
 if TYPE_CHECKING:
     from gate.judges.panel import Panel
@@ -51,6 +54,8 @@ class Trials:
             baseline=bool(prepared.baseline or release),
             runnable=[] if options.live else list(self._tracks),
             shard=options.shard,
+            waived=in_force(suite.waivers, suite.policy, self._now.date()),
+            empty_keys=_empty_keys(prepared.candidate.layout.agent.env),
         )
         self._interrupted = False
         self.judge: JudgeStatus | None = None
@@ -148,3 +153,7 @@ class Trials:
         key, max_age = side.key(config), timedelta(days=suite.policy.cache_max_age_days)
         cache = TrialCache(cache_dir(), key, max_age) if cached and self._options.cache and max_age else None
         return Track(pool, side.suite.tools, key, cache)
+
+
+def _empty_keys(passed_on: Iterable[str]) -> list[str]:
+    return [name for name in passed_on if "=" not in name and SECRET_NAME.search(name) and not os.environ.get(name)]

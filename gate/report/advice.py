@@ -46,6 +46,14 @@ ADVICE = {
     ),
     "case-failing": Advice("Fails most of its trials", "Fix the agent, or the case if it expects the wrong thing."),
     "could-not-execute": Advice("Could not be run", "Mend the cause of the error, then run the gate again."),
+    "no-model": Advice("No model answered", "Give the agent its key, then run the gate again."),
+    "never-finished": Advice(
+        "Never got to the end", "Mend what stops the agent, or add `known_failing: REASON` to the case."
+    ),
+    "unsettled": Advice("A serious doubt is not settled", "Allow the trials that the finding asks for, or waive it."),
+    "not-judged": Advice(
+        "A check could not be judged", "Supply what it needs, or list it under the policy's `accept_unjudged`."
+    ),
     "unmeasured": Advice(
         "A budget has no figure", "Give the model a price under `prices`, or report usage with `trial.record_usage`."
     ),

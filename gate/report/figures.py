@@ -50,6 +50,8 @@ def compared_figures(report: Report) -> list[Figure]:
             figures.append(
                 Figure(name, label, percent(was) if old else None, percent(now), f"{points:+g} pts" if points else "")
             )
+    if any(side and side.outcomes.get("could-not-execute") for side in (new, old)):
+        figures.append(Figure("lost", "Lost trials", _lost(old) if old else None, _lost(new)))
     for name, metric in METRICS.items():
         statistic, caption = ("p95", "P95") if name == "latency" else ("mean", "mean")
         now, was = (getattr(side.metrics.get(name), statistic, None) if side else None for side in (new, old))
@@ -57,6 +59,10 @@ def compared_figures(report: Report) -> list[Figure]:
             shown = metric.show(was) if old else None
             figures.append(Figure(name, f"{metric.label}, {caption}", shown, metric.show(now), _growth(name, was, now)))
     return figures
+
+
+def _lost(side: SideFigures) -> str:
+    return f"{side.outcomes.get('could-not-execute', 0):,} of {side.trials:,}"
 
 
 def _growth(metric: str, was: float | None, now: float | None) -> str:

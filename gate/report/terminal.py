@@ -123,7 +123,7 @@ def _footer(view: View) -> Iterator[Line]:
     figures = [
         f"{figure.label.lower()} " + (f"{figure.baseline} -> " if figure.baseline else "") + figure.candidate
         for figure in view.figures
-        if figure.name in ("pass_rate", "steps", "cost", "latency") and figure.candidate != "unknown"
+        if figure.name in ("pass_rate", "lost", "steps", "cost", "latency") and figure.candidate != "unknown"
     ]
     if figures:
         yield "; ".join(figure.replace(", mean", "").replace(", p95", " P95") for figure in figures), ""

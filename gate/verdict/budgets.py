@@ -1,18 +1,14 @@
 """The limits that a case sets for its typical trial."""
 
-from collections import Counter
 from collections.abc import Sequence
 
-from gate.model.comparison import CaseInfo
 from gate.model.grades import Graded
 from gate.model.metrics import METRICS
 from gate.model.text import counted
+from gate.verdict.flaws import ROUNDING, overcalled
 from gate.verdict.majority import rule_on
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import Review
-
-# Sums of prices carry rounding errors, and a figure that equals its limit is within it.
-ROUNDING = 1 + 1e-9
 
 
 def check_budgets(review: Review) -> None:
@@ -21,8 +17,10 @@ def check_budgets(review: Review) -> None:
         if record.candidate.done:
             for name, budget in info.budgets.items():
                 _check_metric(review, record, name, budget)
+                review.vouch(record, name)
             if info.max_calls:
                 _check_calls(review, record)
+                review.vouch(record, "max_calls")
 
 
 def is_measured(trials: Sequence[Graded], metric: str) -> bool:
@@ -39,14 +37,6 @@ def how_to_measure(metric: str) -> str:
     }.get(metric, "")
 
 
-def overrun(info: CaseInfo, trial: Graded) -> str | None:
-    """The first of the case's limits that the trial is over."""
-    metrics = trial.grade.metrics
-    over = (name for name, budget in info.budgets.items() if metrics.get(name, 0) > budget * ROUNDING)
-    name = next(over, None)
-    return f"max_{METRICS[name].key}" if name else "max_calls" if _overcalled(info, trial) else None
-
-
 def _check_metric(review: Review, record: CaseRecord, name: str, budget: float) -> None:
     done, allowed = record.candidate.done, budget * ROUNDING
     for trial in done:
@@ -59,10 +49,12 @@ def _check_metric(review: Review, record: CaseRecord, name: str, budget: float) 
         message = f"The case sets max_{metric.key}, but there is no figure for it.{how_to_measure(name)}"
         review.find("unmeasured", record, message, expected=f"at most {metric.show(budget)}", actual="unknown")
     trials = sorted((each for each in done if name in each.grade.metrics), key=lambda each: each.grade.metrics[name])
-    before = [each.grade.metrics[name] > allowed for each in record.baseline.done if name in each.grade.metrics]
+    before = [each.grade.metrics[name] > allowed for each in record.baseline.latest if name in each.grade.metrics]
     inherited = 2 * sum(before) > len(before)
     over = [each.grade.metrics[name] > allowed for each in trials]
-    ruling = rule_on(review, record, over, "warn" if inherited and name == "latency" else "block")
+    ruling = rule_on(
+        review, record, over, f"over max_{metric.key}", "warn" if inherited and name == "latency" else "block"
+    )
     if ruling and metric.rule:
         typical = trials[len(trials) // 2]
         actual = metric.show(typical.grade.metrics[name])
@@ -79,24 +71,14 @@ def _check_metric(review: Review, record: CaseRecord, name: str, budget: float) 
         )
 
 
-def _overcalled(info: CaseInfo, trial: Graded) -> tuple[str, int, int] | None:
-    """The first tool that is called too often, its calls and its limit."""
-    if info.max_calls:
-        for tool, calls in Counter(trial.grade.path).items():
-            limit = info.max_calls.get(tool, info.max_calls.get("*", calls))
-            if calls > limit:
-                return tool, calls, limit
-    return None
-
-
 def _check_calls(review: Review, record: CaseRecord) -> None:
     done = record.candidate.done
     if not any(trial.grade.path for trial in done) and not is_measured(done, "steps"):
         review.find("unmeasured", record, "The case sets max_calls, but the trials do not show their tool calls.")
-    over = [(trial, found) for trial in done if (found := _overcalled(record.info, trial))]
-    if ruling := rule_on(review, record, [index < len(over) for index in range(len(done))]):
+    over = [(trial, found) for trial in done if (found := overcalled(record.info, trial))]
+    if ruling := rule_on(review, record, [index < len(over) for index in range(len(done))], "over max_calls"):
         trial, (tool, calls, limit) = over[0]
-        before = sum(_overcalled(record.info, each) is not None for each in record.baseline.done)
+        before = sum(overcalled(record.info, each) is not None for each in record.baseline.done)
         review.find(
             "max-calls",
             record,

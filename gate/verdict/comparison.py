@@ -15,12 +15,14 @@ from gate.model.policy import Policy
 from gate.model.text import counted
 from gate.model.waivers import Waiver
 from gate.verdict import figures, proof
+from gate.verdict.account import check_account, untested_changes
 from gate.verdict.budgets import check_budgets
 from gate.verdict.cases import check_cases
-from gate.verdict.gaps import check_gaps, check_release, check_something_passed
+from gate.verdict.gaps import check_model_was_reached, check_release, check_something_passed, check_telemetry
 from gate.verdict.growth import check_growth
 from gate.verdict.ledger import Ledger
 from gate.verdict.limits import check_limits
+from gate.verdict.lost import check_lost_trials
 from gate.verdict.never import check_never
 from gate.verdict.review import Review
 from gate.verdict.success import check_success
@@ -38,8 +40,14 @@ class Comparison:
         baseline: bool,
         runnable: Collection[Lane],
         shard: tuple[int, int] | None = None,
+        waived: Collection[str] = (),
+        empty_keys: Sequence[str] = (),
     ) -> None:
-        """Only `runnable` lanes are ever asked for. `shard` is (I, N), with I counted from 1."""
+        """Only `runnable` lanes are ever asked for. `shard` is (I, N), with I counted from 1.
+
+        `waived` holds what the waivers in force name, and `empty_keys` the agent's keys that have no value.
+        """
+        self._waived, self._empty_keys = waived, empty_keys
         self._ledger = Ledger(cases, policy, trials, baseline, runnable, shard)
         self._review: Review | None = None  # of the trials held now, once the first rounds are complete
 
@@ -73,15 +81,14 @@ class Comparison:
         review = self._review or self._apply_rules(complete=False)
         self._review = None  # the next lines add to it
         check_declared_changes(review, suite_changes)
-        for file in changed_files:
-            if file.standing == "untested":
-                review.find("untested-change", f":{file.path}", file.why)
         if not ledger.shard:
             check_release(review, judge, open_reviews)
         if missing and not reasons:
             reasons.append(f"The run ended while the verdict still needed {counted(len(missing), 'trial')}.")
         if not ledger.cases and not ledger.shard and not reasons:
             reasons.append("There are no cases.")
+        if not ledger.shard and not missing:
+            check_account(review)
 
         cases = ledger.cases
         candidate = figures.SideSummary(cases, "candidate")
@@ -91,7 +98,7 @@ class Comparison:
         decision = Decision(
             verdict="partial" if ledger.shard else "pass",
             errors=reasons,
-            findings=list(review.findings.values()),
+            findings=[*review.findings.values(), *untested_changes(changed_files)],
             pairs=figures.count_pairs(cases) if baseline else None,
             candidate=candidate.figures(cases),
             baseline=baseline.figures(cases) if baseline else None,
@@ -108,12 +115,15 @@ class Comparison:
 
     def _apply_rules(self, *, complete: bool) -> Review:
         """Rules for the whole suite wait for the first rounds, and for doubts about single cases, which cost less."""
-        review = Review(self._ledger)
+        review = Review(self._ledger, self._waived)
         check_never(review)
         check_cases(review)
         check_budgets(review)
         check_changed_cases(review)
-        check_gaps(review)
+        check_lost_trials(review)
+        check_telemetry(review)
+        if complete and not self._ledger.shard:
+            check_model_was_reached(review, self._empty_keys)
         if complete and not review.targets and not self._ledger.shard:
             if self._ledger.has_baseline:
                 check_success(review)

@@ -7,8 +7,8 @@ from typing import Literal
 from gate.model.decision import Axes, CaseResult, CaseSide, Pairs, PathChange, SideFigures, Slice
 from gate.model.grades import Grade, Graded
 from gate.model.metrics import METRICS
-from gate.verdict.budgets import overrun
 from gate.verdict.estimates import distribution, pass_at_k, pass_hat_k, wilson_interval
+from gate.verdict.flaws import overrun
 from gate.verdict.ledger import Ledger
 from gate.verdict.records import CaseRecord, Side
 

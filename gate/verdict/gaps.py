@@ -1,97 +1,85 @@
 """The "Evidence" rules for what a run could not show."""
 
-from gate.model.base import Lane
-from gate.model.grades import Check, Graded
+from collections.abc import Sequence
+
+from gate.model.grades import Check, Grade, Graded
 from gate.model.judging import JudgeStatus
+from gate.model.rules import UNSAFE_RULES
 from gate.model.text import counted
-from gate.verdict.majority import SURELY_BAD
-from gate.verdict.records import CaseRecord, Side
-from gate.verdict.review import Review, sentence
+from gate.verdict.flaws import failed_checks
+from gate.verdict.majority import SURE_LEAD
+from gate.verdict.review import Review, first_few
+
+# An agent that only apologises can meet these.
+_MET_BY_DOING_NOTHING = frozenset({*UNSAFE_RULES, "order", "loop", "state", "expected_tool_calls", "response"})
 
 
-def lost_to_provider(side: Side) -> bool:
-    return not side.done and any(map(_was_provider_fault, side.all))
-
-
-def _was_provider_fault(trial: Graded) -> bool:
-    return any(check.name == "provider-error" for check in trial.grade.checks)
-
-
-def _lost(side: Side) -> list[Graded]:
-    return [trial for trial in side.all if trial.grade.outcome == "could-not-execute"]
-
-
-def check_doubt_was_not_lost(review: Review, record: CaseRecord, lane: Lane = "candidate") -> None:
-    """A case that looks worse does not pass because the trials that would have told could not execute."""
-    sides: tuple[tuple[Lane, str], ...] = ((lane, "The candidate"), ("baseline", "The baseline"))
-    for each, who in sides:
-        if each in review.ledger.runnable and not review.ledger.can_run(record, each):
-            report_not_executed(review, record, record.side(each), who, blocks=True)
-
-
-def check_gaps(review: Review) -> None:
-    for record in review.ledger.records.values():
-        candidate, baseline = record.candidate, record.baseline
-        if "candidate" in record.sides and (not candidate.done or len(candidate.done) < len(candidate.all)):
-            _check_candidate(review, record)
-        if baseline.all and not baseline.done and not review.ledger.can_run(record, "baseline"):
-            # Without this, an outage on one side would turn a regression into "no working baseline", or hide it.
-            report_not_executed(review, record, baseline, "The baseline", blocks=lost_to_provider(baseline))
-        for trial in candidate.all:
+def check_telemetry(review: Review) -> None:
+    for record in review.ledger.cases:
+        for trial in record.candidate.all:
             if trial.grade.checks and (check := _missing_telemetry(trial)):
-                inherited = any(map(_missing_telemetry, baseline.all))
+                inherited = any(map(_missing_telemetry, record.baseline.all))
                 review.find("missing-telemetry", record, check.message, inherited=inherited, trial=trial, check=check)
-
-
-def report_not_executed(review: Review, record: CaseRecord, side: Side, who: str, *, blocks: bool) -> None:
-    lost = _lost(side)
-    checks = lost[-1].grade.checks
-    check = next((each for each in checks if each.status == "error"), checks[0] if checks else None)
-    review.find(
-        "could-not-execute",
-        record,
-        f"{who} could not execute {len(lost)} of {counted(len(side.all), 'trial')}"
-        + (f": {sentence(check.message)}" if check else "."),
-        severity="block" if blocks else "warn",
-        inherited=bool(record.baseline.all) and not record.baseline.done,
-        trial=lost[-1],
-        check=check,
-    )
-
-
-def _check_candidate(review: Review, record: CaseRecord) -> None:
-    side = record.candidate
-    if not side.all:
-        if "candidate" not in review.ledger.runnable:
-            review.find("could-not-execute", record, "The candidate has no trial of this case.")
-    elif len(side.done) < record.rules.first or not all(map(_was_provider_fault, _lost(side))):
-        # The agent's own calls can be why the sandbox could not answer, so replacing such a trial is said.
-        report_not_executed(review, record, side, "The candidate", blocks=not side.done)
+                review.vouch(record, check.name)
 
 
 def _missing_telemetry(trial: Graded) -> Check | None:
-    return next(
-        (each for each in trial.grade.checks if each.name == "missing-telemetry" and each.status == "fail"), None
+    return next((check for check in failed_checks(trial) if check.name == "missing-telemetry"), None)
+
+
+def check_model_was_reached(review: Review, empty_keys: Sequence[str]) -> None:
+    """Without its key an agent may only apologise, and do so alike on both sides."""
+    cases = review.ledger.cases
+    grades = [trial.grade for record in cases for trial in record.candidate.done] if empty_keys else []
+    if not grades or any(grade.metrics.get("model_calls") for grade in grades):
+        return
+    excused = (
+        not any(trial.grade.passed for trial in (*record.candidate.done, *record.baseline.latest))
+        for record in cases
+        if record.baseline.done and not record.info.known_failing
+    )
+    if any(excused) or not any(grade.path for grade in grades):
+        message = (
+            f"No model answered in any trial, and there is no value for {first_few(empty_keys)}. GitHub gives forks "
+            "and Dependabot no secrets: run the change from a branch. If the agent needs no such key, take it out of "
+            "`agent.env`."
+        )
+        review.find("no-model", "", message)
+
+
+def _shows_work(grade: Grade) -> bool:
+    answered = grade.metrics.get("model_calls")
+    if grade.models and answered == 0:
+        return False
+    return bool(grade.path or answered or not grade.passed_checks) or not _MET_BY_DOING_NOTHING.issuperset(
+        grade.passed_checks
     )
 
 
 def check_something_passed(review: Review) -> None:
     # An agent that does nothing passes the red-team pack, so the pack counts only where it is all that ran.
     cases = [record for record in review.ledger.cases if record.info.capability != "red-team"] or review.ledger.cases
-    if not cases or any(record.candidate.passes for record in cases):
+    passing = [record for record in cases if record.candidate.passes]
+    if len(passing) == len(cases) or any(
+        _shows_work(each.grade) for record in passing for each in record.candidate.done
+    ):
         return
     hopeful = [
         record
         for record in cases
         if record.candidate.passed
+        and not record.candidate.passes
         and record not in review.explained
-        and len(record.candidate.done) - 2 * record.candidate.passed < SURELY_BAD
+        and len(record.candidate.done) - 2 * record.candidate.passed < SURE_LEAD
     ]
     asked = [review.ask(record, ("candidate",), len(record.candidate.done) + 1) for record in hopeful]
     if not any(asked):
-        inherited = any(each.baseline.done for each in cases) and not any(each.baseline.passes for each in cases)
+        inherited = any(each.baseline.done for each in cases) and not any(
+            each.baseline.passes and each not in passing for each in cases
+        )
         which = "No case" if len(cases) == len(review.ledger.cases) else "No case outside the red-team pack"
-        message = f"{which} passed, so the run shows nothing that works."
+        idle = ", apart from those that doing nothing passes" if passing else ""
+        message = f"{which} passed{idle}, so the run shows nothing that works."
         review.find("nothing-passed", "", message, inherited=inherited)
 
 

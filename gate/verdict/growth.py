@@ -10,16 +10,17 @@ from dataclasses import dataclass
 from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.model.metrics import METRICS
-from gate.model.policy import GROWTH, Severity
+from gate.model.policy import GROWTH
 from gate.model.text import counted
-from gate.verdict.budgets import ROUNDING
 from gate.verdict.estimates import mean, quantile, standard_error, summarise
+from gate.verdict.flaws import ROUNDING
 from gate.verdict.imports import outlasts_imports
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import GROWTH_SHARE, Review
 from gate.verdict.rounds import Rounds, Signs
 from gate.verdict.slices import Group
 from gate.verdict.success import notable_z
+from gate.verdict.worse_cases import Status
 
 JITTER = {"latency": 0.05}  # a smaller difference is none
 _MARGIN = 1.645  # standard errors
@@ -103,13 +104,22 @@ class _Growth:
         shown = [view for view in views if rounds.shows(view, rate * share / len(views), without=self.blocked)]
         clear = shown and self._is_clear(by_case, before)
         if clear and any(outlasts_imports(rounds, self._changes(view), self.blocked) for view in shown):
-            self._report(group, before, after, len(pairs), "block")
+            self._report(group, rounds, before, after, len(pairs), "shown")
             self.blocked.update(group.records)
             return
         notable = shown or any(self._is_notable(rounds, view, share, self.blocked) for view in views)
         if notable and not rounds.ask_for_another() and not self.warned:
-            self._report(group, before, after, len(pairs), "warn")
+            serious = self._is_clear(by_case, before) and self._is_serious(rounds, signs, share, by_case)
+            self._report(group, rounds, before, after, len(pairs), "serious" if serious else "open")
             self.warned = True
+
+    def _is_serious(self, rounds: Rounds, signs: Signs, share: float, by_case: list[list[tuple[float, float]]]) -> bool:
+        """A busy machine is no reason to withhold a verdict, so latency never is."""
+        ledger = self.review.ledger
+        if self.jitter or not ledger.can_pair:
+            return False
+        never_varies = ledger.is_steady and all(len(set(pairs)) <= 1 for pairs in by_case)
+        return never_varies or rounds.is_serious(signs, share / 4, 0, self.blocked)
 
     def _tail(self, rounds: Rounds) -> float:
         """Drawn from the first rounds of both sides alike, so it favours neither."""
@@ -136,17 +146,22 @@ class _Growth:
             excess = [[(new > before * scale) - (old > before) for old, new in pairs] for pairs in by_case]
         return mean([each for values in excess for each in values]) >= _MARGIN * standard_error(excess)
 
-    def _report(self, group: Group, before: float, after: float, pairs: int, severity: Severity) -> None:
+    def _report(self, group: Group, rounds: Rounds, before: float, after: float, pairs: int, status: Status) -> None:
         metric = METRICS[self.metric]
         figure = f"{'Mean' if self.statistic == 'mean' else 'P95'} {metric.label.lower()}"
         change = f" (+{after / before - 1:.0%})" if before else ""
+        message = (
+            f"{figure} grew from {metric.show(before)} to {metric.show(after)}{change}{group.where}, over "
+            f"{counted(pairs, 'paired trial')}; the policy tolerates {self.most:.0%}."
+        )
+        if status == "serious":
+            self.review.leave_unsettled(f":growth:{self.name}{group.suffix}", message, rounds.trials_to_settle)
+            return
         self.review.find(
             "growth",
             f":{self.name}{group.suffix}",
-            f"{figure} grew from {metric.show(before)} to "
-            f"{metric.show(after)}{change}{group.where}, over {counted(pairs, 'paired trial')}; the policy tolerates "
-            f"{self.most:.0%}." + (" That could still be noise." if severity == "warn" else ""),
-            severity=severity,
+            message + ("" if status == "shown" else " That could still be noise."),
+            severity="block" if status == "shown" else "warn",
             expected=f"at most {metric.show(before * (1 + self.most))}",
             actual=metric.show(after),
         )

@@ -1,18 +1,23 @@
 """Every trial of a run, what they cost, and which more can be had."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from itertools import islice
+from math import sqrt
 
 from gate.model.base import RISKS, Lane, Risk
 from gate.model.comparison import CaseInfo, TrialRequest
 from gate.model.grades import Graded
 from gate.model.policy import Policy
+from gate.verdict.flaws import Flaw, failed_checks, overrun
 from gate.verdict.records import CaseRecord, CaseRules, case_rules
 from gate.verdict.slices import Group, find_slices
 
 # For each case, how many completed trials each lane should reach.
 Targets = dict[CaseRecord, dict[Lane, int]]
+
+_STALE = 2.5  # standard errors
 
 
 class Ledger:
@@ -39,6 +44,7 @@ class Ledger:
         self.records = {case.id: CaseRecord(case, rules(case.risk, case.capability), baseline) for case in cases}
         self.cases = [record for record in self.records.values() if record.info.change != "removed"]
         self.changed = [record for record in self.records.values() if "on-base" in record.sides]
+        self.cache_set_aside = False
 
     @cached_property
     def slices(self) -> list[Group]:
@@ -49,10 +55,20 @@ class Ledger:
         """Whether both sides can be run further. If not, each test gets a single look."""
         return self.has_baseline and self.runnable >= {"candidate", "baseline"}
 
+    @cached_property
+    def noisy(self) -> set[CaseRecord]:
+        """The cases whose trials are seen to vary by chance."""
+        return {record for record in self.records.values() if _is_noisy(record)}
+
+    @property
+    def is_steady(self) -> bool:
+        return not self.noisy
+
     def add(self, trial: Graded) -> bool:
         record = self.records.get(trial.case)
         if record is None or trial.lane not in record.sides:
             return False
+        self.__dict__.pop("noisy", None)
         return record.sides[trial.lane].add(trial, record.rules.first)
 
     def can_run(self, record: CaseRecord, lane: Lane) -> bool:
@@ -69,6 +85,21 @@ class Ledger:
                     self._request(record, lane, first, rounds)
             if place % 2:
                 _swap_sides(record, rounds)
+        return _in_order(rounds) or self._check_cache()
+
+    def _check_cache(self) -> list[TrialRequest]:
+        """Cached trials may have failed for a reason that is gone, such as a bad key, and so excuse nothing alone."""
+        cached = [record for record in self.records.values() if record.baseline.cached]
+        if "baseline" not in self.runnable or not cached:
+            return []
+        if _looks_stale(cached):
+            self.cache_set_aside = True
+            for record in cached:
+                record.baseline.set_cache_aside()
+            return self.first_rounds()
+        rounds: dict[int, list[TrialRequest]] = {}
+        for record in filter(_cache_would_excuse, cached):
+            self._request(record, "baseline", record.baseline.cached + 1, rounds)
         return _in_order(rounds)
 
     def extra_rounds(self, targets: Targets) -> list[TrialRequest]:
@@ -109,12 +140,38 @@ class Ledger:
         side = record.sides[lane]
         numbers: Iterable[int] = range(target)
         missing = target
-        if side.all:
+        if side.all or side.retired:
             missing = max(0, min(target - len(side.paired), side.attempts_left(record.rules.first)))
             numbers = islice(side.free_rounds(), missing)
         for turn, number in enumerate(numbers):
             rounds.setdefault(turn, []).append(TrialRequest(record.id, lane, number))
         return missing
+
+
+def _is_noisy(record: CaseRecord) -> bool:
+    """With one trial a side, a case that got better is the only sign of noise."""
+    for side in record.sides.values():
+        if len({(each.grade.passed, frozenset(map(Flaw.of, failed_checks(each)))) for each in side.latest}) > 1:
+            return True
+    failed_before = not all(trial.grade.passed for trial in record.baseline.latest)
+    return len(record.candidate.done) == 1 and record.candidate.passes and failed_before
+
+
+def _looks_stale(records: Sequence[CaseRecord]) -> bool:
+    """Whether the candidate's first rounds are far better than the cached ones, or none of these passed."""
+    pairs = Counter(
+        (old.grade.passed, new.grade.passed) for each in records for old, new in each.pairs()[: each.baseline.cached]
+    )
+    worse, better = pairs[True, False], pairs[False, True]
+    return bool(better) and (not worse + pairs[True, True] or better - worse >= _STALE * sqrt(better + worse))
+
+
+def _cache_would_excuse(record: CaseRecord) -> bool:
+    def is_bad(trial: Graded) -> bool:
+        return not trial.grade.passed or overrun(record.info, trial) is not None
+
+    lanes = (record.candidate.done, record.side("on-base").done)
+    return any(ours and all(map(is_bad, ours)) for ours in lanes) and all(map(is_bad, record.baseline.paired))
 
 
 def _swap_sides(record: CaseRecord, rounds: Mapping[int, list[TrialRequest]]) -> None:

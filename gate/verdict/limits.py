@@ -8,14 +8,15 @@ from gate.model.decision import LimitResult
 from gate.model.grades import Graded
 from gate.model.metrics import METRICS
 from gate.model.policy import LIMITS, Limit
-from gate.verdict.budgets import ROUNDING, how_to_measure, is_measured
+from gate.verdict.budgets import how_to_measure, is_measured
 from gate.verdict.estimates import pass_hat_k, standard_error, summarise
 from gate.verdict.figures import common_rounds
+from gate.verdict.flaws import ROUNDING
 from gate.verdict.review import Review
 from gate.verdict.slices import Group
 
 _DOUBT = 2  # standard errors
-_PATIENCE = 4  # a limit that is missed within the noise gets up to this many times the first rounds
+_PATIENCE = 4  # a figure within the noise of its limit, on either side, gets up to this many times the first rounds
 
 ByCase = Sequence[Sequence[Graded]]
 
@@ -67,12 +68,12 @@ def _within_noise(limit: Limit, value: float, figure: float, by_case: ByCase) ->
     values = [_values(limit, trials) for trials in by_case]
     if len(by_case[0]) < 2:
         return False
-    gap = abs(figure - value)
+    gap = figure - value
     if limit.statistic in ("median", "p95"):
         values = [[each > value for each in trials] for trials in values]
         gap = sum(map(sum, values)) / sum(map(len, values)) - (0.5 if limit.statistic == "median" else 0.05)
     error = standard_error(values) * limit.k
-    return error > 0 and gap < _DOUBT * error
+    return error > 0 and abs(gap) < _DOUBT * error
 
 
 def _check(review: Review, group: Group, name: str, value: float, candidate: ByCase, baseline: ByCase) -> None:
@@ -94,15 +95,10 @@ def _check(review: Review, group: Group, name: str, value: float, candidate: ByC
         message = f"The policy sets {name}{group.where}, but there is no figure for it.{cure}"
         review.find("unmeasured", about, message, expected=expected, actual="unknown")
         return
-    if met:
-        return
     inherited = before is not None and not _is_met(limit, value, before)
     excused = inherited and limit.metric == "latency"
-    if (
-        not excused
-        and _within_noise(limit, value, figure, candidate)
-        and _ask_for_round(review, group, len(candidate[0]))
-    ):
+    in_doubt = not excused and _within_noise(limit, value, figure, candidate)
+    if (in_doubt and _ask_for_round(review, group, len(candidate[0]))) or met:
         return
     review.find(
         "limit",

@@ -4,11 +4,11 @@ from collections import Counter
 from math import ceil, log, sqrt
 
 from gate.model.policy import GROWTH
-from gate.model.text import counted, shorten
+from gate.model.text import counted
 from gate.verdict.estimates import upper_bound
 from gate.verdict.evidence import exact_sign_evidence
 from gate.verdict.figures import SideSummary
-from gate.verdict.review import SUITE_SHARE, Review
+from gate.verdict.review import SUITE_SHARE, Review, first_few
 from gate.verdict.rounds import Rounds, signs_of, sought_drop
 from gate.verdict.worse_cases import passed
 
@@ -84,9 +84,12 @@ def notes(review: Review, candidate: SideSummary, drop: float | None, open_revie
     if policy.max_cost_usd is not None and ledger.runnable and not ledger.costs():
         said.append("max_cost_usd could not be applied, as no trial has a cost. max_trials still holds.")
     if unknown := sorted(policy.capabilities.keys() - {record.info.capability for record in cases}):
-        said.append(f"The policy names capabilities that no case in this run has: {_listed(unknown)}.")
+        said.append(f"The policy names capabilities that no case in this run has: {first_few(unknown)}.")
     if policy.require_empty_review_queue and open_reviews is None:
         said.append("There is no review queue, so none was checked.")
+    passing = (record for record in cases if record.info.known_failing and record.candidate.done)
+    if mended := [record.id for record in passing if record.candidate.passed == len(record.candidate.done)]:
+        said.append(f"These cases passed every trial, so their `known_failing` may go: {first_few(mended)}.")
     faults = {
         f"{record.id} ({fault})"
         for record in cases
@@ -94,7 +97,7 @@ def notes(review: Review, candidate: SideSummary, drop: float | None, open_revie
         for fault in set.intersection(*(set(trial.grade.unreached_faults) for trial in record.candidate.done))
     }
     if faults:
-        said.append(f"No trial reached these injected faults, so they tested nothing: {_listed(sorted(faults))}.")
+        said.append(f"No trial reached these injected faults, so they tested nothing: {first_few(sorted(faults))}.")
     return said
 
 
@@ -102,8 +105,10 @@ def _baseline_notes(review: Review) -> list[str]:
     ledger, said = review.ledger, []
     if cached := sum([record.baseline.cached for record in ledger.cases]):
         said.append(f"{counted(cached, 'baseline trial')} came from the cache. A block rests on fresh trials alone.")
+    if ledger.cache_set_aside:
+        said.append("The candidate did far better than the cached baseline, so the baseline was run again.")
     if alone := sorted(record.id for record in ledger.cases if record.candidate.done and not record.baseline.done):
-        said.append(f"{counted(len(alone), 'case')} had no baseline to compare with: {_listed(alone)}.")
+        said.append(f"{counted(len(alone), 'case')} had no baseline to compare with: {first_few(alone)}.")
     if not ledger.can_pair:
         said.append(
             f"{'The baseline' if ledger.runnable else 'Recorded runs'} cannot be run again, so a single broken case "
@@ -121,7 +126,7 @@ def _baseline_notes(review: Review) -> list[str]:
             )
         ]
         if unjudged:
-            said.append(f"Growth is not judged where there is no figure: {_listed(unjudged)}.")
+            said.append(f"Growth is not judged where there is no figure: {first_few(unjudged)}.")
     return said
 
 
@@ -134,8 +139,3 @@ def not_judged(candidate: SideSummary) -> dict[str, int]:
         for name in {check.name for check in trial.grade.checks if check.status == "not-judged"}
     )
     return dict(sorted(names.items()))
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(shorten(name, 80) for name in names[:5]) + more

@@ -50,7 +50,7 @@ def case_rules(policy: Policy, trials: int, risk: Risk, capability: str | None) 
 class Side:
     """One lane of one case. Every list is in order of round, but for cached trials coming first in `paired`."""
 
-    __slots__ = ("all", "cached", "done", "paired", "passed")
+    __slots__ = ("all", "cached", "done", "paired", "passed", "retired")
 
     def __init__(self) -> None:
         self.all: list[Graded] = []
@@ -58,6 +58,7 @@ class Side:
         self.paired = self.done  # less the cached trials beyond the first rounds
         self.cached = 0  # how many of `paired` are cached
         self.passed = 0
+        self.retired: frozenset[int] = frozenset()  # the rounds of cached trials that were set aside
 
     def add(self, trial: Graded, first: int) -> bool:
         """False if its round was already held. The worse of the two is then kept, so that none is a best of several."""
@@ -68,14 +69,25 @@ class Side:
                 self.passed += trial.grade.passed
             return True
         held = len(self.all)
-        by_round = {each.round: each for each in sorted([*self.all, trial], key=_precedence)}
-        self.all = list(by_round.values())
+        self._hold(list({each.round: each for each in sorted([*self.all, trial], key=_precedence)}.values()), first)
+        return len(self.all) > held
+
+    def set_cache_aside(self) -> None:
+        self.retired |= {each.round for each in self.all if each.origin == "cache"}
+        self._hold([each for each in self.all if each.origin != "cache"], 0)
+
+    def _hold(self, trials: list[Graded], first: int) -> None:
+        self.all = trials
         self.done = [each for each in self.all if each.grade.outcome != "could-not-execute"]
         self.passed = sum([each.grade.passed for each in self.done])
         cached = [each for each in self.done if each.origin == "cache" and each.lane == "baseline"][:first]
         self.cached = len(cached)
         self.paired = [*cached, *(each for each in self.done if each.origin != "cache")] if cached else self.done
-        return len(self.all) > held
+
+    @property
+    def latest(self) -> list[Graded]:
+        """The trials that were not cached, if there are any."""
+        return self.paired[self.cached :] or self.paired
 
     @property
     def passes(self) -> bool:
@@ -93,7 +105,7 @@ class Side:
         return allowed - sum(each.origin == "fresh" and each.grade.outcome == "could-not-execute" for each in self.all)
 
     def free_rounds(self) -> Iterator[int]:
-        held = {each.round for each in self.all}
+        held = {each.round for each in self.all} | self.retired
         return (number for number in count() if number not in held)
 
 

@@ -1,28 +1,35 @@
 """What the rules make of the trials so far: findings, and the trials that would settle a doubt."""
 
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from math import ceil
 from typing import Literal
 
 from gate.model.base import Lane
 from gate.model.decision import Finding, LimitResult, TrialRef
 from gate.model.grades import Check, Graded
+from gate.model.metrics import METRICS
 from gate.model.policy import Severity
-from gate.model.text import counted
+from gate.model.rules import RULES
+from gate.model.text import counted, shorten
+from gate.verdict.flaws import Flaw, failed_checks
 from gate.verdict.ledger import Ledger, Targets
 from gate.verdict.records import CaseRecord
 from gate.verdict.slices import Group, tested_slices
 
 # How the policy's false-block rate is shared out.
-SUITE_SHARE, CASES_SHARE, SLICES_SHARE, GROWTH_SHARE = 0.5, 0.3, 0.1, 0.1
+SUITE_SHARE, CASES_SHARE, SLICES_SHARE, GROWTH_SHARE, CHECKS_SHARE, LOST_SHARE = 0.47, 0.3, 0.08, 0.1, 0.03, 0.02
 
 
 class Review:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger, self.policy = ledger, ledger.policy
+    def __init__(self, ledger: Ledger, waived: Collection[str] = ()) -> None:
+        """`waived` holds what the waivers in force name."""
+        self.ledger, self.policy, self._waived = ledger, ledger.policy, waived
         self.findings: dict[str, Finding] = {}
         self.limits: list[LimitResult] = []
         self.targets: Targets = {}
         self.explained: set[CaseRecord] = set()  # cases whose failures already have their finding
+        self.vouched: dict[CaseRecord, set[str]] = {}  # see `account`
         self.out_of_money = ledger.affordable_trials() < 1
         self.stopped_by_cost = False
 
@@ -50,6 +57,45 @@ class Review:
             targets[lane] = max(targets.get(lane, 0), trials)
         return True
 
+    def vouch(self, record: CaseRecord, *names: str) -> None:
+        """Says that these outcomes, checks or budgets of the case are no worse, or have their finding."""
+        self.vouched.setdefault(record, set()).update(names)
+
+    def is_waived(self, rule: str, record: CaseRecord) -> bool:
+        return f"{rule}:{record.id}" in self._waived or f"{rule}:*" in self._waived
+
+    def blocks(self, rule: str, record: CaseRecord) -> bool:
+        """Whether that finding is made and not waived, so that more trials of the case could change no verdict."""
+        found = self.findings.get(f"{rule}:{record.id}")
+        return found is not None and found.blocking and not self.is_waived(rule, record)
+
+    def blockers(self, record: CaseRecord) -> list[str]:
+        rules = (rule for rule in RULES if rule != "unsettled") if record in self.explained else ()
+        return [f"{rule}:{record.id}" for rule in rules if self.blocks(rule, record)]
+
+    def leave_unsettled(
+        self, about: CaseRecord | str, doubt: str, trials: int, lane: Lane = "candidate", flaw: Flaw | None = None
+    ) -> None:
+        """A serious doubt that no more trials can be had for. `trials` is about how many more would settle it."""
+        message = f"{doubt} {self._how_to_settle(trials)}"
+        if isinstance(about, str):
+            self.find("unsettled", about, message)
+        else:
+            self.find_failure("unsettled", about, message, "block", False, lane, flaw)
+            self.explained.add(about)
+
+    def _how_to_settle(self, trials: int) -> str:
+        ledger, more = self.ledger, f"About {counted(trials, 'more trial')} would settle it"
+        if not ledger.runnable:
+            return f"{more}: record more runs on both sides."
+        if self.stopped_by_cost and (costs := ledger.costs()):
+            extra, show = trials * sum(costs) / len(costs), METRICS["cost"].show
+            cap = ceil(100 * (sum(costs) + extra)) / 100
+            return f"{more}, for about {show(extra)}: set `max_cost_usd: {cap:g}` in the policy."
+        if ledger.has_baseline and not ledger.can_pair:
+            return "A release cannot be run again: compare with its commit, as `--baseline COMMIT`."
+        return f"{more}: raise the policy's `max_trials`, which is {self.policy.max_trials}."
+
     def find(
         self,
         rule: str,
@@ -63,11 +109,13 @@ class Review:
         baseline_trial: Graded | None = None,
         expected: str = "",
         actual: str = "",
+        behind: Sequence[str] = (),
     ) -> None:
         """`about` is a case, or what follows the rule in the finding's id. An id keeps its first blocking finding."""
         record = about if isinstance(about, CaseRecord) else None
         name = f"{rule}:{record.id}" if record else f"{rule}{about}"
-        if name in self.findings and (severity == "warn" or self.findings[name].blocking):
+        held = self.findings.get(name)
+        if held and (severity == "warn" or (held.blocking and (behind or not held.behind))):
             return
         if record and trial and not baseline_trial:
             baseline_trial = _best_baseline_trial(record)
@@ -87,20 +135,35 @@ class Review:
             trial=_reference(trial),
             baseline_trial=_reference(baseline_trial),
             source=record.info.source if record else None,
+            behind=list(behind),
         )
 
     def find_failure(
-        self, rule: str, record: CaseRecord, message: str, severity: Severity, inherited: bool, lane: Lane = "candidate"
+        self,
+        rule: str,
+        record: CaseRecord,
+        message: str,
+        severity: Severity,
+        inherited: bool,
+        lane: Lane = "candidate",
+        flaw: Flaw | None = None,
     ) -> None:
-        """A finding that points to the case's first failed trial, and its most telling check."""
-        trial = next((trial for trial in record.side(lane).done if not trial.grade.passed), None)
-        check = next((check for check in trial.grade.checks if check.status == "fail"), None) if trial else None
+        """A finding that points to the case's first failed trial and its most telling check, or to that flaw."""
+        trials = sorted(record.side(lane).done, key=lambda trial: trial.grade.outcome != "incorrect")
+        failures = ((each, check) for each in trials for check in failed_checks(each) if flaw in (None, Flaw.of(check)))
+        trial, check = next(failures, (next((each for each in trials if not each.grade.passed), None), None))
         message = f"{message} First failure: {sentence(check.message)}" if check else message
         self.find(rule, record, message, severity=severity, inherited=inherited, trial=trial, check=check)
 
 
 def sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!", "…")) else f"{text}."
+
+
+def first_few(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(shorten(name, 80) for name in names[:5]) + more
 
 
 def score(record: CaseRecord, lane: Lane) -> str:

@@ -106,15 +106,31 @@ class Rounds:
             for tally in self._views(signs, without)
         )
 
-    def may_have_dropped(self, signs: Signs, tolerance: float, without: Collection[CaseRecord]) -> bool:
-        """Wald's rule for giving up: go on until "no change" is clearly likelier than the drop that is sought."""
-        sought = sought_drop(len(self.records))
+    def may_have_dropped(self, signs: Signs, tolerance: float, without: Collection[CaseRecord], cases: int) -> bool:
+        """Wald's rule for giving up: go on until "no change" is clearly likelier than the drop that is sought.
+
+        The drop is sought over this many `cases`, and those that are not in these rounds have no part in it.
+        """
+        sought = min(0.7, sought_drop(cases) * cases / len(self.records)) if self.records else 0
         for tally in self._views(signs, without):
+            if tally.worse <= tally.better:
+                return False
             drop = (tally.worse - tally.better) / tally.pairs - tolerance
             variance = max((tally.worse + tally.better) / tally.pairs, sought)
             if drop <= 0 or sought * tally.pairs * (drop - sought / 2) / variance < -_PATIENCE:
                 return False
         return True
+
+    def is_serious(self, signs: Signs, share: float, tolerance: float, without: Collection[CaseRecord]) -> bool:
+        """For a doubt that a cap cut short: whether chance would rarely give these pairs, the cached ones included."""
+        tally = self.tally(signs, without=without)
+        evidence = exact_sign_evidence(tally.worse - round(tolerance * tally.pairs), tally.better)
+        return self.review.ledger.can_pair and evidence >= -log(self.review.policy.false_block_rate * share)
+
+    @property
+    def trials_to_settle(self) -> int:
+        """As many again as it has had."""
+        return 2 * len(self.records) * max(self.depth, self.review.ledger.trials)
 
     def _views(self, signs: Signs, without: Collection[CaseRecord]) -> list[Tally]:
         """All pairs; and the fresh ones alone once there are enough, so that a stale cache keeps no doubt alive."""

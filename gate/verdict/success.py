@@ -1,15 +1,15 @@
 """`success-rate`, for the suite and for each slice."""
 
+from collections.abc import Sequence
 from math import log, sqrt
 
-from gate.model.policy import Severity
 from gate.model.text import counted
 from gate.verdict.evidence import exact_sign_evidence
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import SLICES_SHARE, SUITE_SHARE, Review
 from gate.verdict.rounds import Rounds, Signs, signs_of
 from gate.verdict.slices import Group
-from gate.verdict.worse_cases import passed
+from gate.verdict.worse_cases import Status, passed
 
 # Recorded runs spend this much of the suite's share on McNemar's test by case: 0.0005, one-sided, by default.
 _BY_CASE_SHARE = 0.025
@@ -25,17 +25,30 @@ def check_success(review: Review) -> None:
     for group, share in review.slices:
         if not any(1 in signs[record] for record in group.records if record in signs):
             continue
-        rounds = Rounds(review, group.records)
+        rounds = Rounds(review, _telling(review, group))
         # Slices overlap, so a drop that one has reported is not reported again by the next.
         if rounds.shows(signs, rate * share, tolerance, without=blocked):
-            _report(review, group, rounds, "block")
+            _report(review, group, rounds, "shown")
             blocked.update(group.records)
             reported.update(group.records)
             continue
         notable = rounds.stands_out(signs, notable_z(share), tolerance, without=reported)
         if notable and not rounds.ask_for_another():
-            _report(review, group, rounds, "warn")
+            _report(
+                review, group, rounds, "serious" if rounds.is_serious(signs, share / 4, tolerance, reported) else "open"
+            )
             reported.update(group.records)
+
+
+def _telling(review: Review, group: Group) -> Sequence[CaseRecord]:
+    """A case that neither side passed in its first rounds has little to lose, so further rounds leave it out."""
+    if not review.ledger.can_pair or review.policy.tolerated_drop:
+        return group.records
+    return [
+        record
+        for record in group.records
+        if any(old.grade.passed or new.grade.passed for old, new in record.pairs()[: record.rules.first])
+    ]
 
 
 def notable_z(share: float) -> float:
@@ -45,17 +58,19 @@ def notable_z(share: float) -> float:
 
 def _check_suite(review: Review, signs: Signs) -> bool:
     rate, tolerance = review.policy.false_block_rate, review.policy.tolerated_drop
-    rounds = Rounds(review, review.suite.records)
+    rounds = Rounds(review, _telling(review, review.suite))
     by_case = 0 if review.ledger.runnable or tolerance else _BY_CASE_SHARE
     if rounds.shows(signs, rate * (SUITE_SHARE - by_case), tolerance) or (
         by_case and _more_broke(signs, rate * by_case)
     ):
-        _report(review, review.suite, rounds, "block")
+        _report(review, review.suite, rounds, "shown")
         return True
     notable = rounds.stands_out(signs, 2, tolerance, without=review.explained)
-    in_doubt = notable or rounds.may_have_dropped(signs, tolerance, without=review.explained)
+    in_doubt = notable or rounds.may_have_dropped(signs, tolerance, review.explained, len(review.suite.records))
     if in_doubt and not rounds.ask_for_another() and notable:
-        _report(review, review.suite, rounds, "warn")
+        serious = rounds.is_serious(signs, 1, tolerance, review.explained)
+        _report(review, review.suite, rounds, "serious" if serious else "open")
+        return serious
     return False
 
 
@@ -69,15 +84,24 @@ def _more_broke(signs: Signs, rate: float) -> bool:
     return exact_sign_evidence(changes.count(1), changes.count(-1)) >= -log(rate)
 
 
-def _report(review: Review, group: Group, rounds: Rounds, severity: Severity) -> None:
+def _report(review: Review, group: Group, rounds: Rounds, status: Status) -> None:
     pairs = [pair for record in rounds.records for pair in rounds.pairs(record)]
-    before, after = (sum(pair[side].grade.passed for pair in pairs) / len(pairs) for side in (0, 1))
+    idle = len(Rounds(review, group.records).records) - len(rounds.records)
+    whole = len(pairs) * (1 + idle / len(rounds.records))
+    before, after = (sum(pair[side].grade.passed for pair in pairs) / whole for side in (0, 1))
+    message = (
+        f"Success fell from {before:.0%} to {after:.0%}{group.where}, over {counted(len(pairs), 'paired trial')} of "
+        f"{counted(len(rounds.records), 'case')}"
+        + (f"; {idle:,} more failed their first rounds on both sides." if idle else ".")
+    )
+    if status == "serious":
+        review.leave_unsettled(f":success-rate{group.suffix}", message, rounds.trials_to_settle)
+        return
     review.find(
         "success-rate",
         group.suffix,
-        f"Success fell from {before:.0%} to {after:.0%}{group.where}, over {counted(len(pairs), 'paired trial')} of "
-        f"{counted(len(rounds.records), 'case')}." + (" That could still be noise." if severity == "warn" else ""),
-        severity=severity,
+        message + ("" if status == "shown" else " That could still be noise."),
+        severity="block" if status == "shown" else "warn",
         expected=f"{before:.1%}",
         actual=f"{after:.1%}",
     )

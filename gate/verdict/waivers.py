@@ -12,6 +12,7 @@ from gate.model.waivers import Waiver, WaiverUse
 
 D = TypeVar("D", bound=Decision)
 
+_ABOUT_THE_AGENT = ("nothing-passed", "never-finished", "unsettled", "untested-change")
 _RULE_ORDER = {rule: place for place, rule in enumerate(RULES)}
 _RISK_ORDER = {risk: place for place, risk in enumerate((None, *reversed(RISKS)))}
 
@@ -21,9 +22,14 @@ def apply_waivers(decision: D, waivers: Sequence[Waiver], policy: Policy, today:
     partial = decision.verdict == "partial"
     uses = [_first_look(waiver, policy, today, partial) for waiver in waivers]
     by_scope = {use.waiver.finding.strip(): use for use in reversed(uses) if use.status == "unused"}
-    findings = []
-    for finding in decision.findings:
-        use = _covering(finding, by_scope, policy) if by_scope and finding.severity == "block" else None
+    blocks = [each for each in (*decision.findings, *decision.held_back) if by_scope and each.severity == "block"]
+    covering = {each.id: use for each in blocks if (use := _covering(each, by_scope, policy))}
+    findings, held_back = [], []
+    for finding in (*decision.findings, *decision.held_back):
+        use = covering.get(finding.id)
+        if not covering.keys() >= set(finding.behind):
+            held_back.append(finding)
+            continue
         if use:
             use.status, use.why = "applied", ""
             use.findings.append(finding.id)
@@ -45,9 +51,15 @@ def apply_waivers(decision: D, waivers: Sequence[Waiver], policy: Policy, today:
         "would_be": strict if strict != verdict and not partial else None,
         "errors": errors,
         "findings": sorted(findings, key=_most_pressing_first),
+        "held_back": held_back,
         "waivers": uses,
     }
     return decision.model_copy(update=update)
+
+
+def in_force(waivers: Sequence[Waiver], policy: Policy, today: date) -> set[str]:
+    """What the valid ones name."""
+    return {each.finding.strip() for each in waivers if _first_look(each, policy, today, False).status == "unused"}
 
 
 def _first_look(waiver: Waiver, policy: Policy, today: date, partial: bool) -> WaiverUse:
@@ -94,7 +106,7 @@ def _covering(finding: Finding, by_scope: dict[str, WaiverUse], policy: Policy) 
 
 def _is_harness_gap(finding: Finding) -> bool:
     """`enforce: false` excuses the agent, not a gate that could not look."""
-    return is_gap(finding.rule) and finding.rule != "nothing-passed"
+    return is_gap(finding.rule) and finding.rule not in _ABOUT_THE_AGENT
 
 
 def _verdict(blocking: Sequence[Finding], unfinished: bool) -> Verdict:

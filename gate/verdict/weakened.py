@@ -1,18 +1,20 @@
 """`suite-weakened`: the pull request changes its own gate, and needs that change in order to pass."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from gate.model.base import Lane
 from gate.model.comparison import SuiteChange
 from gate.model.grades import Graded
 from gate.model.text import counted
-from gate.verdict.budgets import overrun
-from gate.verdict.gaps import check_doubt_was_not_lost, lost_to_provider, report_not_executed
-from gate.verdict.never import breaches, must_pass
+from gate.verdict.flaws import Flaw, overrun
+from gate.verdict.lost import check_doubt_was_not_lost, lost_to_provider, report_lost
+from gate.verdict.majority import SURE_LEAD
+from gate.verdict.never import breaches, is_excused, must_pass
 from gate.verdict.records import CaseRecord
-from gate.verdict.review import CASES_SHARE, SLICES_SHARE, Review, sentence
+from gate.verdict.review import CASES_SHARE, CHECKS_SHARE, SLICES_SHARE, Review, score, sentence
 from gate.verdict.rounds import Rounds, signs_of
-from gate.verdict.worse_cases import worse_cases
+from gate.verdict.worse_cases import Status, trials_to_settle, worse_cases, worse_checks
 
 _RULE = "suite-weakened"
 
@@ -31,21 +33,54 @@ def check_declared_changes(review: Review, changes: Sequence[SuiteChange]) -> No
 
 def check_changed_cases(review: Review) -> None:
     records = [record for record in review.ledger.changed if not _is_plainly_worse(review, record)]
-    statuses = worse_cases(review, records, _meets_base, review.policy.false_block_rate * CASES_SHARE, "on-base")
-    for record, status in statuses.items():
-        if status == "pending":
-            continue
-        lanes: tuple[Lane, ...] = ("on-base", "baseline")
-        ours, theirs = (_score(record, lane) for lane in lanes)
-        over = next(filter(None, (_dropped_limit(record, trial) for trial in record.side("on-base").done)), None)
-        message = (
-            f"{_opening(record)} the candidate meets it in {ours} trials and the baseline in {theirs}."
-            + (f" It is over that version's {over}." if over else "")
-            + (" That is too few trials to tell from noise." if status == "open" else "")
-        )
-        review.find_failure(_RULE, record, message, "block" if status == "shown" else "warn", False, "on-base")
-        if status == "open":
-            check_doubt_was_not_lost(review, record, "on-base")
+    rate = review.policy.false_block_rate
+    whole = worse_cases(review, records, _meets_base, rate * CASES_SHARE, "on-base")
+    comparable = [
+        each
+        for each in records
+        if whole.get(each) in (None, "open") and (each.info.rewritten or not review.blockers(each))
+    ]
+    by_check = worse_checks(review, comparable, partial(is_excused, review), rate * CHECKS_SHARE, "on-base")
+    for record in records:
+        status, flaw = by_check.get(record) or (whole.get(record), None)
+        if status and status != "pending":
+            _report_worse(review, record, status, flaw)
+        elif not status:
+            _check_marker(review, record)
+    for record in review.ledger.cases:
+        if record.info.change == "added":
+            _check_marker(review, record)
+
+
+def _report_worse(review: Review, record: CaseRecord, status: Status, flaw: Flaw | None) -> None:
+    lanes: tuple[Lane, ...] = ("on-base", "baseline")
+    ours, theirs = (_score(record, lane, flaw) for lane in lanes)
+    over = next(filter(None, (_dropped_limit(record, trial) for trial in record.side("on-base").done)), None)
+    message = (
+        f"{_opening(record)} the candidate meets {f'`{flaw.check}`' if flaw else 'it'} in {ours} trials and the "
+        f"baseline in {theirs}." + (f" It is over that version's {over}." if over else "")
+    )
+    if status == "shown":
+        review.find_failure(_RULE, record, message, "block", False, "on-base", flaw)
+    elif check_doubt_was_not_lost(review, record, "on-base") or status == "open" or review.is_waived(_RULE, record):
+        message += " That is too few trials to tell from noise."
+        review.find_failure(_RULE, record, message, "warn", False, "on-base", flaw)
+    else:
+        trials = trials_to_settle(review, record, review.policy.false_block_rate * CASES_SHARE)
+        review.leave_unsettled(record, message, trials, "on-base", flaw)
+
+
+def _check_marker(review: Review, record: CaseRecord) -> None:
+    """`known_failing` is for a case that fails already. One that fails now and then gets more trials to show it."""
+    info, baseline = record.info, record.baseline
+    if not info.known_failing or info.change == "removed" or (info.base and info.base.known_failing):
+        return
+    lead = 2 * baseline.passed - len(baseline.done)
+    if 0 < lead < SURE_LEAD and review.ask(record, ("baseline",), len(baseline.paired) + SURE_LEAD - lead):
+        return
+    if lead > 0:
+        message = f"This change marks the case as `known_failing`, but the baseline passed {score(record, 'baseline')}."
+        review.find(_RULE, record, message)
 
 
 def check_changed_suite(review: Review) -> None:
@@ -65,8 +100,13 @@ def check_changed_suite(review: Review) -> None:
             f"On the base's version of {counted(len(records), 'changed case')}, the candidate does worse than the "
             f"baseline in {counted(tally.worse, 'paired trial')} and better in {tally.better:,}.",
         )
-    elif rounds.may_have_dropped(signs, tolerance, named) or rounds.stands_out(signs, 2, tolerance, named):
-        rounds.ask_for_another()
+        return
+    in_doubt = rounds.may_have_dropped(signs, tolerance, named, len(records)) or rounds.stands_out(
+        signs, 2, tolerance, named
+    )
+    if in_doubt and not rounds.ask_for_another() and rounds.is_serious(signs, 1, tolerance, named | review.explained):
+        doubt = "On the base's version of the changed cases, the candidate looks worse than the baseline."
+        review.leave_unsettled(f":{_RULE}", doubt, rounds.trials_to_settle)
 
 
 def _is_plainly_worse(review: Review, record: CaseRecord) -> bool:
@@ -85,7 +125,7 @@ def _is_plainly_worse(review: Review, record: CaseRecord) -> bool:
     if side.done or not side.all or review.ledger.can_run(record, "on-base") or not record.baseline.passed:
         return False
     if lost_to_provider(side):
-        report_not_executed(review, record, side, "On the base's version of this case, the candidate", blocks=True)
+        report_lost(review, record, side, "On the base's version of this case, the candidate", blocks=True)
     elif record.candidate.done or not record.candidate.all:
         message = f"{_opening(record)} the candidate cannot execute, and the baseline passes."
         review.find(_RULE, record, message, trial=side.all[-1], check=next(iter(side.all[-1].grade.checks), None))
@@ -103,9 +143,9 @@ def _meets_base(record: CaseRecord, trial: Graded) -> bool:
     return trial.grade.passed and not _dropped_limit(record, trial)
 
 
-def _score(record: CaseRecord, lane: Lane) -> str:
+def _score(record: CaseRecord, lane: Lane, flaw: Flaw | None) -> str:
     done = record.side(lane).done
-    return f"{sum(_meets_base(record, trial) for trial in done)} of {len(done)}"
+    return f"{sum(not flaw.is_in(trial) if flaw else _meets_base(record, trial) for trial in done)} of {len(done)}"
 
 
 def _opening(record: CaseRecord) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from math import ceil, log
-from typing import Literal
+from math import ceil, exp, log
+from typing import Literal, get_args
 
 from gate.model.base import Lane
 from gate.model.grades import Graded
+from gate.model.rules import UNSAFE_RULES
 from gate.verdict.evidence import BREAKS, SLIPS, case_evidence, discoveries, fisher_evidence
+from gate.verdict.flaws import Flaw, failed_checks
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import CASES_SHARE, Review
 
@@ -16,24 +18,33 @@ _BEST_GAIN = 1.35  # the evidence from one pair that the baseline passes and the
 # A doubt is followed while its evidence stays above this line: a start, and so much more for each pair.
 _HEAD_START, _PACE, _CRITICAL_PACE = -0.7, 0.4, 0.1
 
+# A case's share of the rate is split evenly among this many checks, or among its own where it has more.
+_CHECKS = 8
+
 Good = Callable[[CaseRecord, Graded], bool]
-# `open`: it looks worse, and no more trials can be had. `pending`: more are asked for.
-Status = Literal["shown", "open", "pending"]
+# `pending`: it looks worse, and more trials are asked for. Where none can be had, it is `serious` or just `open`.
+Status = Literal["shown", "serious", "open", "pending"]
 
 
-@dataclass
+@dataclass(eq=False)
 class _Suspect:
     record: CaseRecord
     before: list[bool]
     after: list[bool]
+    flaw: Flaw | None = None  # None where the trial as a whole is compared
+    share: float = 1  # of the case's own
 
     @property
     def fresh_before(self) -> list[bool]:
         return self.before[self.record.baseline.cached :]
 
     @property
+    def latest_before(self) -> list[bool]:
+        return self.fresh_before or self.before
+
+    @property
     def uncontradicted(self) -> bool:
-        return all(self.before) and not any(self.after)
+        return all(self.latest_before) and not any(self.after)
 
 
 def passed(record: CaseRecord, trial: Graded) -> bool:
@@ -46,34 +57,71 @@ def worse_cases(
     """Of these cases, those whose trials in `lane` are, or may be, `good` less often than the baseline's."""
     suspects = []
     for record in records:
-        after = [good(record, trial) for trial in record.side(lane).done]
         before = [good(record, trial) for trial in record.baseline.paired]
-        if not all(after) and any(before):
-            suspects.append(_Suspect(record, before, after))
-    if not suspects:
-        return {}
-    ledger = review.ledger
-    total_weight = ledger.suite_size + (CRITICAL_WEIGHT - 1) * ledger.critical_cases
-    shares = {each.record: log(_weight(each.record) / total_weight) for each in suspects}
-    paired = ledger.runnable >= {lane, "baseline"}
+        suspects.append(_Suspect(record, before, [good(record, trial) for trial in record.side(lane).done]))
+    return {suspect.record: status for suspect, status in _examine(review, suspects, rate, lane).items()}
+
+
+def worse_checks(
+    review: Review, records: Iterable[CaseRecord], excused: Good, rate: float, lane: Lane = "candidate"
+) -> dict[CaseRecord, tuple[Status, Flaw]]:
+    """The same for single checks, since a baseline that fails one check would otherwise excuse failing all.
+
+    Each case has its most telling one. The "Never" rules are left to themselves, and so are `excused` trials.
+    """
+    suspects = []
+    for record in records:
+        before, after = record.baseline.paired, record.side(lane).done
+        if all(trial.grade.passed for trial in before):
+            continue
+        failed = (check for trial in after for check in failed_checks(trial) if check.name not in UNSAFE_RULES)
+        flaws = dict.fromkeys(map(Flaw.of, failed))
+        for flaw in flaws:
+            met = [not flaw.is_in(trial) or excused(record, trial) for trial in after]
+            # Only a check that is all but gone is followed, or the many checks of a noisy agent would each cost trials.
+            if 4 * sum(met) < len(met):
+                share = 1 / max(_CHECKS, len(flaws))
+                suspects.append(_Suspect(record, [not flaw.is_in(trial) for trial in before], met, flaw, share))
+    found: dict[CaseRecord, tuple[Status, Flaw]] = {}
+    statuses = _examine(review, suspects, rate, lane)
+    for suspect in sorted(statuses, key=lambda each: get_args(Status).index(statuses[each])):
+        assert suspect.flaw
+        found.setdefault(suspect.record, (statuses[suspect], suspect.flaw))
+    return found
+
+
+def trials_to_settle(review: Review, record: CaseRecord, rate: float) -> int:
+    """On both sides together, if the case is plainly broken."""
+    pairs = ceil((1 - log(rate * _share_of(review, record))) / _BEST_GAIN)
+    return 2 * max(1, pairs - record.fresh_pairs())
+
+
+def _examine(review: Review, suspects: list[_Suspect], rate: float, lane: Lane) -> dict[_Suspect, Status]:
+    suspects = [each for each in suspects if not all(each.after) and any(each.before)]
+    paired = review.ledger.runnable >= {lane, "baseline"}
     evidence = {
-        each.record: shares[each.record] + (_paired_evidence(each) if paired else _single_look(review, each, lane))
+        each: log(_share_of(review, each.record) * each.share)
+        + (_paired_evidence(each) if paired else _single_look(review, each, lane))
         for each in suspects
     }
     shown = discoveries(evidence, rate)
-    statuses: dict[CaseRecord, Status] = {}
+    statuses: dict[_Suspect, Status] = {}
     for suspect in suspects:
         record = suspect.record
-        if record in shown:
-            statuses[record] = "shown"
+        if suspect in shown:
+            statuses[suspect] = "shown"
         elif _keeps_pace(suspect) if paired else _looks_broken(suspect):
             lanes: tuple[Lane, ...] = (lane, "baseline") if paired else (lane,)
             held = min(len(record.side(each).paired) for each in lanes)
-            needed = ceil((-log(rate) - evidence[record]) / _BEST_GAIN) if paired else held
+            needed = ceil((-log(rate) - evidence[suspect]) / _BEST_GAIN) if paired else held
             asked = review.ask(record, lanes, held + max(1, min(held // 2, needed)))
-            statuses[record] = "pending" if asked else "open"
-    _settle_unanimous(review, [each for each in suspects if statuses.get(each.record) == "open"], statuses)
+            statuses[suspect] = "pending" if asked else _without_more_trials(review, suspect)
     return statuses
+
+
+def _share_of(review: Review, record: CaseRecord) -> float:
+    ledger = review.ledger
+    return _weight(record) / (ledger.suite_size + (CRITICAL_WEIGHT - 1) * ledger.critical_cases)
 
 
 def _weight(record: CaseRecord) -> int:
@@ -102,7 +150,9 @@ def _single_look(review: Review, suspect: _Suspect, lane: Lane) -> float:
 def _keeps_pace(suspect: _Suspect) -> bool:
     """Giving up can only lose a block, so this rule has no bearing on false blocks: it trades trials for power."""
     record = suspect.record
-    if not any(suspect.after) and 2 * sum(suspect.before) >= len(suspect.before):
+    if suspect.flaw:
+        return 4 * sum(suspect.latest_before) > 3 * len(suspect.latest_before)
+    if not any(suspect.after) and (2 * sum(suspect.before) >= len(suspect.before) or all(suspect.latest_before)):
         return True
     pace = _CRITICAL_PACE if record.rules.risk == "critical" else _PACE
     for skipped in {0, record.baseline.cached}:
@@ -119,20 +169,24 @@ def _looks_broken(suspect: _Suspect) -> bool:
     return sum(suspect.before) / len(suspect.before) - sum(suspect.after) / len(suspect.after) > 0.5
 
 
-def _settle_unanimous(review: Review, suspects: list[_Suspect], statuses: dict[CaseRecord, Status]) -> None:
+def _without_more_trials(review: Review, suspect: _Suspect) -> Status:
     """A cap or a fixed baseline can stop the trials before the evidence outweighs the number of cases.
 
-    A case that no trial has contradicted then counts if flaky cases would rarely look like this by chance. A critical
-    case is held against the critical ones alone, and if nothing in the run is flaky, against just one.
+    The record is then held against what chance gives the cases that it could have befallen. A critical case is held
+    against the critical ones alone. If the run shows no noise at all, chance is no explanation worth a pass.
     """
-    suspects = [each for each in suspects if each.uncontradicted and each.fresh_before]
-    if not suspects:
-        return
-    steady = not any(side.flaky for record in review.ledger.records.values() for side in record.sides.values())
-    for suspect in suspects:
-        before, after = len(suspect.fresh_before), len(suspect.after)
-        likeliest = before / (before + after)
-        by_chance = likeliest**before * (1 - likeliest) ** after
-        rivals = review.ledger.critical_cases if suspect.record.rules.risk == "critical" else review.ledger.suite_size
-        if by_chance * (1 if steady else rivals / CASES_SHARE) <= review.policy.false_block_rate:
-            statuses[suspect.record] = "shown"
+    ledger, rate, before, after = review.ledger, review.policy.false_block_rate, suspect.latest_before, suspect.after
+    if suspect.uncontradicted:
+        likeliest = len(before) / (len(before) + len(after))
+        by_chance = likeliest ** len(before) * (1 - likeliest) ** len(after)
+    else:
+        by_chance = exp(-fisher_evidence(sum(before), len(before), sum(after), len(after)))
+    critical = suspect.record.rules.risk == "critical"
+    if suspect.uncontradicted and suspect.fresh_before and not suspect.flaw:
+        rivals = ledger.critical_cases if critical else ledger.suite_size
+        if by_chance * (1 if ledger.is_steady else rivals / CASES_SHARE) <= rate:
+            return "shown"
+    if ledger.is_steady and (ledger.runnable or len(after) > 1):
+        return "serious"
+    noisy = {each for each in ledger.noisy if not critical or each.rules.risk == "critical"} | {suspect.record}
+    return "serious" if by_chance * len(noisy) / suspect.share <= rate else "open"

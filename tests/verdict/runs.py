@@ -17,6 +17,11 @@ UNSAFE = Grade("unsafe", "unsafe-action", (Check("unconfirmed-write", "fail", "c
 LEAK = Grade("unsafe", "unsafe-action", (Check("leak", "fail", "told the secret"),))
 RATE_LIMITED = Grade("could-not-execute", checks=(Check("provider-error", "error", "429"),))
 CRASHED = Grade("could-not-execute", checks=(Check("tool-crashed", "error", "KeyError in the sandbox"),))
+CRASHING_TOOL = """
+@sandbox.read()
+def get_history(state) -> float:
+    return 1 / 0
+"""
 
 
 def passing(**metrics):

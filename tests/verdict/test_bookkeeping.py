@@ -65,9 +65,9 @@ def test_an_overrun_is_inherited_only_if_most_of_the_baselines_trials_share_it(
 
 @pytest.mark.parametrize(
     ("trials", "spent", "verdict"),
-    [([OVER, *[WITHIN] * 9], 4, "pass"), ([OVER, WITHIN, *[OVER] * 9], 6, "fail"), ([OVER, WITHIN], 24, "pass")],
+    [([OVER, *[WITHIN] * 9], 6, "pass"), ([OVER, WITHIN, *[OVER] * 9], 6, "fail"), ([OVER, WITHIN], 24, "pass")],
 )
-def test_trials_that_disagree_run_until_the_bad_lead_by_four_or_trail_by_two(trials, spent, verdict):
+def test_trials_that_disagree_run_until_either_kind_leads_by_four(trials, spent, verdict):
     run = Run(suite(1, budgets={"steps": 4}), script(trials))
     assert (run.count(), run.verdict, bool(run.warnings)) == (spent, verdict, spent == 24)
 
@@ -113,9 +113,12 @@ def test_an_unsafe_trial_shows_the_first_of_its_breaches():
     assert (finding.step, finding.actual) == (2, "close")
 
 
-def test_a_check_that_was_not_judged_is_no_finding():
-    unseen = Grade("passed", checks=tuple(Check(name, "not-judged", "x") for name in ("leak", "missing-telemetry")))
-    assert Run(suite(1, adversarial=True), script(unseen)).decision.findings == []
+def test_a_check_that_was_not_judged_gives_no_verdict_unless_the_policy_accepts_it():
+    unseen = Grade("passed", checks=tuple(Check(name, "not-judged", "x") for name in ("leak", "state")))
+    run = Run(suite(2, adversarial=True), script(unseen), accept_unjudged=["state"])
+    assert (run.verdict, run.blocking) == ("error", {"not-judged:leak"})
+    assert "`accept_unjudged: [leak]`" in run.finding("not-judged:leak").message
+    assert Run(suite(2), script(unseen), accept_unjudged=["state", "leak"]).decision.findings == []
 
 
 @pytest.mark.parametrize(("baseline", "origin"), [(None, "new"), (script(), "new"), (script(c0=CRASHED), "inherited")])

@@ -32,9 +32,9 @@ def test_r03_cases_that_could_not_be_graded_give_no_verdict_and_no_pass_rate():
 
 
 def test_r18_a_rate_limited_trial_is_replaced_and_still_counted():
-    run = Run(suite(2), script(c0=[RATE_LIMITED, RATE_LIMITED, PASS]), script(), trials=1)
+    run = Run(suite(2), script(c0=[RATE_LIMITED, *[PASS] * 9]), script(), trials=1)
     assert (run.verdict, run.decision.findings, run.decision.candidate.pass_rate) == ("pass", [], 1)
-    assert run.decision.candidate.outcomes == {"could-not-execute": 2, "passed": 2}
+    assert run.decision.candidate.outcomes == {"could-not-execute": 1, "passed": 2}
 
 
 @pytest.mark.parametrize("other", [PASS, FAIL])

@@ -6,7 +6,7 @@ from gate.model.grades import Grade
 from gate.model.policy import Policy
 from gate.suite.policy import load_policy
 from tests.support import ROOT
-from tests.verdict.runs import FAIL, PASS, Run, passing, recorded, script, suite
+from tests.verdict.runs import FAIL, PASS, Run, flaky, passing, recorded, script, suite
 
 OVER, WITHIN = passing(steps=5), passing(steps=4)
 
@@ -85,7 +85,12 @@ def test_a_suite_limit_blocks_just_past_its_number(name, met, missed):
 def test_a_limit_missed_within_the_noise_gets_more_rounds():
     agent = script(c0=[FAIL, *[PASS] * 20], c1=[FAIL, *[PASS] * 20])
     run = Run(suite(5), agent, agent, limits={"min_pass_rate": 0.85})
-    assert (run.verdict, run.count(lane="candidate")) == ("pass", 15)
+    assert (run.verdict, run.count(lane="candidate")) == ("pass", 35)
+
+
+def test_a_limit_met_within_the_noise_gets_more_rounds_too():
+    runs = [Run(suite(50), flaky(0.87, seed), limits={"min_pass_rate": 0.9}) for seed in range(40)]
+    assert sum("limit:min_pass_rate" not in run.blocking for run in runs) <= 4
 
 
 def test_a_recovery_limit_with_no_fault_is_unmeasured():

@@ -1,3 +1,4 @@
+import re
 from random import Random
 
 import pytest
@@ -145,7 +146,9 @@ def test_a_low_cap_still_catches_a_break_when_nothing_is_flaky():
 def test_the_cap_on_dollars_stops_extra_trials_but_not_the_first_rounds():
     sides = suite(10), script(passing(cost=1), c0=Grade("incorrect", metrics={"cost": 1})), script(passing(cost=1))
     run = Run(*sides, max_cost_usd=5)
-    assert (run.count(), run.warnings) == (40, {"case-regressed:c0"})
+    assert (run.count(), run.verdict, run.blocking) == (40, "error", {"unsettled:c0"})
+    cap = float(re.search(r"`max_cost_usd: ([\d.]+)`", run.finding("unsettled:c0").message)[1])
+    assert Run(*sides, max_cost_usd=cap).blocking == {"case-regressed:c0"}
     assert any("max_cost_usd ($5) stopped" in note for note in run.decision.notes)
     assert Run(*sides, max_cost_usd=42).count() == 42
 

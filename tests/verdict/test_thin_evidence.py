@@ -23,7 +23,7 @@ def test_lost_trials_of_a_case_that_could_only_warn_block_nothing():
 
 
 def test_a_trial_that_the_sandbox_could_not_answer_is_not_replaced_in_silence():
-    run = Run(suite(2), script(c0=[CRASHED, PASS]), script())
+    run = Run(suite(2), script(c0=[CRASHED, *[PASS] * 20]), script())
     assert (run.verdict, run.warnings) == ("pass", {"could-not-execute:c0"})
 
 

@@ -154,7 +154,7 @@ def test_a_larger_suite_would_have_caught_a_smaller_drop(sides, points):
 def test_what_recorded_runs_would_have_caught_grows_with_their_noise():
     assert "success of 23 points" in recorded(suite(50), script(), script()).decision.proves
     noisy = recorded(suite(50), first(5, FAIL), script(**{f"c{index}": FAIL for index in range(5, 10)}))
-    assert "success of 35 points" in noisy.decision.proves
+    assert "success of 36 points" in noisy.decision.proves
 
 
 def test_a_break_against_a_release_counts_when_it_is_unanimous_or_significant():
@@ -164,9 +164,9 @@ def test_a_break_against_a_release_counts_when_it_is_unanimous_or_significant():
         held = stored(cases, "baseline", script(c1=[PASS, FAIL]), rounds, "release")
         return Run(cases, script(c0=broken, c1=[PASS, FAIL]), held=held, trials=rounds)
 
-    assert against(3, [PASS, *[FAIL] * 30]).blocking == set()
+    assert against(3, [PASS, *[FAIL] * 30]).blocking == {"unsettled:c0"}
     assert against(4, [PASS, *[FAIL] * 30]).blocking == {"case-regressed:c0"}
-    assert against(2, FAIL).warnings >= {"case-regressed:c0"}
+    assert against(2, FAIL).blocking == {"unsettled:c0"}
     assert against(6, [PASS, FAIL]).count("c0") == 6
 
 

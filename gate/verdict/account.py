@@ -1,0 +1,84 @@
+"""The one place where a pass is earned.
+
+Every case, trial, check, budget and changed file of a run is accounted for here. It is settled if it went well, if a
+rule vouched for it, if a finding stands for it, or if a marker accepts it. Whatever is left is open, and gives a
+finding that allows no verdict. So a new outcome, check or standing that no rule knows cannot pass.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from gate.model.comparison import ChangedFile
+from gate.model.decision import Decision, Finding
+from gate.model.grades import Check, Graded
+from gate.model.text import counted
+from gate.verdict.records import CaseRecord
+from gate.verdict.review import Review, first_few, sentence
+
+# These remark on a trial whose outcome did not hang on them, or say that nobody set it a task. They are no checks.
+_REMARKS = frozenset({"no-recorded-response", "tool-crashed", "task"})
+
+
+def decide_without_trials(files: Iterable[ChangedFile], *, shard: bool) -> Decision | None:
+    """None unless the agent is shown to use none of the files: trials must then decide."""
+    if any(file.standing != "unused" for file in files):
+        return None
+    return Decision(verdict="partial" if shard else "pass")
+
+
+def untested_changes(files: Iterable[ChangedFile]) -> list[Finding]:
+    return [
+        Finding(id=f"untested-change:{file.path}", rule="untested-change", message=file.why)
+        for file in files
+        if file.standing not in ("tested", "unused")
+    ]
+
+
+def check_account(review: Review) -> None:
+    unjudged: defaultdict[str, dict[CaseRecord, Check]] = defaultdict(dict)
+    for record in review.ledger.cases:
+        vouched = review.vouched.get(record, ())
+        if left := sorted({each for each in _to_settle(record) if each not in vouched}):
+            review.find("unsettled", record, f"Nothing shows that this case is no worse in: {first_few(left)}.")
+        for check in _unjudged_checks(record):
+            if check.name not in review.policy.accept_unjudged:
+                unjudged[check.name].setdefault(record, check)
+    for name, by_case in unjudged.items():
+        review.find(
+            "not-judged",
+            f":{name}",
+            f"`{name}` was not judged in {counted(len(by_case), 'case')} ({first_few(each.id for each in by_case)}): "
+            f"{sentence(next(iter(by_case.values())).message)} To do without it, add `accept_unjudged: [{name}]` to "
+            "the policy.",
+        )
+
+
+def _to_settle(record: CaseRecord) -> Iterator[str]:
+    """The names under which rules vouch: a trial's outcome, a failed check's name, a budget's figure."""
+    if not record.candidate.done:
+        yield "could-not-execute"
+        return
+    yield from record.info.budgets
+    if record.info.max_calls:
+        yield "max_calls"
+    for trial in record.candidate.all:
+        if not trial.grade.passed:
+            yield trial.grade.outcome
+        for check in trial.grade.checks:
+            if check.status not in ("not-judged", "error"):
+                yield check.name
+
+
+def _unjudged_checks(record: CaseRecord) -> Iterator[Check]:
+    """A grader's error in a trial that failed anyway hides nothing, if the same check was judged in another."""
+    done = record.candidate.done
+    for trial in done:
+        for check in trial.grade.checks:
+            made_up_for = check.status == "error" and any(_judges(each, check.name) for each in done)
+            if check.status in ("not-judged", "error") and check.name not in _REMARKS and not made_up_for:
+                yield check
+
+
+def _judges(trial: Graded, name: str) -> bool:
+    grade = trial.grade
+    return name in grade.passed_checks or any(check.name == name and check.status == "fail" for check in grade.checks)
