@@ -22,6 +22,7 @@ class SideInfo(Model):
     config: dict[str, Json] | None = None
     dataset_version: str | None = None
     fixture_version: str | None = None
+    grading_version: str | None = None  # of the tools' declarations and the judge
     lock_hash: str | None = None
     python: str | None = None
     loaded_from: str | None = None

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gate.model.base import Json
+from pydantic_core import to_json
+
+from gate.model.base import Json, digest
 from gate.model.case import Case, case_digest
 from gate.model.config import Config
 from gate.model.policy import Policy
@@ -32,6 +34,11 @@ class Suite:
     dataset_version: str = ""
     fixture_version: str = ""
     sandbox_version: str = ""
+
+    @property
+    def grading_version(self) -> str:
+        """All that a grade depends on, apart from the trial and its case."""
+        return digest(to_json((sorted(self.tools.items()), self.config.judge)))
 
     def digest_of(self, case: Case) -> str:
         if case.id not in self.digests:

@@ -29,6 +29,7 @@ from gate.model.text import counted, shorten
 from gate.pipeline.inspect import inspect_suite
 from gate.pipeline.options import folder_for_rerun
 from gate.pipeline.output import write_outputs
+from gate.pipeline.regrade import is_masked, key_of, own_grade, unmasked, without_guesses
 from gate.report.view import View
 from gate.store.folder import RunFolder
 from gate.store.places import cache_dir
@@ -114,7 +115,7 @@ class _Grading:
             from gate.judges.panel import Panel
 
             config, rules = suite.config, suite.config_file.parent
-            self._panel = Panel(config.judge, rules, cache_dir(), self.folder.redactor, config.prices)
+            self._panel = Panel(config.judge, rules, cache_dir(), self.folder.redactor.for_production(), config.prices)
             self._panel.prepare(suite.cases)
         asyncio.run(self._grade_sides())
 
@@ -146,6 +147,7 @@ class _Grading:
         config, project = suite.config, find_project(options.config)
         self.folder.redactor = Redactor.for_config(config)
         self.templates = suite.config_file.parent / config.templates if config.templates else None
+        info.candidate.grading_version = suite.grading_version
         info.name, info.config_file = config.name, project.config_path
         info.candidate.commit, info.candidate.dataset_version = project.head, suite.dataset_version or None
         return suite
@@ -162,12 +164,10 @@ class _Grading:
                     self._keep(trial, grade)
 
     def _read(self, path: Path) -> Iterator[tuple[Trial, Grade | None]]:
-        """A run folder keeps its own grades, unless there is a suite to grade it again."""
         folder = path.parent if path.name == "trials.jsonl" else path
         runs: Iterable[tuple[Trial, Grade | None]]
         if is_run_folder(folder):
-            stored = (each for each in RunFolder(folder).trials() if each.trial.lane == "candidate")
-            runs = ((each.trial, None if self._suite.cases else each.grade) for each in stored)
+            runs = self._stored(RunFolder(folder))
         else:
             runs = ((trial, None) for trial in self._unreadable.sift(read_trials(path, self._options.scoring)))
         empty, scored = True, False
@@ -179,6 +179,17 @@ class _Grading:
             raise GateError(*self._unreadable.first, Problem("there is no run of an agent here", cure, str(path)))
         if (outcome := self._options.scoring.outcome) and not scored:
             raise GateError(Problem(f"no run has a score or metadata named {outcome!r}", "check --outcome", str(path)))
+
+    def _stored(self, folder: RunFolder) -> Iterator[tuple[Trial, Grade | None]]:
+        """A run folder keeps its own grades, unless there is a suite to grade it again."""
+        side = folder.read_report().run.candidate if self._cases and (folder.path / "report.json").exists() else None
+        for stored in folder.trials():
+            if stored.trial.lane != "candidate":
+                continue
+            if case := self._cases.get(stored.trial.case):
+                yield stored.trial, own_grade(stored, case, self._suite, side.grading_version if side else None)
+            else:
+                yield stored.trial, None if self._cases else stored.grade
 
     def _placed(self, runs: Iterable[tuple[Trial, Grade | None]], lane: Lane) -> Iterator[tuple[Trial, Grade | None]]:
         for trial, grade in runs:
@@ -208,9 +219,13 @@ class _Grading:
         if case is None:
             return grade_trial(trial, None, suite.tools)
         state = suite.initial_state(case)
-        if self._panel and needs_judge(case, suite.config.judge):
-            return grade_trial(trial, case, suite.tools, state, *await self._panel.judge(trial, case, suite.tools))
-        return grade_trial(trial, case, suite.tools, state)
+        panel = self._panel if needs_judge(case, suite.config.judge) else None
+        judged, passes = await panel.judge(trial, case, suite.tools) if panel else (None, [])
+        if not is_masked(trial):
+            return grade_trial(trial, case, suite.tools, state, judged, passes)
+        whole, redactor = unmasked(trial, case, state, self.folder.redactor)
+        grade = grade_trial(whole, case, suite.tools, state, judged, passes)
+        return redactor.grade(without_guesses(grade, whole, [*passes, *(check.name for check in judged or ())]))
 
     def _expect_confirmations(self, trial: Trial) -> None:
         """If any run of this agent, or of its baseline, shows a request, then a run that shows none made none."""
@@ -243,7 +258,8 @@ class _Grading:
             self._infos[trial.case] = _described(trial, self.folder.redactor)
         trial.round = self._rounds[trial.case, trial.lane]
         self._rounds[trial.case, trial.lane] += 1
-        stored = self.folder.add(StoredTrial(origin="recorded", trial=trial, grade=grade))
+        key = key_of(case, self._suite) if (case := self._cases.get(trial.case)) else ""
+        stored = self.folder.add(StoredTrial(key=key, origin="recorded", trial=trial, grade=grade))
         self._graded.append(Graded(trial.case, trial.lane, trial.round, stored.grade, "recorded"))
 
     def _chosen(self, notes: list[str]) -> list[CaseInfo]:

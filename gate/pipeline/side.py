@@ -124,6 +124,7 @@ class Side:
             config=self.layout.config.model_dump(mode="json", exclude={"tools"}, exclude_none=True),
             dataset_version=self.suite.dataset_version,
             fixture_version=self.suite.fixture_version,
+            grading_version=self.suite.grading_version,
             lock_hash=self.environment.lock_hash,
             python=self.manifest.python,
             loaded_from=self.manifest.loaded_from,
