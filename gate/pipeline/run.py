@@ -124,7 +124,7 @@ class _Run:
         errors = trials.run(interrupts)
         workspace.stop_workers()  # they wind down while the verdict and the reports are written
         changes = ChangedFiles(project, uses, prepared.candidate, prepared.base_side)
-        decision = trials.decide([*errors, *changes.unguarded()], self._count_reviews)
+        decision = trials.decide([*errors, *changes.unguarded()], self._count_reviews, changes.standings)
         in_part = options.cases or options.tags or options.resume or options.live
         changes.remember(whole=decision.verdict == "pass" and not decision.errors and not in_part)
         if base and base.config.paths:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gate.model.base import Lane
-from gate.model.comparison import TrialRequest
+from gate.model.comparison import ChangedFile, TrialRequest
 from gate.model.decision import Decision
 from gate.model.grades import Graded, StoredTrial
 from gate.model.judging import JudgeStatus, needs_judge
@@ -100,13 +100,14 @@ class Trials:
             interrupts.disarm()
         return []
 
-    def decide(self, errors: list[str], count_reviews: CountReviews | None) -> Decision:
+    def decide(self, errors: list[str], count_reviews: CountReviews | None, changed: list[ChangedFile]) -> Decision:
         suite = self._prepared.suite
         self.judge = self._panel.status(suite.cases) if self._panel else None
         decision = self._comparison.decide(
             waivers=suite.waivers,
             today=self._now.date(),
             suite_changes=self._prepared.changes,
+            changed_files=changed,
             judge=self.judge,
             open_reviews=count_reviews(suite) if count_reviews and suite.policy.require_empty_review_queue else None,
             errors=errors,
