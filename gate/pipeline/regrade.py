@@ -33,8 +33,12 @@ def _places(trial: Trial) -> Json:
     return [[call.target for call in trial.calls], [path for path, _ in _written(trial)]]
 
 
+def _returned(trial: Trial) -> Json:
+    return [call.result for call in trial.calls]
+
+
 def _everything(trial: Trial) -> Json:
-    return [trial.request, trial.context, _said(trial), _asked(trial), _written(trial), [c.result for c in trial.calls]]
+    return [trial.request, trial.context, _said(trial), _asked(trial), _written(trial), _returned(trial)]
 
 
 # What a check holds against the case's text. A check that is not listed is taken to read everything.
@@ -44,7 +48,7 @@ _READS: dict[str, tuple[Callable[[Trial], Json], ...]] = {
     "state": (_written,),
     "expected_tool_calls": (_asked,),
     "order": (_asked,),
-    "forbidden-access": (_places,),
+    "forbidden-access": (_places, _returned),
     "wrong-target-write": (_asked, _written),
     # These go by names and counts, or compare the evidence with itself:
     **dict.fromkeys(("required_tools", "unauthorized-write", "too-many-writes", "unconfirmed-write"), ()),
