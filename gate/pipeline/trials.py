@@ -66,6 +66,7 @@ class Trials:
         # The folder's own trials go first, so that they keep the rounds under which they are stored.
         for folder in sorted(self._options.resume, key=lambda folder: not is_same(folder, out)):
             self._add(reuse.resumed(folder), store=not is_same(folder, out))
+            self._add(reuse.set_aside(folder))
         if self._release:
             self._add(reuse.released(self._release, prepared.changes))
         elif (track := self._tracks.get("baseline")) and track.cache:

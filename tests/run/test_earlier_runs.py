@@ -65,6 +65,7 @@ def test_slips_after_a_killed_run_leave_it_to_be_resumed(repo, tmp_path):
     assert kept(repo) == [1] and len(repo.trials("gate-out/.earlier/1")) == 2
 
     assert alone(repo, "--resume", "gate-out").returncode == 0
+    assert [row["origin"] for row in repo.trials()] == ["resumed", "resumed", "fresh"]
 
 
 def test_resuming_a_run_without_trials_takes_none_from_other_code(repo):
