@@ -37,7 +37,7 @@ class SuiteChange(Model):
 
     kind: Literal["case", "fixture", "tool", "check", "sandbox", "policy", "waiver", "config"]
     name: str
-    change: Literal["added", "edited", "removed", "moved"]
+    change: Literal["added", "edited", "removed", "moved", "renamed"]
     detail: str = ""
     weakens: bool = False  # by itself, whatever the trials show
 

@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 from gate.grade.describe import describe
 from gate.model.base import Lane, digest
-from gate.model.case import Case
+from gate.model.case import Case, case_digest
 from gate.model.comparison import CaseInfo
 from gate.model.problems import GateError, Problem
 from gate.model.suite import Fixture, Suite
 from gate.suite.names import suggest
+from gate.suite.renames import with_id
 
 Edits = Mapping[str, Literal["added", "edited", "removed"]]
 
@@ -25,7 +26,11 @@ class Version(NamedTuple):
     @classmethod
     def of(cls, case: Case, suite: Suite) -> "Version":
         fixture = suite.fixtures.get(case.fixture or "")
-        return cls(case, fixture, digest(suite.digest_of(case), fixture.digest if fixture else ""))
+        return cls(case, fixture, _key(suite.digest_of(case), fixture))
+
+    def key_under(self, name: str) -> str:
+        """The key that this version had, if it went by that id."""
+        return self.key if name == self.case.id else _key(case_digest(with_id(self.case, name)), self.fixture)
 
     def looks_like(self, other: "Version") -> bool:
         """To the agent, so that one trial can be graded on both."""
@@ -40,6 +45,7 @@ class Plan:
     base: dict[str, Version] = field(default_factory=dict)  # of edited and removed cases
     unselected: set[str] = field(default_factory=set)
     selection: str | None = None
+    renamed: dict[str, str] = field(default_factory=dict)  # a release's id to today's
 
     def version(self, case: str, lane: Lane) -> Version | None:
         if lane == "candidate":
@@ -108,6 +114,10 @@ def make_live_plan(suite: Suite, ids: Sequence[str], tags: Sequence[str]) -> Pla
 def _text(case: Case) -> object:
     """What it asks and expects. Its labels are no part of that."""
     return case.model_dump(exclude={"id", "source", "metadata", "fixture", "known_failing"})
+
+
+def _key(case: str, fixture: Fixture | None) -> str:
+    return digest(case, fixture.digest if fixture else "")
 
 
 def _tagged(case: Case | None, tags: Sequence[str]) -> bool:

@@ -16,6 +16,7 @@ from gate.pipeline.options import RunOptions
 from gate.pipeline.plan import Edits, Plan, make_live_plan, make_plan
 from gate.pipeline.side import Side, Workspace
 from gate.suite.load import load_suite
+from gate.suite.renames import follow_renames
 
 
 @dataclass
@@ -94,7 +95,8 @@ def _differences(old: Suite, suite: Suite, layout: Layout, options: RunOptions) 
     folder, config = suite.config_file.parent, layout.config
     policy = old.policy if options.policy else load_policy(config.policy, folder)
     waivers = old.waivers if options.waivers else load_waivers(folder / config.waivers)
+    renames = follow_renames(old, suite)
     changes, edits = compare_suites(old, replace(suite, config=config, policy=policy, waivers=waivers))
     if _checks_touched(old, suite):  # a check holds for every case
         edits = {**{case.id: "edited" for case in old.cases}, **edits}
-    return changes, edits
+    return [*changes, *renames], edits

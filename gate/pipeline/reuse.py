@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from gate.model.base import Lane
+from gate.model.case import Case
 from gate.model.comparison import SuiteChange
 from gate.model.grades import Origin, StoredTrial
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report, SideInfo
-from gate.pipeline.plan import Plan
+from gate.model.suite import Suite
+from gate.pipeline.plan import Plan, Version
 from gate.store.earlier import earlier_runs
 from gate.store.folder import RunFolder
+from gate.suite.renames import find_renames, listed
 
 KeyOf = Callable[[str, Lane], str | None]
 
@@ -63,11 +66,13 @@ class Reuse:
     def released(self, folder: Path, changes: list[SuiteChange]) -> Iterator[StoredTrial]:
         edited = set()
         for stored in RunFolder(folder).trials():
-            version = self._plan.candidate.get(stored.trial.case)
-            if stored.trial.lane == "candidate" and version:
-                if stored.key.partition("-")[2] != version.key:
-                    edited.add(stored.trial.case)
-                yield from self._take(stored, "baseline", "release", stored.trial.round)
+            trial, old = stored.trial, stored.trial.case
+            trial.case = self._plan.renamed.get(old, old)
+            version = self._plan.candidate.get(trial.case)
+            if trial.lane == "candidate" and version:
+                if _version_key(stored) != version.key_under(old):
+                    edited.add(trial.case)
+                yield from self._take(stored, "baseline", "release", trial.round)
         detail = "the release's trials are of its earlier version"
         changes += [SuiteChange(kind="case", name=case, change="edited", detail=detail) for case in sorted(edited)]
 
@@ -89,18 +94,43 @@ class Reuse:
         yield stored
 
 
-def read_release(folder: Path, plan: Plan, changes: list[SuiteChange]) -> SideInfo:
+def read_release(folder: Path, suite: Suite, plan: Plan, changes: list[SuiteChange]) -> SideInfo:
     release: Report = RunFolder(folder).read_report()
     if release.verdict != "pass" or release.run.not_affected:
         what = "ran no trials" if release.run.not_affected else f"has the verdict `{release.verdict}`"
         message = f"this run {what}, so it is no approved release"
         raise GateError(Problem(message, "name the folder of a whole run that passed", str(folder)))
+    plan.renamed = _renamed_since(folder, {case.id for case in release.cases}, suite)
+    changes += listed(plan.renamed)
     changes += [
         SuiteChange(
             kind="case", name=case.id, change="removed", detail="since the release", weakens=case.risk == "critical"
         )
         for case in release.cases
-        if case.id not in plan.candidate and case.id not in plan.unselected
+        if case.id not in plan.candidate and case.id not in plan.unselected and case.id not in plan.renamed
     ]
     info = release.run.candidate or SideInfo(label="")
     return info.model_copy(update={"kind": "release", "label": str(folder)})
+
+
+def _renamed_since(folder: Path, released: set[str], suite: Suite) -> dict[str, str]:
+    gone = released - {case.id for case in suite.cases}
+    new = [case for case in suite.cases if case.id not in released and not case.live]
+    if not gone or not new:
+        return {}
+    keys, requests = {}, {}
+    for stored in RunFolder(folder).trials():
+        if stored.trial.lane == "candidate" and stored.trial.case in gone:
+            keys[stored.trial.case], requests[stored.trial.case] = _version_key(stored), stored.trial.request
+
+    def is_same(case: Case, old: str) -> bool:
+        return Version.of(case, suite).key_under(old) == keys[old]
+
+    for old, request in requests.items():
+        if "[" in request:  # it may have been masked
+            requests[old] = next((case.request for case in new if is_same(case, old)), request)
+    return find_renames(requests, new, is_same)
+
+
+def _version_key(stored: StoredTrial) -> str:
+    return stored.key.partition("-")[2]

@@ -114,7 +114,7 @@ class _Run:
         if prepared.baseline:
             info.baseline = prepared.baseline.info(choice.label)
         elif choice.release:
-            info.baseline = read_release(choice.release, prepared.plan, prepared.changes)
+            info.baseline = read_release(choice.release, suite, prepared.plan, prepared.changes)
 
         from gate.pipeline.changed_files import ChangedFiles
         from gate.pipeline.trials import Trials
