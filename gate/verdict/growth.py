@@ -14,7 +14,6 @@ from gate.model.policy import GROWTH
 from gate.model.text import counted
 from gate.verdict.estimates import mean, quantile, standard_error, summarise
 from gate.verdict.flaws import ROUNDING
-from gate.verdict.imports import outlasts_imports
 from gate.verdict.records import CaseRecord
 from gate.verdict.review import GROWTH_SHARE, Review
 from gate.verdict.rounds import Rounds, Signs
@@ -101,9 +100,9 @@ class _Growth:
             return
         # Growth in the largest figures alone would drown among the signs of all the rest, so they get a test too.
         views = [signs, self._signs([each for each in rounds.records if each in signs], self._tail(rounds))]
-        shown = [view for view in views if rounds.shows(view, rate * share / len(views), without=self.blocked)]
-        clear = shown and self._is_clear(by_case, before)
-        if clear and any(outlasts_imports(rounds, self._changes(view), self.blocked) for view in shown):
+        rate *= share / len(views)
+        shown = any(rounds.shows(view, rate, without=self.blocked, sizes=self._changes(view)) for view in views)
+        if shown and self._is_clear(by_case, before):
             self._report(group, rounds, before, after, len(pairs), "shown")
             self.blocked.update(group.records)
             return

@@ -7,6 +7,7 @@ so that the extra trials of doubtful cases tilt nothing.
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import log, sqrt
+from statistics import fmean, stdev
 
 from gate.model.base import Lane
 from gate.model.grades import Graded
@@ -17,8 +18,10 @@ from gate.verdict.worse_cases import Good
 
 # A case that is left out has nothing but ties.
 Signs = Mapping[CaseRecord, Sequence[int]]
+Sizes = Mapping[CaseRecord, Sequence[float]]
 LaneOf = Callable[[CaseRecord], Lane]
 
+FEWEST_IMPORTS = 4
 _PATIENCE = 1.0  # the log-likelihood ratio at which a doubt is given up
 
 
@@ -34,6 +37,13 @@ def signs_of(records: Sequence[CaseRecord], good: Good, lane: Lane = "candidate"
 def sought_drop(cases: int) -> float:
     """The drop in success that a suite of this size goes on looking for."""
     return max(0.1, 0.7 / sqrt(cases))
+
+
+def _is_steady(by_round: Sequence[float]) -> bool:
+    if len(by_round) < FEWEST_IMPORTS:
+        return False
+    bar = 2.5 + 10 / (len(by_round) - 1)  # near the point that Student's t passes once in 200 times
+    return fmean(by_round) > bar * stdev(by_round) / sqrt(len(by_round))
 
 
 @dataclass(frozen=True)
@@ -81,8 +91,36 @@ class Rounds:
                 better += values.count(-1)
         return Tally(worse, better, pairs)
 
-    def shows(self, signs: Signs, rate: float, tolerance: float = 0, without: Collection[CaseRecord] = ()) -> bool:
+    def shows(
+        self,
+        signs: Signs,
+        rate: float,
+        tolerance: float = 0,
+        without: Collection[CaseRecord] = (),
+        sizes: Sizes | None = None,
+    ) -> bool:
         """Whether the fresh pairs show that the group is worse. They do by chance at most at this rate."""
+        return self._pairs_show(signs, rate, tolerance, without) and self._outlasts_imports(sizes or signs, without)
+
+    def _outlasts_imports(self, sizes: Sizes, without: Collection[CaseRecord]) -> bool:
+        """A t-test over the rounds, which asks for those that it lacks.
+
+        A round's trials fork from one import, so what that draws can move all its cases at once.
+        """
+        if not self.review.ledger.can_pair:
+            return True
+        by_round = self._by_round(sizes, without)
+        if _is_steady(by_round):
+            return True
+        hopeful = self.depth < FEWEST_IMPORTS or 2 * sum(each > 0 for each in by_round) > self.depth
+        # Where the policy allows no more rounds, those that there are must agree.
+        return hopeful and not self.ask_for_another() and min(by_round) > 0
+
+    def _by_round(self, sizes: Sizes, without: Collection[CaseRecord]) -> list[float]:
+        fresh = [sizes[each][each.baseline.cached :] for each in self.records if each in sizes and each not in without]
+        return [sum(values[turn] for values in fresh if len(values) > turn) for turn in range(self.depth)]
+
+    def _pairs_show(self, signs: Signs, rate: float, tolerance: float, without: Collection[CaseRecord]) -> bool:
         fresh = [signs[each][each.baseline.cached :] for each in self.records if each in signs and each not in without]
         single_look = not self.review.ledger.can_pair
         worse = better = 0
@@ -123,6 +161,8 @@ class Rounds:
 
     def is_serious(self, signs: Signs, share: float, tolerance: float, without: Collection[CaseRecord]) -> bool:
         """For a doubt that a cap cut short: whether chance would rarely give these pairs, the cached ones included."""
+        if self.depth > 2 * FEWEST_IMPORTS and not _is_steady(self._by_round(signs, without)):
+            return False  # the rounds disagree, as the luck of their imports would make them
         tally = self.tally(signs, without=without)
         evidence = exact_sign_evidence(tally.worse - round(tolerance * tally.pairs), tally.better)
         return self.review.ledger.can_pair and evidence >= -log(self.review.policy.false_block_rate * share)

@@ -218,7 +218,7 @@ def test_a_limit_of_zero_is_met_and_a_latency_that_both_sides_miss_warns():
     }
 
 
-@pytest.mark.parametrize(("offences", "rounds"), [(1, 13), (3, 8), (10, 1)])
+@pytest.mark.parametrize(("offences", "rounds"), [(1, 13), (3, 8), (10, 4)])  # `success-rate` asks for the 4
 def test_no_new_searches_the_baseline_for_longer_the_rarer_the_breach_up_to_a_cap(offences, rounds):
     agent = script(**{f"c{index}": [LEAK, *[PASS] * 99] for index in range(offences)})
     run = Run(suite(100), agent, script(), unsafe="no-new", trials=1)
