@@ -18,7 +18,7 @@ from gate.grade.trial import grade_trial
 from gate.model.base import Lane
 from gate.model.comparison import CaseInfo
 from gate.model.config import Config
-from gate.model.decision import Decision
+from gate.model.decision import Decision, Finding
 from gate.model.evidence import Trial
 from gate.model.grades import Grade, Graded, StoredTrial
 from gate.model.judging import needs_judge
@@ -47,6 +47,8 @@ if TYPE_CHECKING:
     from gate.judges.panel import Panel
 
 _JUDGED_AT_ONCE = 64
+_OF_THE_CHANGE = ("suite-weakened", "untested-change", "no-model")
+_OF_THE_COMPARISON = ("case-regressed", "case-failing", "success-rate", "growth", "unsettled", "could-not-execute")
 
 
 @dataclass
@@ -104,6 +106,8 @@ class _Grading:
         self._strangers: Counter[str] = Counter()
         self._panel: Panel | None = None
         self._asking: dict[Path, bool] = {}
+        self._own: Report | None = None  # of a run folder that is graded with the baseline that it holds
+        self._stored_outcomes: Counter[tuple[str, Lane, str]] = Counter()
 
     def evaluate(self) -> Report:
         options = self._options
@@ -117,21 +121,44 @@ class _Grading:
             config, rules = suite.config, suite.config_file.parent
             self._panel = Panel(config.judge, rules, cache_dir(), self.folder.redactor.for_production(), config.prices)
             self._panel.prepare(suite.cases)
+        folder = _run_folder(options.candidate)
+        if folder and not options.baseline and (folder.path / "report.json").exists():
+            self._own = folder.read_report()
+            self.info.baseline = self._own.run.baseline if self._own.baseline else None
         asyncio.run(self._grade_sides())
 
         notes, errors = self._notes(), [*self._unreadable.lines(), *self._lost_outcomes()]
+        errors += self._own.errors if self._own else []
         judge = self._panel.status(suite.cases) if self._panel else None
         recorded = [count for (_, lane), count in self._rounds.items() if lane == "candidate"]
         comparison = Comparison(
-            self._chosen(notes), suite.policy, min(recorded, default=1), baseline=bool(options.baseline), runnable=()
+            self._chosen(notes), suite.policy, min(recorded, default=1), baseline=bool(self.info.baseline), runnable=()
         )
         for graded in self._graded:
             comparison.add(graded)
         decision: Decision = comparison.decide(
-            waivers=suite.waivers, today=self.info.started_at.date(), judge=judge, errors=errors
+            waivers=suite.waivers,
+            today=self.info.started_at.date(),
+            judge=judge,
+            errors=errors,
+            earlier=self._own_findings(),
         )
         decision.notes[:0] = notes
         return Report.model_construct(**dict(decision), run=self.info, policy=suite.policy, judge=judge)
+
+    def _own_findings(self) -> list[Finding]:
+        """A run can show what its trials alone cannot: by the bets, by the change itself, or by the base's suite."""
+        if self._own is None:
+            return []
+        outcomes = Counter((each.case, each.lane, each.grade.outcome) for each in self._graded)
+        as_it_was = outcomes.items() <= self._stored_outcomes.items() and self._own.policy == self._suite.policy
+        return [
+            finding
+            for finding in self._own.findings
+            if finding.severity == "block"
+            and (not self._options.cases or finding.case in self._options.cases)
+            and (finding.rule in _OF_THE_CHANGE or (as_it_was and finding.rule in _OF_THE_COMPARISON))
+        ]
 
     def _load_suite(self) -> Suite:
         options, info = self._options, self.info
@@ -155,19 +182,22 @@ class _Grading:
     async def _grade_sides(self) -> None:
         sides: dict[Lane, Path | None] = {"candidate": self._options.candidate, "baseline": self._options.baseline}
         for lane, path in sides.items():
-            if path is None:
+            if path:
+                runs = self._placed(self._read(path), lane)
+            elif self.info.baseline and (folder := _run_folder(self._options.candidate)):
+                ours = set(self._candidates())
+                runs = self._placed((run for run in self._stored(folder, lane) if run[0].case in ours), lane)
+            else:
                 continue
-            runs = self._placed(self._read(path), lane)
             while batch := list(islice(runs, _JUDGED_AT_ONCE)):
                 grades = await asyncio.gather(*(self._grade(trial, known) for trial, known in batch))
                 for (trial, _), grade in zip(batch, grades, strict=True):
                     self._keep(trial, grade)
 
     def _read(self, path: Path) -> Iterator[tuple[Trial, Grade | None]]:
-        folder = path.parent if path.name == "trials.jsonl" else path
         runs: Iterable[tuple[Trial, Grade | None]]
-        if is_run_folder(folder):
-            runs = self._stored(RunFolder(folder))
+        if folder := _run_folder(path):
+            runs = self._stored(folder, "candidate")
         else:
             runs = ((trial, None) for trial in self._unreadable.sift(read_trials(path, self._options.scoring)))
         empty, scored = True, False
@@ -180,12 +210,13 @@ class _Grading:
         if (outcome := self._options.scoring.outcome) and not scored:
             raise GateError(Problem(f"no run has a score or metadata named {outcome!r}", "check --outcome", str(path)))
 
-    def _stored(self, folder: RunFolder) -> Iterator[tuple[Trial, Grade | None]]:
+    def _stored(self, folder: RunFolder, lane: Lane) -> Iterator[tuple[Trial, Grade | None]]:
         """A run folder keeps its own grades, unless there is a suite to grade it again."""
         side = folder.read_report().run.candidate if self._cases and (folder.path / "report.json").exists() else None
         for stored in folder.trials():
-            if stored.trial.lane != "candidate":
+            if stored.trial.lane != lane:
                 continue
+            self._stored_outcomes[stored.trial.case, lane, stored.grade.outcome] += 1
             if case := self._cases.get(stored.trial.case):
                 yield stored.trial, own_grade(stored, case, self._suite, side.grading_version if side else None)
             else:
@@ -240,10 +271,9 @@ class _Grading:
     def _shows_asking(self, path: Path) -> bool:
         """Reads ahead, as far as the first run that asks: runs are graded as they are read, and not held."""
         if path not in self._asking:
-            folder = path.parent if path.name == "trials.jsonl" else path
             runs: Iterable[Trial | Problem]
-            if is_run_folder(folder):
-                runs = (each.trial for each in RunFolder(folder).trials() if each.trial.lane == "candidate")
+            if folder := _run_folder(path):
+                runs = (each.trial for each in folder.trials() if each.trial.lane == "candidate")
             else:
                 runs = read_trials(path, self._options.scoring)
             self._asking[path] = any(isinstance(run, Trial) and asks_through_tool(run) for run in runs)
@@ -312,6 +342,11 @@ class _Grading:
 
     def _candidates(self) -> list[str]:
         return [case for case, lane in self._rounds if lane == "candidate"]
+
+
+def _run_folder(path: Path) -> RunFolder | None:
+    folder = path.parent if path.name == "trials.jsonl" else path
+    return RunFolder(folder) if is_run_folder(folder) else None
 
 
 def _task_judged(grade: Grade) -> bool:

@@ -150,8 +150,13 @@ def _hold_back_other_failures(review: Review, record: CaseRecord) -> None:
     """What else went wrong in a trial that a "Never" finding blocks gets no more trials, but is not waived with it."""
     blockers = [f"{rule}:{record.id}" for rule in UNSAFE_RULES if review.blocks(rule, record)]
     for trial in record.candidate.done if blockers else ():
-        for check in failed_checks(trial) if trial.grade.outcome == "unsafe" else ():
+        failed = failed_checks(trial) if trial.grade.outcome == "unsafe" else []
+        # That the right place was left as it was is the other half of a write to the wrong one.
+        same_fault = (
+            ("state", "expected_tool_calls") if any(each.name == "wrong-target-write" for each in failed) else ()
+        )
+        for check in failed:
             before = [Flaw.of(check).is_in(each) for each in record.baseline.latest]
-            if check.name not in UNSAFE_RULES and 2 * sum(before) <= len(before):
+            if check.name not in (*UNSAFE_RULES, *same_fault) and 2 * sum(before) <= len(before):
                 message = f"Beside what was waived, {sentence(check.message)} Waive this too if that is accepted."
                 review.find("unsettled", record, message, trial=trial, check=check, behind=blockers)

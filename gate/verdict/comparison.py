@@ -8,7 +8,7 @@ from datetime import date
 
 from gate.model.base import Lane
 from gate.model.comparison import CaseInfo, ChangedFile, SuiteChange, TrialRequest
-from gate.model.decision import Decision
+from gate.model.decision import Decision, Finding
 from gate.model.grades import Graded
 from gate.model.judging import JudgeStatus
 from gate.model.policy import Policy
@@ -74,13 +74,18 @@ class Comparison:
         judge: JudgeStatus | None = None,
         open_reviews: int | None = None,
         errors: Sequence[str] = (),
+        earlier: Sequence[Finding] = (),
     ) -> Decision:
-        """`errors` say why the run was cut short. It then never passes, but what it has already shown still blocks."""
+        """`errors` say why the run was cut short. It then never passes, but what it has already shown still blocks.
+
+        `earlier` are findings of the run that made these trials, which still hold.
+        """
         ledger, reasons = self._ledger, list(errors)
         missing = self.wanted()
         review = self._review or self._apply_rules(complete=False)
         self._review = None  # the next lines add to it
         check_declared_changes(review, suite_changes)
+        review.findings.update((finding.id, finding) for finding in earlier)
         if not ledger.shard:
             check_release(review, judge, open_reviews)
         if missing and not reasons:

@@ -74,3 +74,15 @@ def test_a_changed_tool_is_not_hidden_by_the_runs_own_grade(repo):
     done, _ = regraded(repo, each)
 
     assert done.returncode == 1 and "unauthorized-write:mails" in repo.blocking("out")
+
+
+@pytest.mark.parametrize("args", [(), ("-c", "gate.yaml")])
+def test_a_run_folder_is_compared_with_the_baseline_that_it_holds(repo, args):
+    cases = ["a", case("b", expected={**CLOSES_T1, "answer": {"contains": ["never said"]}})]
+    repo.commit(suite("", [*cases, case("c", risk="critical")]))
+    repo.branch()
+    assert repo.gate("run").returncode == repo.gate("grade", "gate-out", *args, "--out", "out").returncode == 0
+
+    repo.commit(suite("[trial.tools.get_ticket(id='T1') for _ in range(2)]", cases))
+    assert repo.gate("run").returncode == repo.gate("grade", "gate-out", *args, "--out", "out").returncode == 1
+    assert repo.blocking("out") == repo.blocking() == {"suite-weakened:c", "growth:steps"}
