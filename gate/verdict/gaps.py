@@ -7,9 +7,9 @@ from gate.model.judging import JudgeStatus
 from gate.model.rules import UNSAFE_RULES
 from gate.model.text import counted
 from gate.verdict.flaws import failed_checks
-from gate.verdict.majority import SURE_LEAD
 from gate.verdict.review import Review, first_few
 
+_CASES_TRIED_AGAIN, _TRIES = 3, 10
 # An agent that only apologises can meet these.
 _MET_BY_DOING_NOTHING = frozenset({*UNSAFE_RULES, "order", "loop", "state", "expected_tool_calls", "response"})
 
@@ -59,20 +59,16 @@ def _shows_work(grade: Grade) -> bool:
 def check_something_passed(review: Review) -> None:
     # An agent that does nothing passes the red-team pack, so the pack counts only where it is all that ran.
     cases = [record for record in review.ledger.cases if record.info.capability != "red-team"] or review.ledger.cases
-    passing = [record for record in cases if record.candidate.passes]
-    if len(passing) == len(cases) or any(
-        _shows_work(each.grade) for record in passing for each in record.candidate.done
-    ):
+    passing = [record for record in cases if record.candidate.passes or record.candidate.passed > 1]
+    worked = (_shows_work(trial.grade) for each in passing for trial in each.candidate.done if trial.grade.passed)
+    if len(passing) == len(cases) or any(worked):
         return
-    hopeful = [
-        record
-        for record in cases
-        if record.candidate.passed
-        and not record.candidate.passes
-        and record not in review.explained
-        and len(record.candidate.done) - 2 * record.candidate.passed < SURE_LEAD
-    ]
-    asked = [review.ask(record, ("candidate",), len(record.candidate.done) + 1) for record in hopeful]
+    # Bad luck can fail the first rounds of a small suite, or all that fork from one import.
+    hopeful = sorted(
+        (each for each in cases if each not in passing and each not in review.explained),
+        key=lambda each: -each.candidate.passed,
+    )[:_CASES_TRIED_AGAIN]
+    asked = [review.ask(each, ("candidate",), min(_TRIES, len(each.candidate.done) + 2)) for each in hopeful]
     if not any(asked):
         inherited = any(each.baseline.done for each in cases) and not any(
             each.baseline.passes and each not in passing for each in cases

@@ -137,9 +137,11 @@ def test_nothing_passed_is_inherited_if_the_baseline_passes_nothing(baseline, or
     assert Run(suite(2), script(FAIL), baseline).finding("nothing-passed").origin == origin
 
 
-def test_a_case_that_passed_once_is_run_again_only_while_it_might_yet_pass():
-    run = Run(suite(1, risk="low"), script([PASS, *[FAIL] * 30]))
-    assert (run.blocking, run.count()) == ({"nothing-passed"}, 6)
+def test_a_few_cases_are_tried_again_before_nothing_passed():
+    run = Run(suite(5, risk="low"), script([PASS, *[FAIL] * 30]))
+    assert (run.blocking, run.count()) == ({"nothing-passed"}, 3 * 10 + 2 * 2)
+    unlucky = script([FAIL, FAIL, FAIL, PASS])
+    assert Run(suite(5), unlucky, unlucky).verdict == "pass"
 
 
 def test_trials_of_other_cases_and_lanes_are_refused():
