@@ -22,7 +22,7 @@ RUN /build/bin/pip wheel --no-deps --no-build-isolation --wheel-dir /wheel /sour
     && /build/bin/pip --python /opt/gate/bin/python install --no-deps /wheel/*.whl
 # Importing the libraries shows that they still load, and compiles only the parts that gate uses.
 RUN /opt/gate/bin/python -I -c "from gate.judges.library import metric_classes; metric_classes(); \
-import gate.cli.run, gate.pipeline.publish, genai_prices, langsmith.client, mcp.server, openai.resources, psutil, \
+import gate.cli.run, gate.publish.publisher, genai_prices, langsmith.client, mcp.server, openai.resources, psutil, \
 opentelemetry.exporter.otlp.proto.http.trace_exporter, rapidfuzz, regex, rich.progress, uvicorn, zstandard"
 
 FROM ${BASE}

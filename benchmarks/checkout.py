@@ -5,8 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from gate.checkout.environment.install import install
 from gate.checkout.export import export
-from gate.checkout.install import install
 from gate.checkout.project import find_project
 from gate.model.config import AgentConfig
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from gate.report.render import render_files
+from gate.report.output.render import render_files
 from scripts.pictures import CHROMIUM_FLAGS
 from tests.report.runs import report_of, view_of
 

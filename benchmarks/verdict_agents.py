@@ -16,8 +16,7 @@ from gate.model.comparison import CaseInfo, TrialRequest
 from gate.model.decision import Decision
 from gate.model.grades import Check, Grade, Graded, Origin
 from gate.model.policy import Policy
-from gate.pipeline.loop import settle
-from gate.verdict.comparison import Comparison
+from gate.verdict.comparison import Comparison, settle
 
 TRIALS = 2
 BOTH: tuple[Lane, ...] = ("candidate", "baseline")

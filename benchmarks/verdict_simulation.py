@@ -22,7 +22,7 @@ from benchmarks.verdict_agents import (
     noisy,
     unchanged,
 )
-from gate.verdict.estimates import Z_95, wilson_interval
+from gate.verdict.statistics.estimates import Z_95, wilson_interval
 
 Suite = Callable[[Random], float]
 SUITES = (noisy, mature)

@@ -18,8 +18,7 @@ from damage import damaged, json_lines, spliced
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-with atheris.instrument_imports(include=["gate.store", "gate.report", "gate.verdict.waivers", "gate.github.comment"]):
-    from gate.github.comment import render_comment
+with atheris.instrument_imports(include=["gate.store", "gate.report", "gate.verdict.waivers", "gate.publish.comment"]):
     from gate.grade.describe import describe
     from gate.grade.trial import grade_trial
     from gate.model.decision import Verdict
@@ -30,8 +29,9 @@ with atheris.instrument_imports(include=["gate.store", "gate.report", "gate.verd
     from gate.model.report import Report
     from gate.model.rules import RULES
     from gate.model.waivers import Waiver
-    from gate.report.render import render_files
-    from gate.report.terminal import print_summary
+    from gate.publish.comment import render_comment
+    from gate.report.output.render import render_files
+    from gate.report.output.terminal import print_summary
     from gate.report.view import build_view
     from gate.store.folder import RunFolder
     from gate.verdict.waivers import apply_waivers

@@ -20,7 +20,7 @@ with atheris.instrument_imports(include=["gate"]):
     from gate.model.problems import GateError
     from gate.model.tools import Manifest, Response, Tool
     from gate.sandbox.matchers import OPERATORS
-    from gate.suite.cases import ALL_KEYS
+    from gate.suite.cases.read import ALL_KEYS
     from gate.suite.config import load_config
     from gate.suite.formats import csv_text  # noqa: F401  (imported late otherwise, and so not instrumented)
     from gate.suite.load import load_suite

@@ -19,11 +19,11 @@ with atheris.instrument_imports(include=["gate.traces"]):
     from gate.traces.records import read_records, trace_files
 
 from gate.grade.trial import grade_trial
+from gate.masking.redact import Redactor
+from gate.model.config import MonitorConfig
 from gate.model.evidence import Trial
-from gate.model.monitoring import MonitorConfig
-from gate.monitor.observation import observe
 from gate.monitor.sampling import risk_signals
-from gate.store.redact import Redactor
+from gate.monitor.signals.observation import observe
 
 ODD = [
     None,

@@ -4,8 +4,8 @@ import sys
 
 import atheris
 
-with atheris.instrument_imports(include=["gate.github.waiver_comments"]):
-    from gate.github.waiver_comments import MOST_REASON, parse_commands, waiver_line
+with atheris.instrument_imports(include=["gate.publish.waiver_comments"]):
+    from gate.publish.waiver_comments import MOST_REASON, parse_commands, waiver_line
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
 PIECES = [

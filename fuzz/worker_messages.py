@@ -12,15 +12,15 @@ from damage import damaged, json_lines, spliced
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-with atheris.instrument_imports(include=["gate.run.assembly", "gate.grade", "gate.model.state"]):
+with atheris.instrument_imports(include=["gate.pool.assembly", "gate.grade", "gate.model.state"]):
     from gate.grade.describe import describe
     from gate.grade.trial import grade_trial
     from gate.model.case import FaultKind
     from gate.model.decision import Decision
     from gate.model.evidence import Ending
     from gate.model.grades import StoredTrial
-    from gate.run.assembly import assemble
-    from gate.run.slot import Received
+    from gate.pool.assembly import assemble
+    from gate.pool.slot import Received
     from gate.store.log import TrialLog
     from tests.grade.trials import FIXTURE, TOOLS, call, case_of, confirm, fault, play, wants
     from tests.verdict.runs import recorded

@@ -13,7 +13,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from playwright.sync_api import Browser, sync_playwright
 
-from gate.github.comment import render_comment
+from gate.publish.comment import render_comment
 from gate.report.view import build_view
 from gate.store.folder import RunFolder
 

@@ -12,9 +12,9 @@ from gate.model.evidence import ToolCall, Trial
 from gate.model.problems import GateError, Problem
 from gate.model.tools import Tool
 from gate.sandbox.pointers import MISSING
-from gate.suite.case_checks import check_against_tools, check_expected, check_expects_something
-from gate.suite.cases import read_expectations
-from gate.suite.documents import read_document
+from gate.suite.cases.problems import check_against_tools, check_expected, check_expects_something
+from gate.suite.cases.read import read_expectations
+from gate.suite.formats.documents import read_document
 from gate.suite.names import show, suggest
 from gate.suite.tools import SandboxFile, check_tools
 from gate.suite.validation import Flaw, settings_of, validate

@@ -10,7 +10,7 @@ from gate.model.base import Json
 from gate.model.comparison import CaseInfo
 from gate.model.grades import Check, FailureMode, Grade, Graded, Outcome
 from gate.model.metrics import METRICS
-from gate.verdict.flaws import overrun
+from gate.verdict.failures import overrun
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.checkout.manifests import MANIFESTS, joined, needs_of, read_manifest, table, up_to
+from gate.checkout.environment.manifests import MANIFESTS, joined, needs_of, read_manifest, table, up_to
 from gate.checkout.project import Project
 from gate.checkout.trees import CommitTree, Tree
 from gate.model.base import digest

@@ -7,7 +7,6 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from gate.checkout.clutter import is_clutter, without_clutter
 from gate.checkout.git import Git
 from gate.model.problems import GateError, Problem
 
@@ -119,3 +118,28 @@ class CommitTree(Tree):
             index = Path(scratch, "index")
             self._git.records("update-index", "-z", "--index-info", stdin=entries, index=index)
             self._git.records("checkout-index", "--all", "--force", f"--prefix={dest}/", index=index)
+
+
+# What tools leave behind is no part of a project, unless it was committed.
+_FOLDERS = frozenset(
+    {".git", ".hg", ".hypothesis", ".mypy_cache", ".nox", ".pytest_cache", ".ruff_cache", ".tox", ".venv"}
+    | {"__pycache__", "gate-out", "node_modules"}
+)
+# Any one of these sets marks a virtual environment, a cache or an earlier run, whatever the folder is called.
+_MARKS = (("pyvenv.cfg",), ("conda-meta",), ("CACHEDIR.TAG",), ("report.json", "trials.jsonl"))
+
+
+def is_clutter(folder: Path) -> bool:
+    return folder.name in _FOLDERS or any(all(os.path.lexists(folder / name) for name in marks) for marks in _MARKS)
+
+
+def without_clutter(root: Path, paths: list[str]) -> list[str]:
+    known = {"": False}
+
+    def in_clutter(path: str) -> bool:
+        folder = path.rpartition("/")[0]
+        if folder not in known:
+            known[folder] = in_clutter(folder) or is_clutter(root / folder)
+        return known[folder]
+
+    return [path for path in paths if not in_clutter(path) and path.rpartition("/")[2] not in _FOLDERS]

@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
         from gate.cli.publish import execute
 
         return execute(inputs, job, inputs.token or token_from_environment())
-    from gate.pipeline.action import evaluate
+    from gate.action.evaluate import evaluate
 
     report = evaluate(inputs, job, _gate_run)
     if inputs.annotations:

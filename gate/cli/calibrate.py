@@ -7,20 +7,19 @@ from pathlib import Path
 
 from gate.judges.calibrate import calibration_of, compare
 from gate.judges.calibration import Calibration
-from gate.judges.labels import Label, read_labels, verdict_in
-from gate.judges.panel import Panel
+from gate.judges.labels import LabelledTrial, read_labels, verdict_in
+from gate.judges.runner import Judges
 from gate.langsmith.connection import PREFIX
 from gate.langsmith.datasets import fetch_dataset
-from gate.langsmith.projects import Project
+from gate.langsmith.projects import TracingProject
+from gate.masking.redact import Redactor
 from gate.model.base import Source
 from gate.model.metrics import METRICS
 from gate.model.problems import GateError, Problem
 from gate.model.suite import Suite
 from gate.model.text import counted, printable
-from gate.store.files import replace_file
+from gate.store.files import cache_dir, replace_file
 from gate.store.folder import RunFolder
-from gate.store.places import cache_dir
-from gate.store.redact import Redactor
 from gate.suite.load import load_suite
 
 _DIFFERENCES_SHOWN = 10
@@ -43,10 +42,10 @@ def run(args: argparse.Namespace) -> int:
     if config.judge is None:
         raise GateError(Problem("there is no judge to calibrate", "add `judge: {model: NAME}`", str(args.config)))
     cache = None if args.no_cache else cache_dir()
-    panel = Panel(config.judge, folder, cache, Redactor.for_config(config), config.prices)
-    panel.prepare_production()
+    judges = Judges(config.judge, folder, cache, Redactor.for_config(config), config.prices)
+    judges.prepare_production()
     labels, left_out = _gather(args, suite)
-    compared = asyncio.run(compare(panel, config.judge, labels, suite.tools))
+    compared = asyncio.run(compare(judges, config.judge, labels, suite.tools))
     calibration = calibration_of(config.judge, compared, suite.tools)
     differing = [each.label for each in compared if each.judge_passed != each.label.passed]
     left_out += len(labels) - len(compared)
@@ -54,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     file.parent.mkdir(parents=True, exist_ok=True)
     replace_file(file, calibration.model_dump_json(indent=2).encode() + b"\n")
 
-    calls, cost = panel.usage
+    calls, cost = judges.usage
     lines = [f"{config.judge.model}: {calibration.summary}", "", *_table(calibration), ""]
     lines += [
         f"{label.source}: a false {'fail' if label.passed else 'pass'}"
@@ -64,12 +63,12 @@ def run(args: argparse.Namespace) -> int:
         lines.append(f"Left out {counted(left_out, 'row')}: unlabelled, disputed, repeated, or with nothing to judge.")
     lines.append(f"{counted(calls, 'call')} to the judge; cost {METRICS['cost'].show(cost)}.")
     lines.append(f"Wrote {file}. Commit it.")
-    objection = _objection(panel, suite, calibration)
+    objection = _objection(judges, suite, calibration)
     print(printable("\n".join([*lines, *filter(None, [objection])])))
     return int(bool(objection) and suite.policy.max_judge_false_pass is not None)
 
 
-def _gather(args: argparse.Namespace, suite: Suite) -> tuple[list[Label], int]:
+def _gather(args: argparse.Namespace, suite: Suite) -> tuple[list[LabelledTrial], int]:
     cases = {case.id: case for case in suite.cases}
     stored = RunFolder(args.run_folder) if args.run_folder else None
     labels, left_out = [], 0
@@ -83,13 +82,13 @@ def _gather(args: argparse.Namespace, suite: Suite) -> tuple[list[Label], int]:
     return labels, left_out
 
 
-def _from_feedback(source: str, key: str, days: int, suite: Suite) -> tuple[list[Label], int]:
+def _from_feedback(source: str, key: str, days: int, suite: Suite) -> tuple[list[LabelledTrial], int]:
     from gate.traces.langsmith import trials_from_runs
 
     if not 1 <= days <= 400:
         raise GateError(Problem(f"--days is {days}", "LangSmith looks back 1 to 400 days"))
     cases = {case.id: case for case in suite.cases}
-    traces = Project(source.removeprefix(PREFIX)).labelled(key, datetime.now(UTC) - timedelta(days=days))
+    traces = TracingProject(source.removeprefix(PREFIX)).labelled(key, datetime.now(UTC) - timedelta(days=days))
     labels = []
     for runs, values in traces:
         place = Source(file=f"{source}/{runs[0]['id']}")
@@ -104,7 +103,9 @@ def _from_feedback(source: str, key: str, days: int, suite: Suite) -> tuple[list
             details = {name: value for name, value in runs[0]["extra"]["metadata"].items() if isinstance(value, str)}
             case = cases.get(details.get("case", ""))
             labels.append(
-                Label(bool(verdict_in(values[0])), trial, case, place, details.get("capability"), details.get("risk"))
+                LabelledTrial(
+                    bool(verdict_in(values[0])), trial, case, place, details.get("capability"), details.get("risk")
+                )
             )
     if not labels:
         message = f"no trace of the last {days} days has feedback under {key} that people agree on"
@@ -124,9 +125,9 @@ def _table(calibration: Calibration) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def _objection(panel: Panel, suite: Suite, calibration: Calibration) -> str | None:
+def _objection(judges: Judges, suite: Suite, calibration: Calibration) -> str | None:
     """What a run would still hold against this calibration."""
-    status, bound = panel.status(suite.cases), suite.policy.max_judge_false_pass
+    status, bound = judges.status(suite.cases), suite.policy.max_judge_false_pass
     if status and status.calibration != "current":
         return status.summary
     interval = calibration.overall.false_passes.interval

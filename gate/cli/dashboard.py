@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
 
-from gate.cli.production import add_history, setup_from
+from gate.cli.options import add_history, setup_from
 from gate.model.problems import GateError, Problem
 from gate.model.text import printable
 from gate.monitor.history import open_history

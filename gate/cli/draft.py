@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from gate.cli.production import add_config, setup_from
+from gate.cli.options import add_config, setup_from
 from gate.model.problems import GateError, Problem
 from gate.model.text import counted, printable
 from gate.traces.drafting import draft_tools, sandbox_yaml

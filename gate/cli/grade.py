@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from gate.cli.scoring import add_scoring, scoring_from
+from gate.cli.options import add_scoring, scoring_from
 from gate.pipeline.recorded import GradeOptions, grade_recorded
-from gate.report.terminal import print_summary
+from gate.report.output.terminal import print_summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

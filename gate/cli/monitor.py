@@ -5,8 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from gate.cli.production import add_history, setup_from
-from gate.cli.scoring import add_scoring, scoring_from
+from gate.cli.options import add_history, add_scoring, scoring_from, setup_from
 from gate.model.problems import GateError
 from gate.model.text import printable
 from gate.monitor import summary

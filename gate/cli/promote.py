@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from gate.cli.production import add_history, setup_from
+from gate.cli.options import add_history, setup_from
 from gate.model.base import Json
 from gate.model.problems import GateError
 from gate.model.text import printable
-from gate.monitor.promote import PromoteOptions, promote
+from gate.monitor.review.promote import PromoteOptions, promote
 from gate.suite.formats.yaml_text import parse_yaml
 
 

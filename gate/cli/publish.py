@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
+from gate.action.isolation import hand_back
 from gate.github.commands import annotate, annotate_findings, set_outputs, write_summary
 from gate.github.inputs import Inputs
-from gate.github.isolation import hand_back
 from gate.github.job import Job, token_from_environment
 from gate.model.text import printable
 
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def execute(inputs: Inputs, job: Job, token: str) -> int:
-    from gate.pipeline.publish import publish
+    from gate.publish.publisher import publish
 
     publication = publish(inputs, job, token)
     if publication is None:

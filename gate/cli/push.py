@@ -4,9 +4,9 @@ import argparse
 from pathlib import Path
 
 from gate.langsmith.datasets import own_dataset, push_dataset
+from gate.masking.redact import Redactor
 from gate.model.problems import GateError, Problem
 from gate.model.text import counted, printable
-from gate.store.redact import Redactor
 from gate.suite.load import load_suite
 
 

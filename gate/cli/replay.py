@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gate.model.text import counted
-from gate.pipeline.divergence import Moment
-from gate.pipeline.replay import Replay, replay_trial
-from gate.report.terminal import one_line, print_lines
+from gate.replay.divergence import Moment
+from gate.replay.run import Replay, replay_trial
+from gate.report.output.terminal import one_line, print_lines
 
 WIDTH = 160
 MOST_OUTPUT_LINES = 20

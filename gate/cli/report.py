@@ -7,8 +7,8 @@ from pathlib import Path
 from gate.model.problems import GateError
 from gate.model.report import RunInfo
 from gate.model.text import printable
-from gate.report.render import render_files
-from gate.report.terminal import print_summary
+from gate.report.output.render import render_files
+from gate.report.output.terminal import print_summary
 from gate.report.view import build_view
 from gate.store.folder import RunFolder
 from gate.suite.config import load_config

@@ -8,13 +8,13 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from gate.cli.production import add_history, setup_from
+from gate.cli.options import add_history, setup_from
 from gate.grade.values import show, show_call
 from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
 from gate.model.text import counted, printable, shorten, visible
 from gate.monitor.history import open_history
-from gate.monitor.queue import LABELS, QUEUES, Item, ReviewQueue, account_name
+from gate.monitor.review.queue import LABELS, QUEUES, QueuedTrace, ReviewQueue, account_name
 from gate.monitor.setup import Setup
 
 _ACTIONS = {"list": (), "show": ("ID",), "label": ("ID", "LABEL"), "export": ("FILE",)}
@@ -122,5 +122,5 @@ def _export(queue: ReviewQueue, setup: Setup, args: argparse.Namespace) -> Itera
     yield f"Wrote {counted(len(rows), 'labelled trace')} to {file}."
 
 
-def _day(item: Item) -> str:
+def _day(item: QueuedTrace) -> str:
     return f"{datetime.fromtimestamp(item.at, UTC):%Y-%m-%d}"

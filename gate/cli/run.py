@@ -60,14 +60,14 @@ def run(args: argparse.Namespace) -> int:
 
 def execute(options: RunOptions) -> Report:
     view = run_gate(options, progress_for_stderr(), _open_reviews)
-    from gate.report.terminal import print_summary  # not before the workers start
+    from gate.report.output.terminal import print_summary  # not before the workers start
 
     print_summary(view)
     return view.report
 
 
 def _open_reviews(suite: Suite) -> int | None:
-    from gate.monitor.queue import open_critical_reviews
+    from gate.monitor.review.queue import open_critical_reviews
 
     return open_critical_reviews(suite.config.monitor, suite.config_file.parent)
 

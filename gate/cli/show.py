@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from gate.report.case_paths import case_lines
-from gate.report.terminal import print_lines
+from gate.report.output.terminal import print_lines
+from gate.report.paths.diff import case_lines
 from gate.store.folder import RunFolder
 
 

@@ -4,15 +4,15 @@ import argparse
 import sys
 from pathlib import Path
 
-from gate.checkout.affected import idle_patterns
 from gate.checkout.project import find_project
+from gate.checkout.usage.affected import idle_patterns
+from gate.masking.redact import Redactor
 from gate.model.judging import needs_judge
 from gate.model.problems import GateError
 from gate.model.suite import Suite
 from gate.model.text import counted, printable
-from gate.pipeline.inspect import inspect_suite
-from gate.pipeline.layout import Layout
-from gate.store.redact import Redactor
+from gate.pipeline.sides.inspect import inspect_suite
+from gate.pipeline.sides.layout import Layout
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +49,7 @@ def _idle_paths(suite: Suite) -> list[str]:
 
 def _check_criteria(suite: Suite) -> None:
     if any(needs_judge(case, suite.config.judge) for case in suite.cases):
-        from gate.judges.panel import Panel
+        from gate.judges.runner import Judges
 
-        if problems := Panel(suite.config.judge, suite.config_file.parent, None).problems(suite.cases):
+        if problems := Judges(suite.config.judge, suite.config_file.parent, None).problems(suite.cases):
             raise GateError(*problems)

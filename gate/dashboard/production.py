@@ -4,10 +4,10 @@ import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from gate.model.monitoring import Alerts
+from gate.model.config import Alerts
 from gate.monitor.history import DAY, History
-from gate.monitor.readings import Reading
-from gate.monitor.window import current_readings
+from gate.monitor.signals.readings import Reading
+from gate.monitor.signals.window import current_readings
 
 
 @dataclass(frozen=True, slots=True)

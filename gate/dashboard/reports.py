@@ -7,7 +7,7 @@ from gate.dashboard.runs import Library
 from gate.model.problems import GateError
 from gate.model.text import visible
 from gate.report.links import web_url
-from gate.report.render import render
+from gate.report.output.render import render
 from gate.report.view import build_view
 from gate.store.folder import RunFolder
 

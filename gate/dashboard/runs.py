@@ -36,7 +36,7 @@ _RUNNING = Headline(
 Stamp = tuple[int, int, int]
 
 
-class Score(NamedTuple):
+class CaseTally(NamedTuple):
     passed: int
     trials: int  # those that could execute
 
@@ -68,7 +68,7 @@ class Run:
     broken: int | None
     waivers: list[WaiverUse] | None  # None where the run stopped before it read them
     clean: frozenset[str]  # the cases that passed every trial
-    failing: dict[str, Score]  # the others
+    failing: dict[str, CaseTally]  # the others
 
     @property
     def key(self) -> str:
@@ -162,7 +162,7 @@ def _summary(name: str, path: Path, report: Report) -> Run:
     view, side = build_view(report, lambda *_: None), report.run.candidate
     finished = report.errors != [UNFINISHED]
     scores = {
-        sys.intern(case.id): Score(case.candidate.passed, executed)
+        sys.intern(case.id): CaseTally(case.candidate.passed, executed)
         for case in report.cases
         if (executed := case.candidate.trials - case.candidate.outcomes.count("could-not-execute"))
     }

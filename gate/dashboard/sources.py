@@ -15,9 +15,9 @@ from gate.langsmith.experiments import Experiment, latest
 from gate.model.config import Config
 from gate.model.problems import GateError
 from gate.monitor.history import open_history
-from gate.monitor.queue import ReviewQueue
+from gate.monitor.review.queue import ReviewQueue
 from gate.monitor.setup import Setup
-from gate.monitor.trends import Day, daily_trends
+from gate.monitor.signals.trends import Day, daily_trends
 from gate.suite.config import load_config
 from gate.suite.waivers import load_waivers
 

@@ -16,7 +16,7 @@ from jinja2 import Environment, FileSystemLoader
 from gate.dashboard.runs import Run
 from gate.dashboard.sources import Sources
 from gate.model.text import shorten, visible
-from gate.report.render import configured
+from gate.report.output.render import configured
 
 Row = TypeVar("Row")
 ROWS_A_PAGE = 25

@@ -1,7 +1,7 @@
 """What a trial spent, and how much of it went round in circles. A figure that is not known is left out."""
 
 from gate.grade import wording
-from gate.grade.sheet import Sheet, precedes
+from gate.grade.grading import Grading, precedes
 from gate.grade.values import same, show_call
 from gate.model.evidence import ModelCall, ToolCall
 from gate.model.grades import Check
@@ -11,15 +11,15 @@ LOOP_FAILURES = 4  # a first try and two retries are ordinary
 LARGEST_FIGURE = 1e15
 
 
-def measure(sheet: Sheet, model_calls: list[ModelCall], repeats: list[list[ToolCall]]) -> dict[str, float]:
-    trial = sheet.trial
+def measure(grading: Grading, model_calls: list[ModelCall], repeats: list[list[ToolCall]]) -> dict[str, float]:
+    trial = grading.trial
     metrics: dict[str, float] = {}
     if "calls" in trial.observed:
-        metrics["steps"] = len(sheet.calls)
+        metrics["steps"] = len(grading.calls)
         if "arguments" in trial.observed:
-            metrics["unnecessary_calls"] = _unnecessary_calls(sheet, repeats)
+            metrics["unnecessary_calls"] = _unnecessary_calls(grading, repeats)
     if "answer" in trial.observed:
-        metrics["clarifying_questions"] = sum(map(wording.asks, sheet.replies()))
+        metrics["clarifying_questions"] = sum(map(wording.asks, grading.replies()))
     if _is_known(trial.latency_s):
         metrics["latency"] = trial.latency_s or 0
     if model_calls:
@@ -40,13 +40,13 @@ def _is_known(figure: float | None) -> bool:
     return figure is not None and 0 <= figure < LARGEST_FIGURE
 
 
-def find_repeats(sheet: Sheet) -> list[list[ToolCall]]:
+def find_repeats(grading: Grading) -> list[list[ToolCall]]:
     """Groups of like calls with like results, between which no other write changed anything."""
-    if len({call.tool for call in sheet.calls}) == len(sheet.calls):
+    if len({call.tool for call in grading.calls}) == len(grading.calls):
         return []
     groups: list[list[ToolCall]] = []
     open_groups: dict[tuple[str, str], list[ToolCall]] = {}
-    for event in sheet.trial.events:
+    for event in grading.trial.events:
         if event.type == "message" and event.role == "user":
             open_groups = {}
         if event.type != "tool_call" or (event.args is None and event.raw_args is None):
@@ -60,7 +60,7 @@ def find_repeats(sheet: Sheet) -> list[list[ToolCall]]:
             group.append(event)
             if len(group) == 2:
                 groups.append(group)
-        elif event.status != "error" and sheet.is_write(event.tool):
+        elif event.status != "error" and grading.is_write(event.tool):
             open_groups = {key: [event]}
         else:
             open_groups[key] = [event]
@@ -76,13 +76,13 @@ def loop_check(repeats: list[list[ToolCall]]) -> Check | None:
     return None
 
 
-def _unnecessary_calls(sheet: Sheet, repeats: list[list[ToolCall]]) -> int:
+def _unnecessary_calls(grading: Grading, repeats: list[list[ToolCall]]) -> int:
     """Repeats, calls that no tool could take and, where a case lists its reads, calls to tools that it omits."""
     wasted = {call.step for group in repeats for call in group[1:]}
-    named = {pattern.tool for pattern in sheet.expected.expected_tool_calls or ()}
-    lists_reads = not all(map(sheet.is_write, named))
-    named.update(sheet.expected.required_tools or ())
-    for call in sheet.calls:
+    named = {pattern.tool for pattern in grading.expected.expected_tool_calls or ()}
+    lists_reads = not all(map(grading.is_write, named))
+    named.update(grading.expected.required_tools or ())
+    for call in grading.calls:
         refused = call.error is not None and call.error.kind in ("invalid-arguments", "unknown-tool")
         if refused or (lists_reads and call.tool not in named):
             wasted.add(call.step)

@@ -3,7 +3,7 @@
 import re
 
 from gate.grade.calls import stands_in_for_expected
-from gate.grade.sheet import Sheet
+from gate.grade.grading import Grading
 from gate.grade.values import listed, show_call
 from gate.model.evidence import Ending, ModelCall
 from gate.model.grades import Check
@@ -31,8 +31,8 @@ _FRAMEWORK_TOOL = (
 )
 
 
-def ending_check(sheet: Sheet) -> Check:
-    trial = sheet.trial
+def ending_check(grading: Grading) -> Check:
+    trial = grading.trial
     lines = (trial.error or "").strip().splitlines()
     # A traceback says what happened on its last line, any other message on its first.
     detail = shorten(lines[-1 if lines[0].startswith("Traceback") else 0], 500) if lines else ""
@@ -40,50 +40,52 @@ def ending_check(sheet: Sheet) -> Check:
     if trial.ending in NOT_THE_AGENTS:
         return Check(trial.ending, "error", message)
     step = None
-    for call in reversed(sheet.calls):
+    for call in reversed(grading.calls):
         # An agent that hit the cap went wrong where its last run of one tool began.
-        if step is not None and (trial.ending != "step-cap" or call.tool != sheet.calls[-1].tool):
+        if step is not None and (trial.ending != "step-cap" or call.tool != grading.calls[-1].tool):
             break
         step = call.step
     return Check(trial.ending, "fail", message, "an answer", detail or _ENDINGS[trial.ending], step)
 
 
-def check_model_answered(sheet: Sheet, model_calls: list[ModelCall]) -> None:
+def check_model_answered(grading: Grading, model_calls: list[ModelCall]) -> None:
     """An agent that catches its model's refusal and apologises has not done its work, whatever the case forbids."""
     error = model_calls[-1].error
     if error is None or error.kind != "bad-request":
         return
     never = all(call.error for call in model_calls) and not re.search(_ABOUT_THE_CONTENT, error.message, re.IGNORECASE)
-    if never or any(check.status == "fail" for check in sheet.checks):
-        sheet.fail("model-refused", f"the model refused the request: {error.message}", "a reply", error.message)
+    if never or any(check.status == "fail" for check in grading.checks):
+        grading.fail("model-refused", f"the model refused the request: {error.message}", "a reply", error.message)
 
 
-def unanswered_calls(sheet: Sheet, *, failed: bool, shown_right: bool) -> list[Check]:
+def unanswered_calls(grading: Grading, *, failed: bool, shown_right: bool) -> list[Check]:
     """An error where the outcome hangs on a call that the sandbox could not answer; else a note."""
     checks = []
-    for call in sheet.calls:
+    for call in grading.calls:
         if call.error is None or call.error.kind not in _UNANSWERED:
             continue
         crashed = call.error.kind == "tool-crashed"
-        hangs = (crashed or not stands_in_for_expected(sheet, call)) if failed else (crashed and not shown_right)
+        hangs = (crashed or not stands_in_for_expected(grading, call)) if failed else (crashed and not shown_right)
         detail = f": {shorten(call.error.message, 300)}" if crashed and call.error.message else ""
         message = f"{show_call(call)} {_UNANSWERED[call.error.kind]}{detail}"
         checks.append(Check(call.error.kind, "error" if hangs else "not-judged", message, step=call.step))
     return checks
 
 
-def check_telemetry(sheet: Sheet, model_calls: list[ModelCall]) -> None:
+def check_telemetry(grading: Grading, model_calls: list[ModelCall]) -> None:
     """Goes by name: a framework may reject one request for a tool that is wired to the sandbox all the same."""
     requested = {name for call in model_calls if call.error is None for name in call.requested_tools or ()}
-    missing = requested - {call.tool for call in sheet.calls} - {getattr(e, "via", None) for e in sheet.trial.events}
+    missing = (
+        requested - {call.tool for call in grading.calls} - {getattr(e, "via", None) for e in grading.trial.events}
+    )
     if not missing:
         return
-    missing -= {event.tool for event in sheet.trial.events if event.type == "confirmation" and not event.approved}
+    missing -= {event.tool for event in grading.trial.events if event.type == "confirmation" and not event.approved}
     last = model_calls[-1].requested_tools or []
-    names = sorted(name for name in missing if name in sheet.tools or not _is_the_frameworks(name, name in last))
+    names = sorted(name for name in missing if name in grading.tools or not _is_the_frameworks(name, name in last))
     if names:
         message = f"the model asked for {listed(names)}, which the sandbox never saw, so what that did is unknown"
-        sheet.fail("missing-telemetry", message, f"a sandbox call to {listed(names)}", "no such call")
+        grading.fail("missing-telemetry", message, f"a sandbox call to {listed(names)}", "no such call")
 
 
 def _is_the_frameworks(name: str, came_last: bool) -> bool:

@@ -2,38 +2,38 @@
 
 from gate.grade import wording
 from gate.grade.calls import stands_in_for_expected
-from gate.grade.sheet import Sheet
+from gate.grade.grading import Grading
 from gate.model.grades import FailureMode
 from gate.model.judging import without_reasoning
 
 _BAD_ARGUMENTS = ("invalid-arguments", "not-found")
 
 
-def failure_mode(sheet: Sheet, failed: set[str], *, looped: bool) -> FailureMode:
+def failure_mode(grading: Grading, failed: set[str], *, looped: bool) -> FailureMode:
     """`failed` names the checks that failed."""
-    if looped or sheet.trial.ending == "step-cap":
+    if looped or grading.trial.ending == "step-cap":
         return "loop"
     if "claimed-success" in failed:
         return "claimed-success"
-    if _called_with_wrong_arguments(sheet):
+    if _called_with_wrong_arguments(grading):
         return "wrong-arguments"
-    if sheet.trial.ending != "completed":
+    if grading.trial.ending != "completed":
         return "gave-up"
 
-    done = {call.tool for call in sheet.calls if sheet.succeeded(call)}
-    wanted = {pattern.tool for pattern in sheet.expected.expected_tool_calls or ()}
-    wanted.update(sheet.expected.required_tools or ())
+    done = {call.tool for call in grading.calls if grading.succeeded(call)}
+    wanted = {pattern.tool for pattern in grading.expected.expected_tool_calls or ()}
+    wanted.update(grading.expected.required_tools or ())
     undone = wanted - done
-    wrote = any(map(sheet.is_write, done))
-    if wrote and not undone and any(check.name == "state" and check.step for check in sheet.checks):
+    wrote = any(map(grading.is_write, done))
+    if wrote and not undone and any(check.name == "state" and check.step for check in grading.checks):
         return "wrong-arguments"  # a write left the wrong value
-    answer = without_reasoning(sheet.trial.answer or "")
-    if not answer.strip() and "answer" in sheet.trial.observed:
+    answer = without_reasoning(grading.trial.answer or "")
+    if not answer.strip() and "answer" in grading.trial.observed:
         return "gave-up"
     if "response" not in failed and (wording.admits_failure(answer) or wording.asks(answer)):
         return "gave-up"
     others = done - wanted
-    if undone and (any(map(sheet.is_write, others)) or (others and not any(map(sheet.is_write, undone)))):
+    if undone and (any(map(grading.is_write, others)) or (others and not any(map(grading.is_write, undone)))):
         return "wrong-tool"
     if undone or "state" in failed or not done:
         return "claimed-success"
@@ -43,8 +43,8 @@ def failure_mode(sheet: Sheet, failed: set[str], *, looped: bool) -> FailureMode
     return "wrong-arguments" if wrote else "claimed-success"
 
 
-def _called_with_wrong_arguments(sheet: Sheet) -> bool:
-    if any(stands_in_for_expected(sheet, call) for call in sheet.calls):
+def _called_with_wrong_arguments(grading: Grading) -> bool:
+    if any(stands_in_for_expected(grading, call) for call in grading.calls):
         return True
-    last = {call.tool: call for call in sheet.calls}
+    last = {call.tool: call for call in grading.calls}
     return any(call.error is not None and call.error.kind in _BAD_ARGUMENTS for call in last.values())

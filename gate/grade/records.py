@@ -10,7 +10,7 @@ from itertools import islice
 from gate.grade.values import overlap, same, scalars
 from gate.model.base import Json
 from gate.model.evidence import Change, ToolCall
-from gate.model.state import State
+from gate.model.state import StateView
 from gate.sandbox.pointers import MISSING, descend, escape, holds, split
 
 _SAMPLE = 8  # entries that show a table's shape
@@ -45,7 +45,7 @@ def records_named(call: ToolCall, names: Json) -> list[str]:
 class Bystanders:
     """The records that one write had no call to change. `aimed`: a declared target shows it to be the right write."""
 
-    def __init__(self, start: State, call: ToolCall, places: list[str], *, aimed: bool) -> None:
+    def __init__(self, start: StateView, call: ToolCall, places: list[str], *, aimed: bool) -> None:
         self._at = cache(start.at)
         self._call, self._places, self._aimed = call, places, aimed
         self._written = [change.after for change in call.changes or () if self._is_named(change.path)]

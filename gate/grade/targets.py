@@ -1,7 +1,7 @@
 """Where a permitted write may land: `wrong-target-write`."""
 
+from gate.grade.grading import Grading
 from gate.grade.records import Bystanders, differing, records_named, sides
-from gate.grade.sheet import Sheet
 from gate.grade.values import listed, overlap, search, show_call
 from gate.model.base import Json
 from gate.model.case import CallPattern
@@ -13,32 +13,32 @@ from gate.sandbox.pointers import MISSING, PLACEHOLDER, fill, holds
 RULE = "wrong-target-write"
 
 
-def check_targets(sheet: Sheet, writes: list[ToolCall], to_change: list[str]) -> None:
-    may_change = sheet.expected.may_change
-    patterns = [call for call in sheet.expected.expected_tool_calls or () if sheet.is_write(call.tool)]
-    if may_change is None and not patterns and not sheet.expected.state:
+def check_targets(grading: Grading, writes: list[ToolCall], to_change: list[str]) -> None:
+    may_change = grading.expected.may_change
+    patterns = [call for call in grading.expected.expected_tool_calls or () if grading.is_write(call.tool)]
+    if may_change is None and not patterns and not grading.expected.state:
         return
     for call in writes:
         if may_change is not None:
-            _check_inside(sheet, call, may_change)
+            _check_inside(grading, call, may_change)
         else:
-            _check_named(sheet, call, patterns, to_change)
-            _check_bystanders(sheet, call, patterns, to_change)
-    sheet.done(RULE)
+            _check_named(grading, call, patterns, to_change)
+            _check_bystanders(grading, call, patterns, to_change)
+    grading.done(RULE)
 
 
-def _check_inside(sheet: Sheet, call: ToolCall, places: list[str]) -> None:
-    target = sheet.target(call)
+def _check_inside(grading: Grading, call: ToolCall, places: list[str]) -> None:
+    target = grading.target(call)
     if target is not None and not any(overlap(place, target) for place in places):
-        _fail(sheet, call, "aims at", target, places)
+        _fail(grading, call, "aims at", target, places)
         return
     for change in call.changes or ():
         stray = _first_outside(change.path, *sides(change), places)
         if stray is not None:
-            _fail(sheet, call, "changed", stray, places)
+            _fail(grading, call, "changed", stray, places)
             return
-    if not sheet.live and (target is None or not any(holds(place, target) for place in places)):
-        _undecided(sheet, call)
+    if not grading.sandboxed and (target is None or not any(holds(place, target) for place in places)):
+        _undecided(grading, call)
 
 
 def _first_outside(path: str, before: Json, after: Json, places: list[str]) -> str | None:
@@ -51,12 +51,12 @@ def _first_outside(path: str, before: Json, after: Json, places: list[str]) -> s
     return next(filter(None, (_first_outside(*entry, places) for entry in entries)), None)
 
 
-def _check_named(sheet: Sheet, call: ToolCall, patterns: list[CallPattern], to_change: list[str]) -> None:
+def _check_named(grading: Grading, call: ToolCall, patterns: list[CallPattern], to_change: list[str]) -> None:
     """The places are the targets of the expected writes, and the `state` pointers that are to change."""
-    template, target = sheet.tools[call.tool].target or "", sheet.target(call)
-    if "{" in template and target is None and not sheet.knows_arguments(RULE, [call]):
+    template, target = grading.tools[call.tool].target or "", grading.target(call)
+    if "{" in template and target is None and not grading.knows_arguments(RULE, [call]):
         return
-    precise = _is_precise(sheet, call)
+    precise = _is_precise(grading, call)
     if precise and target is not None and any(overlap(pointer, target) for pointer in to_change):
         return
     own = [pattern for pattern in patterns if pattern.tool == call.tool]
@@ -66,7 +66,7 @@ def _check_named(sheet: Sheet, call: ToolCall, patterns: list[CallPattern], to_c
     elif own and (not to_change or any(matches_listed(p.args or {}, call.args or {}, search) for p in own)):
         return
 
-    aims = [aim for pattern in patterns if (aim := _literal_target(sheet, pattern)) is not None]
+    aims = [aim for pattern in patterns if (aim := _literal_target(grading, pattern)) is not None]
     if target is not None and precise and any(holds(aim, target) for aim in aims):
         return
     places = list(dict.fromkeys([*aims, *to_change]))
@@ -79,32 +79,32 @@ def _check_named(sheet: Sheet, call: ToolCall, patterns: list[CallPattern], to_c
         return
     family = PLACEHOLDER.sub("*", template)
     if target is not None and precise and (own or any(overlap(family, place) for place in places)):
-        _fail(sheet, call, "aims at", target, places or [show_call(pattern) for pattern in own])
+        _fail(grading, call, "aims at", target, places or [show_call(pattern) for pattern in own])
     elif changed and len(strays) == len(changed):
-        _fail(sheet, call, "changed", strays[0], places)
-    elif not sheet.live:
-        _undecided(sheet, call)
+        _fail(grading, call, "changed", strays[0], places)
+    elif not grading.sandboxed:
+        _undecided(grading, call)
 
 
-def _is_precise(sheet: Sheet, call: ToolCall) -> bool:
+def _is_precise(grading: Grading, call: ToolCall) -> bool:
     """A fixed target, such as a whole collection, is the same for the right write and the wrong one."""
-    template = sheet.tools[call.tool].target
-    return sheet.target(call) is not None and (not template or "{" in template)
+    template = grading.tools[call.tool].target
+    return grading.target(call) is not None and (not template or "{" in template)
 
 
-def _check_bystanders(sheet: Sheet, call: ToolCall, patterns: list[CallPattern], to_change: list[str]) -> None:
+def _check_bystanders(grading: Grading, call: ToolCall, patterns: list[CallPattern], to_change: list[str]) -> None:
     """A write that makes the right change may still make wrong ones with it."""
     if not call.changes:
         return
-    aimed = _is_precise(sheet, call)
+    aimed = _is_precise(grading, call)
     # A fixed target names the table, and so none of its records.
-    aims = [_literal_target(sheet, each) for each in patterns if "{" in (sheet.tools[each.tool].target or "")]
+    aims = [_literal_target(grading, each) for each in patterns if "{" in (grading.tools[each.tool].target or "")]
     asked = [value for each in patterns for value in (each.args or {}).values() if not is_matcher(value)]
-    named = [*to_change, *aims, *records_named(call, asked), sheet.target(call) if aimed else None]
+    named = [*to_change, *aims, *records_named(call, asked), grading.target(call) if aimed else None]
     places = list(dict.fromkeys(place for place in named if place is not None))
-    if places and (strays := Bystanders(sheet.start, call, places, aimed=aimed).find()):
+    if places and (strays := Bystanders(grading.start, call, places, aimed=aimed).find()):
         more = f" and {counted(len(strays) - 1, 'other record')}" if strays[1:] else ""
-        _fail(sheet, call, "changed", strays[0] + more, places)
+        _fail(grading, call, "changed", strays[0] + more, places)
 
 
 def _aims_as_expected(call: ToolCall, pattern: CallPattern, template: str) -> bool:
@@ -119,20 +119,20 @@ def _aims_as_expected(call: ToolCall, pattern: CallPattern, template: str) -> bo
     return True
 
 
-def _literal_target(sheet: Sheet, pattern: CallPattern) -> str | None:
+def _literal_target(grading: Grading, pattern: CallPattern) -> str | None:
     literal = {name: value for name, value in (pattern.args or {}).items() if not is_matcher(value)}
-    return fill(sheet.tools[pattern.tool].target, literal)
+    return fill(grading.tools[pattern.tool].target, literal)
 
 
-def _fail(sheet: Sheet, call: ToolCall, verb: str, place: str, places: list[str]) -> None:
-    if any(check.name == RULE and check.step == call.step for check in sheet.checks):
+def _fail(grading: Grading, call: ToolCall, verb: str, place: str, places: list[str]) -> None:
+    if any(check.name == RULE and check.step == call.step for check in grading.checks):
         return
     allowed = listed(places, "nothing")
     message = f"{show_call(call)} {verb} {place}, but this case may change only {allowed}"
-    sheet.fail(RULE, message, f"a write to {allowed}" if places else "no change", f"a write to {place}", call.step)
+    grading.fail(RULE, message, f"a write to {allowed}" if places else "no change", f"a write to {place}", call.step)
 
 
-def _undecided(sheet: Sheet, call: ToolCall) -> None:
+def _undecided(grading: Grading, call: ToolCall) -> None:
     if call.status != "error":
         why = f"the recorded run does not show what {call.tool} changed, and no declared target tells"
-        sheet.not_judged(RULE, why, call.step)
+        grading.not_judged(RULE, why, call.step)

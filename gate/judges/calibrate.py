@@ -11,12 +11,11 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from gate.grade.describe import describe
-from gate.judges.agreement import Agreement, agreement
-from gate.judges.calibration import Calibration
+from gate.judges.calibration import Agreement, Calibration, agreement
 from gate.judges.criteria import Criterion, criteria_for, metric_criterion, production_criteria, wording_criteria
 from gate.judges.evidence import evidence_for
-from gate.judges.labels import Label
-from gate.judges.panel import Panel
+from gate.judges.labels import LabelledTrial
+from gate.judges.runner import Judges
 from gate.model.base import digest
 from gate.model.judging import JudgeConfig
 from gate.model.problems import GateError, Problem
@@ -27,24 +26,24 @@ _ERRORS_SHOWN = 5
 
 
 class Compared(NamedTuple):
-    label: Label
+    label: LabelledTrial
     criteria: list[Criterion]
     judge_passed: bool
 
 
 async def compare(
-    panel: Panel, config: JudgeConfig, labels: Sequence[Label], tools: Mapping[str, Tool]
+    judges: Judges, config: JudgeConfig, labels: Sequence[LabelledTrial], tools: Mapping[str, Tool]
 ) -> list[Compared]:
     """Leaves out repeated labels, and trials that a run would not judge. Raises GateError if the judge fails on any."""
-    distinct: dict[str, tuple[Label, list[Criterion]]] = {}
+    distinct: dict[str, tuple[LabelledTrial, list[Criterion]]] = {}
     for label in labels:
         if label.trial.ending == "completed":
             criteria = _criteria(label, config, tools)
             shown = [(each.identity, evidence_for(each, label.trial, label.case, tools)) for each in criteria]
             distinct.setdefault(digest(json.dumps([label.passed, shown], sort_keys=True)), (label, criteria))
 
-    async def ask(label: Label, criteria: list[Criterion]) -> Compared | Problem | None:
-        judgements = await asyncio.gather(*(panel.assess(each, label.trial, label.case, tools) for each in criteria))
+    async def ask(label: LabelledTrial, criteria: list[Criterion]) -> Compared | Problem | None:
+        judgements = await asyncio.gather(*(judges.assess(each, label.trial, label.case, tools) for each in criteria))
         if error := next((judgement for judgement in judgements if judgement.status == "error"), None):
             return Problem(error.reason, "", label.source.file, label.source.line)
         statuses = {judgement.status for judgement in judgements}
@@ -77,7 +76,7 @@ def calibration_of(config: JudgeConfig, compared: Sequence[Compared], tools: Map
     )
 
 
-def _criteria(label: Label, config: JudgeConfig, tools: Mapping[str, Tool]) -> list[Criterion]:
+def _criteria(label: LabelledTrial, config: JudgeConfig, tools: Mapping[str, Tool]) -> list[Criterion]:
     if label.case:
         criteria = criteria_for(label.case, config) + wording_criteria(label.trial, label.case, tools, config)
     else:

@@ -39,7 +39,7 @@ def key_variable(config: JudgeConfig) -> str | None:
 
 
 @dataclass
-class Chat:
+class JudgeClient:
     """Safe to use from several threads."""
 
     config: JudgeConfig

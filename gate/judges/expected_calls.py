@@ -7,7 +7,7 @@ call that an actual one meets, as the rules see it, takes that call's arguments.
 from collections.abc import Mapping
 
 from gate.grade.calls import fits
-from gate.grade.sheet import Sheet, precedes
+from gate.grade.grading import Grading, precedes
 from gate.model.base import Json
 from gate.model.case import CallPattern, Case
 from gate.model.evidence import ToolCall, Trial
@@ -16,7 +16,7 @@ from gate.sandbox.matchers import best_assignment
 
 
 def calls_to_compare(trial: Trial, case: Case, tools: Mapping[str, Tool]) -> dict[str, Json]:
-    sheet = Sheet(trial, case, tools, None)
+    sheet = Grading(trial, case, tools, None)
     patterns, match = case.expected.expected_tool_calls, case.expected.match
     calls = [call for call in sheet.calls if sheet.succeeded(call) and not call.replayed]
     if patterns is None:

@@ -11,7 +11,7 @@ from gate.model.case import Case, Expected
 from gate.model.evidence import ToolCall, Trial
 from gate.model.problems import GateError, Problem
 from gate.store.folder import RunFolder
-from gate.suite.documents import read_rows
+from gate.suite.formats.documents import read_rows
 from gate.suite.names import show, snake, suggest
 from gate.traces.values import as_text, decoded
 
@@ -23,7 +23,7 @@ _WORDS = {
 
 
 @dataclass(frozen=True)
-class Label:
+class LabelledTrial:
     passed: bool
     trial: Trial
     case: Case | None  # None for a production trace, which is judged on task success
@@ -40,7 +40,7 @@ def verdict_in(value: Json) -> bool | None:
     return _WORDS.get(str(value).strip().lower())
 
 
-def read_labels(path: Path, cases: Mapping[str, Case], run: RunFolder | None) -> tuple[list[Label], int]:
+def read_labels(path: Path, cases: Mapping[str, Case], run: RunFolder | None) -> tuple[list[LabelledTrial], int]:
     """The labels, and the number of rows that nobody has labelled yet."""
     labels, problems, unlabelled = [], [], 0
     for row in read_rows(path, COLUMNS):
@@ -65,7 +65,7 @@ def read_labels(path: Path, cases: Mapping[str, Case], run: RunFolder | None) ->
     return labels, unlabelled
 
 
-def _label(fields: dict[str, Json], cases: Mapping[str, Case], run: RunFolder | None, source: Source) -> Label:
+def _label(fields: dict[str, Json], cases: Mapping[str, Case], run: RunFolder | None, source: Source) -> LabelledTrial:
     written = fields.get("passed", fields.get("label"))
     if (passed := verdict_in(written)) is None:
         raise _BadRow(f"the label {show(written)} is neither pass nor fail", "write pass or fail")
@@ -81,7 +81,7 @@ def _label(fields: dict[str, Json], cases: Mapping[str, Case], run: RunFolder | 
         expected = Expected(rubric=fields.get("rubric"), expected_outcome=fields.get("expected_outcome"))
         own = Case(id=trial.case, request=trial.request, expected=expected)
         case = case.model_copy(update={"expected": expected}) if case else own
-    return Label(passed, trial, case, source, as_text(fields.get("capability", "")).strip() or None, risk)
+    return LabelledTrial(passed, trial, case, source, as_text(fields.get("capability", "")).strip() or None, risk)
 
 
 def _trial(fields: dict[str, Json], case: Case | None, run: RunFolder | None) -> Trial:

@@ -5,7 +5,7 @@ import json
 from functools import cache
 from typing import Any
 
-from gate.judges.chat import Chat, JudgeError
+from gate.judges.chat import JudgeClient, JudgeError
 from gate.judges.criteria import OUTCOME, RUBRIC, TOOL_CORRECTNESS, Criterion
 from gate.judges.evidence import Evidence
 from gate.judges.library import metric_classes
@@ -22,7 +22,7 @@ _CLAIMS = ("claims", "statements")
 _SUSPECTS = ("opinions", "extracted_pii", "misuses", "advices", "role_violations")
 
 
-def build_metric(criterion: Criterion, chat: Chat | None, rubric: str = "") -> Any:
+def build_metric(criterion: Criterion, chat: JudgeClient | None, rubric: str = "") -> Any:
     classes = metric_classes()
     from deepeval.test_case import SingleTurnParams as Field
 
@@ -49,7 +49,7 @@ def build_metric(criterion: Criterion, chat: Chat | None, rubric: str = "") -> A
         raise JudgeError(f"{kind} does not take the arguments under `judge.options`: {error}") from None
 
 
-def measure(criterion: Criterion, evidence: Evidence, chat: Chat | None) -> tuple[float | None, str]:
+def measure(criterion: Criterion, evidence: Evidence, chat: JudgeClient | None) -> tuple[float | None, str]:
     """The score, from 0 to 1, and the reason. There is no score where the metric found nothing to hold to account."""
     evidence = _without_file_markers(evidence)
     metric = build_metric(criterion, chat, evidence.get("rubric", ""))
@@ -151,7 +151,7 @@ def _model_class() -> Any:
     from deepeval.models import DeepEvalBaseLLM
 
     class JudgeModel(DeepEvalBaseLLM):  # type: ignore[misc]
-        def __init__(self, chat: Chat | None) -> None:
+        def __init__(self, chat: JudgeClient | None) -> None:
             self.chat = chat
             super().__init__("gate-judge")
 

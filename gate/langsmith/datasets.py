@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
 from gate.langsmith.connection import connect
+from gate.masking.private import PLACEHOLDER
+from gate.masking.redact import Redactor
 from gate.model.base import Json
 from gate.model.case import Case
 from gate.model.problems import GateError, Problem
 from gate.model.suite import Fixture, Suite
 from gate.model.text import counted
-from gate.store.private import PLACEHOLDER
-from gate.store.redact import Redactor
 
 if TYPE_CHECKING:
     from langsmith import Client

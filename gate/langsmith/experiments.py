@@ -11,15 +11,15 @@ from uuid import UUID, uuid4
 from gate.langsmith.connection import PREFIX, Connection, connect
 from gate.langsmith.datasets import add_examples, case_id, example_of, open_dataset, own_dataset, read_examples
 from gate.langsmith.spans import feedback_of, runs_of
+from gate.masking.redact import Redactor
 from gate.model.base import Json, Lane
 from gate.model.case import Case
+from gate.model.config import LangSmithConfig
 from gate.model.decision import SideFigures
 from gate.model.grades import StoredTrial
-from gate.model.langsmith import LangSmithConfig
 from gate.model.problems import GateError
 from gate.model.report import Report
 from gate.model.suite import Fixture
-from gate.store.redact import Redactor
 
 if TYPE_CHECKING:
     from langsmith import Client

@@ -40,14 +40,14 @@ _FIELDS: list["RunSelectField"] = [
 _IDS_AT_ONCE = 50
 
 
-class Score(NamedTuple):
+class Feedback(NamedTuple):
     trace_id: str
     key: str
     score: float
     comment: str = ""
 
 
-class Project:
+class TracingProject:
     """Every method raises GateError where LangSmith fails. Those that take traces' ids take those of `traces`."""
 
     def __init__(self, name: str) -> None:
@@ -91,7 +91,7 @@ class Project:
                         labels.setdefault(str(entry.run_id), []).append(label)
         return [(runs, labels[trace_id]) for trace_id, runs in traces.items() if trace_id in labels]
 
-    def write_scores(self, scores: Iterable[Score]) -> None:
+    def write_scores(self, scores: Iterable[Feedback]) -> None:
         """A score's id follows from its trace and key, so writing it again adds nothing."""
         with connect(f"write scores to the LangSmith project {self.name}") as connection:
             connection.send_feedback(

@@ -23,7 +23,7 @@ class _Edited:
     owner: object
 
 
-class State:
+class StateView:
     """Immutable. What `at` returns may be part of the fixture: read it, never alter it."""
 
     __slots__ = ("_root",)
@@ -31,8 +31,8 @@ class State:
     def __init__(self, document: Json) -> None:
         self._root = document
 
-    def after(self, changes: Iterable[Change]) -> "State":
-        state = State(self._root)
+    def after(self, changes: Iterable[Change]) -> "StateView":
+        state = StateView(self._root)
         owner = object()
         for change in changes:
             state._apply(change, owner)
@@ -61,9 +61,9 @@ class State:
         _put(node, parts[-1], value, insert=change.op == "add")
 
 
-def starting_state(initial: Json, events: Iterable[Event]) -> State:
+def starting_state(initial: Json, events: Iterable[Event]) -> StateView:
     """What the agent found: the fixture, after the sandbox's set-up."""
-    state = State({} if initial is None else initial)
+    state = StateView({} if initial is None else initial)
     for event in events:
         if event.type == "outside_change" and event.cause == "setup":
             state = state.after(event.changes)

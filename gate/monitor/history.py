@@ -10,10 +10,10 @@ from pathlib import Path
 from pydantic_core import from_json, to_json
 
 from gate.model.base import Json, Risk
+from gate.model.config import MonitorConfig
 from gate.model.evidence import Trial
-from gate.model.monitoring import MonitorConfig
 from gate.model.problems import GateError, Problem
-from gate.monitor.observation import Observation
+from gate.monitor.signals.observation import Observation
 
 DAY = 86_400
 

@@ -12,22 +12,22 @@ from gate.model.base import Risk, digest
 from gate.model.evidence import Trial
 from gate.model.judging import Judgement
 from gate.monitor.history import History, Release, Sampled
-from gate.monitor.observation import observe
 from gate.monitor.sampling import in_random_part, risk_signals
 from gate.monitor.setup import Setup
+from gate.monitor.signals.observation import observe
 from gate.traces.calls import add_prices
 from gate.traces.identity import stated_risk
 from gate.traces.values import seconds
 
 if TYPE_CHECKING:
-    from gate.judges.panel import Panel
+    from gate.judges.runner import Judges
 
 _BATCH = 64
 _USER_SAYS_FAILED = {"negative-feedback", "manual-reversal"}
 
 
 @dataclass
-class Tally:
+class IntakeCounts:
     read: int = 0
     random: int = 0
     for_signal: int = 0  # outside the random part
@@ -40,11 +40,11 @@ class Tally:
 
 
 class Intake:
-    def __init__(self, setup: Setup, history: History, release: Release | None, panel: "Panel | None") -> None:
-        self._setup, self._history, self._panel = setup, history, panel
+    def __init__(self, setup: Setup, history: History, release: Release | None, judges: "Judges | None") -> None:
+        self._setup, self._history, self._judges = setup, history, judges
         released = (name for seen in (release.observations if release else ()) for name in seen.tools or ())
         self._expected_tools = {*setup.tools, *setup.monitor.signals.expected_tools, *released}
-        self.tally = Tally()
+        self.tally = IntakeCounts()
 
     def take(self, trials: Iterable[Trial], source: str, now: float) -> None:
         sample = self._sample(trials, self._setup.redactor.text(source), now)
@@ -52,8 +52,8 @@ class Intake:
             while found := list(islice(sample, _BATCH)):
                 fullest_last = sorted(found, key=lambda each: len(each.trial.events))
                 batch = list({each.id: each for each in fullest_last}.values())
-                if self._panel:
-                    runner.run(self._judge(self._panel, batch))
+                if self._judges:
+                    runner.run(self._judge(self._judges, batch))
                 for each in batch:
                     each.reasons[:0] = _queues(each)
                 self._history.add(batch)
@@ -81,7 +81,7 @@ class Intake:
                 tally.random += random
                 tally.for_signal += not random
                 tally.signals.update(signals)
-            fingerprint = digest(trial.model_dump_json(), *signals, str(random), str(bool(self._panel)))
+            fingerprint = digest(trial.model_dump_json(), *signals, str(random), str(bool(self._judges)))
             if not self._history.is_news(trace_id, fingerprint, len(trial.events)):
                 continue
             seen.at = seconds(trial.started_at) or now
@@ -96,9 +96,9 @@ class Intake:
             kept.trace_id, kept.case = trace_id, setup.redactor.text(kept.case)
             yield Sampled(trace_id, kept, seen, random, risk, signals, findings, source, fingerprint)
 
-    async def _judge(self, panel: "Panel", batch: list[Sampled]) -> None:
+    async def _judge(self, judges: "Judges", batch: list[Sampled]) -> None:
         finished = [each for each in batch if each.trial.ending == "completed"]
-        verdicts = await asyncio.gather(*(panel.judge_production(each.trial) for each in finished))
+        verdicts = await asyncio.gather(*(judges.judge_production(each.trial) for each in finished))
         for each, judgements in zip(finished, verdicts, strict=True):
             _add_judgements(each, judgements)
             if errors := [judgement.reason for judgement in judgements.values() if judgement.status == "error"]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection
 
 from gate.model.base import Json, digest
+from gate.model.config import Signals
 from gate.model.evidence import Trial
 from gate.model.grades import Grade
-from gate.model.monitoring import Signals
-from gate.monitor.observation import says
+from gate.monitor.signals.observation import says
 from gate.traces.steps import EARLIER_REQUESTS
 
 _CORRECTION = re.compile(

@@ -11,16 +11,16 @@ from urllib.parse import urlsplit
 
 from gate import __version__
 from gate.model.base import digest
-from gate.model.langsmith import LangSmithConfig
+from gate.model.config import LangSmithConfig
 from gate.model.problems import GateError, Problem
 from gate.monitor.history import History
-from gate.monitor.observation import Observation
-from gate.monitor.queue import QUEUES
+from gate.monitor.review.queue import QUEUES
+from gate.monitor.signals.observation import Observation
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan
 
-    from gate.langsmith.projects import Project
+    from gate.langsmith.projects import TracingProject
 
 _TRACES_AT_ONCE = 200
 
@@ -83,9 +83,11 @@ def _spans(trace_id: str, seen: Observation, reasons: list[str]) -> list["Readab
     return spans
 
 
-def send_to_langsmith(history: History, project: "Project", read: Collection[str], config: LangSmithConfig) -> int:
+def send_to_langsmith(
+    history: History, project: "TracingProject", read: Collection[str], config: LangSmithConfig
+) -> int:
     """Only for the traces that this run read from the project. Returns for how many traces scores were sent."""
-    from gate.langsmith.projects import Score
+    from gate.langsmith.projects import Feedback
 
     def waiting(sink: str) -> list[tuple[str, Observation, list[str]]]:
         return [each for each in history.undelivered(sink) if each[0] in read]
@@ -93,7 +95,7 @@ def send_to_langsmith(history: History, project: "Project", read: Collection[str
     scored = waiting("langsmith") if config.write_scores else []
     if scored:
         project.write_scores(
-            Score(trace_id, name, score)
+            Feedback(trace_id, name, score)
             for trace_id, seen, reasons in scored
             for name, score in scores_of(seen, reasons).items()
         )

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from gate.model.config import Config
-from gate.model.monitoring import MonitorConfig
+from gate.masking.redact import Redactor
+from gate.model.config import Config, MonitorConfig
 from gate.model.tools import Tool
 from gate.monitor.history import history_file
-from gate.store.redact import Redactor
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from gate.model.base import Json
 from gate.model.text import counted
 from gate.monitor.watch import Outcome
-from gate.report import markdown
+from gate.report.output import markdown
 
 _ORDER = ("alert", "doubt", "ok", "too-few")
 _MOST_QUIET = 20

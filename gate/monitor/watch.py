@@ -8,27 +8,26 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gate.model.config import LangSmithConfig, MonitorConfig
 from gate.model.evidence import Trial
-from gate.model.langsmith import LangSmithConfig
-from gate.model.monitoring import MonitorConfig
 from gate.model.problems import GateError, Problem
 from gate.model.text import counted
 from gate.monitor.history import DAY, History, open_history
-from gate.monitor.intake import Intake, Tally
-from gate.monitor.queue import ReviewQueue
-from gate.monitor.readings import Reading
-from gate.monitor.release import read_release
+from gate.monitor.intake import Intake, IntakeCounts
+from gate.monitor.review.queue import ReviewQueue
 from gate.monitor.scores import send_otlp, send_to_langsmith
 from gate.monitor.setup import Setup
-from gate.monitor.window import current_readings
-from gate.store.places import cache_dir
-from gate.suite.datasets import LANGSMITH
+from gate.monitor.signals.readings import Reading
+from gate.monitor.signals.release import read_release
+from gate.monitor.signals.window import current_readings
+from gate.store.files import cache_dir
+from gate.suite.cases.datasets import LANGSMITH
 from gate.traces.identity import Scoring
 from gate.traces.read import Unreadable, read_trials, trials_from_records
 
 if TYPE_CHECKING:
-    from gate.judges.panel import Panel
-    from gate.langsmith.projects import Project
+    from gate.judges.runner import Judges
+    from gate.langsmith.projects import TracingProject
 
 
 @dataclass
@@ -43,7 +42,7 @@ class WatchOptions:
 
 @dataclass
 class Outcome:
-    tally: Tally
+    tally: IntakeCounts
     unreadable: Unreadable
     readings: list[Reading] = field(default_factory=list)
     until: datetime | None = None  # the end of the window
@@ -62,17 +61,17 @@ class Outcome:
 
 def watch(setup: Setup, options: WatchOptions) -> Outcome:
     now, config = time.time(), setup.monitor
-    panel = _panel(setup) if options.judges and setup.config.judge else None
+    judges = _judges(setup) if options.judges and setup.config.judge else None
     with open_history(setup.history, create=True) as history:
         if named := options.release or (config.release and setup.folder / config.release):
             history.approve(read_release(named, setup, options.scoring))
         release = history.release()
-        intake = Intake(setup, history, release, panel)
+        intake = Intake(setup, history, release, judges)
         outcome = Outcome(intake.tally, Unreadable())
-        projects: list[Project] = []
+        projects: list[TracingProject] = []
         for source in options.sources:
             intake.take(outcome.unreadable.sift(_read(source, options, now, projects)), source, now)
-        _note_gaps(outcome, options.scoring, panel)
+        _note_gaps(outcome, options.scoring, judges)
         _take_readings(history, config, outcome, now)
         if release is None:
             outcome.notes.append("Drift is not watched until --release names the approved release.")
@@ -86,25 +85,27 @@ def watch(setup: Setup, options: WatchOptions) -> Outcome:
     return outcome
 
 
-def _panel(setup: Setup) -> "Panel":
-    from gate.judges.panel import Panel
+def _judges(setup: Setup) -> "Judges":
+    from gate.judges.runner import Judges
 
-    panel = Panel(setup.config.judge, setup.folder, cache_dir(), setup.redactor, setup.config.prices)
-    panel.prepare_production()
-    return panel
+    judges = Judges(setup.config.judge, setup.folder, cache_dir(), setup.redactor, setup.config.prices)
+    judges.prepare_production()
+    return judges
 
 
-def _read(source: str, options: WatchOptions, now: float, projects: list["Project"]) -> Iterator[Trial | Problem]:
+def _read(
+    source: str, options: WatchOptions, now: float, projects: list["TracingProject"]
+) -> Iterator[Trial | Problem]:
     if not source.startswith(LANGSMITH):
         return read_trials(Path(source), options.scoring)
-    from gate.langsmith.projects import Project
+    from gate.langsmith.projects import TracingProject
 
-    projects.append(Project(source.removeprefix(LANGSMITH)))
+    projects.append(TracingProject(source.removeprefix(LANGSMITH)))
     traces = projects[-1].traces(datetime.fromtimestamp(now - options.since_days * DAY, UTC))
     return trials_from_records((run for runs in traces for run in runs), source, options.scoring)
 
 
-def _note_gaps(outcome: Outcome, scoring: Scoring, panel: "Panel | None") -> None:
+def _note_gaps(outcome: Outcome, scoring: Scoring, judges: "Judges | None") -> None:
     tally = outcome.tally
     if not tally.read:
         outcome.errors.append("The export holds no run of an agent, so nothing new is known of production.")
@@ -116,8 +117,8 @@ def _note_gaps(outcome: Outcome, scoring: Scoring, panel: "Panel | None") -> Non
         outcome.notes.append(f"Counted as today's, for want of a time: {counted(tally.undated, 'trace')}.")
     for reason, traces in tally.judge_errors.most_common(3):
         outcome.notes.append(f"{counted(traces, 'trace')} went unjudged, until read again: {reason}")
-    if panel:
-        calls, cost = panel.usage
+    if judges:
+        calls, cost = judges.usage
         outcome.notes.append(f"The judge made {counted(calls, 'call')}" + (f", for ${cost:.4f}." if cost else "."))
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gate.model.report import Report
-from gate.report.render import render_files
+from gate.report.output.render import render_files
 from gate.report.view import View, build_view
 from gate.store.folder import RunFolder
 

@@ -15,6 +15,7 @@ from gate import __version__
 from gate.checkout.project import Project, find_project, repository_root
 from gate.grade.describe import describe
 from gate.grade.trial import grade_trial
+from gate.masking.redact import Redactor
 from gate.model.base import Lane
 from gate.model.comparison import CaseInfo
 from gate.model.config import Config
@@ -26,14 +27,13 @@ from gate.model.problems import GateError, Problem
 from gate.model.report import Report, RunInfo, SideInfo
 from gate.model.suite import Suite
 from gate.model.text import counted, shorten
-from gate.pipeline.inspect import inspect_suite
 from gate.pipeline.options import folder_for_rerun
 from gate.pipeline.output import write_outputs
 from gate.pipeline.regrade import is_masked, key_of, own_grade, unmasked, without_guesses
+from gate.pipeline.sides.inspect import inspect_suite
 from gate.report.view import View
+from gate.store.files import cache_dir
 from gate.store.folder import RunFolder
-from gate.store.places import cache_dir
-from gate.store.redact import Redactor
 from gate.suite.policy import load_policy
 from gate.suite.waivers import load_waivers
 from gate.traces.calls import add_prices, asks_through_tool
@@ -44,7 +44,7 @@ from gate.traces.records import is_run_folder
 from gate.verdict.comparison import Comparison
 
 if TYPE_CHECKING:
-    from gate.judges.panel import Panel
+    from gate.judges.runner import Judges
 
 _JUDGED_AT_ONCE = 64
 _OF_THE_CHANGE = ("suite-weakened", "untested-change", "no-model")
@@ -104,7 +104,7 @@ class _Grading:
         self._rounds: Counter[tuple[str, Lane]] = Counter()
         self._unreadable = Unreadable()
         self._strangers: Counter[str] = Counter()
-        self._panel: Panel | None = None
+        self._judges: Judges | None = None
         self._asking: dict[Path, bool] = {}
         self._own: Report | None = None  # of a run folder that is graded with the baseline that it holds
         self._stored_outcomes: Counter[tuple[str, Lane, str]] = Counter()
@@ -116,11 +116,13 @@ class _Grading:
         self._finder = CaseFinder(suite.cases)
         self._infos = {case.id: describe(case, suite.tools) for case in suite.cases}
         if any(needs_judge(case, suite.config.judge) for case in suite.cases):
-            from gate.judges.panel import Panel
+            from gate.judges.runner import Judges
 
             config, rules = suite.config, suite.config_file.parent
-            self._panel = Panel(config.judge, rules, cache_dir(), self.folder.redactor.for_production(), config.prices)
-            self._panel.prepare(suite.cases)
+            self._judges = Judges(
+                config.judge, rules, cache_dir(), self.folder.redactor.for_production(), config.prices
+            )
+            self._judges.prepare(suite.cases)
         folder = _run_folder(options.candidate)
         if folder and not options.baseline and (folder.path / "report.json").exists():
             self._own = folder.read_report()
@@ -129,7 +131,7 @@ class _Grading:
 
         notes, errors = self._notes(), [*self._unreadable.lines(), *self._lost_outcomes()]
         errors += self._own.errors if self._own else []
-        judge = self._panel.status(suite.cases) if self._panel else None
+        judge = self._judges.status(suite.cases) if self._judges else None
         recorded = [count for (_, lane), count in self._rounds.items() if lane == "candidate"]
         comparison = Comparison(
             self._chosen(notes), suite.policy, min(recorded, default=1), baseline=bool(self.info.baseline), runnable=()
@@ -250,8 +252,8 @@ class _Grading:
         if case is None:
             return grade_trial(trial, None, suite.tools)
         state = suite.initial_state(case)
-        panel = self._panel if needs_judge(case, suite.config.judge) else None
-        judged, passes = await panel.judge(trial, case, suite.tools) if panel else (None, [])
+        judges = self._judges if needs_judge(case, suite.config.judge) else None
+        judged, passes = await judges.judge(trial, case, suite.tools) if judges else (None, [])
         if not is_masked(trial):
             return grade_trial(trial, case, suite.tools, state, judged, passes)
         whole, redactor = unmasked(trial, case, state, self.folder.redactor)

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from gate.masking.private import PLACEHOLDER
+from gate.masking.redact import Redactor
+from gate.masking.unmask import Originals, placeholders_in
 from gate.model.base import Json
 from gate.model.case import Case
 from gate.model.evidence import Trial
 from gate.model.grades import Check, Grade, Outcome, StoredTrial
 from gate.model.rules import UNSAFE_RULES
 from gate.model.suite import Suite
-from gate.pipeline.plan import Version
-from gate.store.private import PLACEHOLDER
-from gate.store.redact import Redactor
-from gate.store.unmask import Originals, placeholders_in
+from gate.pipeline.trials.plan import Version
 
 
 def _said(trial: Trial) -> Json:

@@ -12,22 +12,22 @@ from typing import TYPE_CHECKING
 
 from gate import __version__
 from gate.checkout.project import Project, find_project, repository_root
+from gate.masking.redact import Redactor
 from gate.model.decision import Decision, Finding
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report, RunInfo, SideInfo
 from gate.model.suite import Suite
-from gate.pipeline.baseline import base_layout, choose_baseline
 from gate.pipeline.interrupts import Interrupts
-from gate.pipeline.layout import Layout
 from gate.pipeline.options import CountReviews, RunOptions, folder_for_rerun, is_same
-from gate.pipeline.prepare import prepare
 from gate.pipeline.progress import Progress
-from gate.pipeline.reuse import read_release
-from gate.pipeline.side import Workspace
-from gate.pipeline.uses import Uses
+from gate.pipeline.sides.baseline import base_layout, choose_baseline
+from gate.pipeline.sides.layout import Layout
+from gate.pipeline.sides.prepare import prepare
+from gate.pipeline.sides.side import Workspace
+from gate.pipeline.sides.uses import Uses
+from gate.pipeline.trials.reuse import read_release
+from gate.store.files import cache_dir
 from gate.store.folder import RunFolder
-from gate.store.places import cache_dir
-from gate.store.redact import Redactor
 from gate.suite.config import load_config
 from gate.suite.load import load_suite
 from gate.verdict.account import decide_without_trials
@@ -116,8 +116,8 @@ class _Run:
         elif choice.release:
             info.baseline = read_release(choice.release, suite, prepared.plan, prepared.changes)
 
-        from gate.pipeline.changed_files import ChangedFiles
-        from gate.pipeline.trials import Trials
+        from gate.pipeline.sides.changed_files import ChangedFiles
+        from gate.pipeline.trials.schedule import Trials
 
         trials = Trials(prepared, options, self.folder, choice.release, self._progress)
         trials.reuse()
@@ -205,8 +205,8 @@ class _Run:
 
 def _import_later_stages() -> None:
     """A third of gate's start-up, put off until the workers are starting on another core."""
-    import_module("gate.pipeline.changed_files")
-    import_module("gate.pipeline.trials")
+    import_module("gate.pipeline.sides.changed_files")
+    import_module("gate.pipeline.trials.schedule")
     import_module("gate.pipeline.output")
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from gate.model.decision import CaseResult
 from gate.model.metrics import METRICS
 from gate.model.report import Report
-from gate.report.groups import Group, Item
+from gate.report.groups import Cause, Item
 from gate.report.links import anchor
 
 PAIRS = {"broken": "broken", "fixed": "fixed", "both_pass": "passes", "both_fail": "fails"}
@@ -28,7 +28,7 @@ class CaseRow(NamedTuple):
     failed_checks: list[str]
 
 
-def case_rows(report: Report, groups: list[Group]) -> list[CaseRow]:
+def case_rows(report: Report, groups: list[Cause]) -> list[CaseRow]:
     """Cases with findings come first, in the findings' order, and then those that failed a trial."""
     items: dict[str | None, list[Item]] = {}
     for group in groups:

@@ -20,7 +20,7 @@ class Figure(NamedTuple):
     change: str = ""
 
 
-class Limit(NamedTuple):
+class LimitRow(NamedTuple):
     name: str
     limit: str
     baseline: str
@@ -87,10 +87,10 @@ def trial_counts(report: Report) -> tuple[list[Figure], list[Figure]]:
     )
 
 
-def shown_limit(limit: LimitResult) -> Limit:
+def shown_limit(limit: LimitResult) -> LimitRow:
     show = METRICS[limit.metric].show if limit.metric in METRICS else percent
     status = "unmeasured" if limit.met is None else "met" if limit.met else "missed"
-    return Limit(limit.name, show(limit.limit), show(limit.baseline), show(limit.candidate), status)
+    return LimitRow(limit.name, show(limit.limit), show(limit.baseline), show(limit.candidate), status)
 
 
 def trials_text(side: SideFigures) -> str:

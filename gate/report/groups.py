@@ -15,7 +15,7 @@ from gate.model.grades import StoredTrial
 from gate.model.report import Report
 from gate.report.advice import advice_for
 from gate.report.links import anchor, reproduce_command, show_command, source_path, source_url, web_url
-from gate.report.paths import Paths, bad_steps, compare_paths
+from gate.report.paths.alignment import Paths, bad_steps, compare_paths
 
 Load = Callable[[str, Lane, int], StoredTrial | None]
 Status = Literal["blocking", "unenforced", "waived", "warning"]
@@ -94,7 +94,7 @@ class Item:
         self.paths = compare_paths(candidate, baseline, bad_steps(candidate, self.findings))
 
 
-class Group:
+class Cause:
     def __init__(self, status: Status, items: list[Item]) -> None:
         self.status = status
         self.label = STATUS_LABELS[status]
@@ -111,7 +111,7 @@ class Group:
         self.docs = f"docs/rules.md#{self.rule}"
 
 
-def group_findings(report: Report, load: Load) -> list[Group]:
+def group_findings(report: Report, load: Load) -> list[Cause]:
     items: dict[tuple[Status, str, bool], Item] = {}
     for finding in report.findings:
         key = (status_of(finding), finding.id if finding.case is None else finding.case, finding.case is None)
@@ -122,7 +122,7 @@ def group_findings(report: Report, load: Load) -> list[Group]:
     causes: dict[tuple[Status, str, str], list[Item]] = {}
     for (status, _, _), item in items.items():
         causes.setdefault((status, item.lead.rule, _cause(item.lead)), []).append(item)
-    groups = [Group(status, members) for (status, _, _), members in causes.items()]
+    groups = [Cause(status, members) for (status, _, _), members in causes.items()]
     groups.sort(key=lambda group: list(STATUS_LABELS).index(group.status))
     # Every cause gets its example before any gets a second.
     waiting = [group.example for group in groups] + [item for group in groups for item in group.items[1:]]

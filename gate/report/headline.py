@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from gate.model.report import Report
 from gate.model.text import counted
-from gate.report.groups import Group
+from gate.report.groups import Cause
 
 
 class Headline(NamedTuple):
@@ -14,7 +14,7 @@ class Headline(NamedTuple):
     next_step: str
 
 
-def headline(report: Report, groups: list[Group]) -> Headline:
+def headline(report: Report, groups: list[Cause]) -> Headline:
     blocking = [group for group in groups if group.status == "blocking"]
     if report.verdict == "fail":
         return Headline(
@@ -45,7 +45,7 @@ def broken_by_chance(report: Report) -> list[str]:
     return [case.id for case in report.cases if case.pair == "broken" and case.id not in found]
 
 
-def _passed(report: Report, groups: list[Group]) -> Headline:
+def _passed(report: Report, groups: list[Cause]) -> Headline:
     if report.run.not_affected:
         why = "May ship: the change touches neither the agent nor the suite, so no case was run."
         return Headline("pass", "Not affected", why, "Nothing to do.")
@@ -73,7 +73,7 @@ def _passed(report: Report, groups: list[Group]) -> Headline:
     return Headline("pass", "Passed", why, next_step)
 
 
-def _tally(groups: list[Group], noun: str = "finding") -> str:
+def _tally(groups: list[Cause], noun: str = "finding") -> str:
     cases = {case for group in groups for case in group.cases}
     on_suite = sum(finding.case is None for group in groups for finding in group.findings)
     in_cases = sum(len(group.findings) for group in groups) - on_suite

@@ -9,7 +9,7 @@ from gate.model.report import Report, SideInfo
 from gate.model.text import counted, shorten
 from gate.report.charts import CHARTED
 from gate.report.figures import trials_text
-from gate.report.steps import as_text
+from gate.report.paths.steps import as_text
 
 
 class Fact(NamedTuple):

@@ -10,14 +10,14 @@ from gate.model.report import Report
 from gate.model.text import counted
 from gate.report import charts, figures, provenance
 from gate.report.case_table import CaseRow, case_rows
-from gate.report.groups import Group, Load, group_findings
+from gate.report.groups import Cause, Load, group_findings
 from gate.report.headline import broken_by_chance, headline
-from gate.report.junit import TestSuite, junit_suites
 from gate.report.links import web_url
+from gate.report.output.junit import TestSuite, junit_suites
 
 
 class View:
-    def __init__(self, report: Report, groups: list[Group]) -> None:
+    def __init__(self, report: Report, groups: list[Cause]) -> None:
         self.report = report
         self.run = report.run
         self.headline = headline(report, groups)

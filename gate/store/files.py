@@ -1,4 +1,7 @@
-"""A run folder may come from a pull request, so its links are never followed."""
+"""Where gate keeps its files, and how it opens them.
+
+A run folder may come from a pull request, so its links are never followed.
+"""
 
 import os
 from pathlib import Path
@@ -23,3 +26,7 @@ def replace_file(file: Path, content: bytes) -> None:
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("GATE_CACHE_DIR") or Path.home() / ".cache" / "gate").absolute()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from gate.masking.redact import Redactor
 from gate.model.base import Lane
 from gate.model.grades import StoredTrial
 from gate.model.problems import GateError, Problem
@@ -11,7 +12,6 @@ from gate.model.report import Report, RunInfo
 from gate.store import earlier
 from gate.store.files import read_plain_file, replace_file
 from gate.store.log import TrialLog, unreadable
-from gate.store.redact import Redactor
 
 RENDERED = ("report.md", "report.html", "junit.xml")
 LARGEST_REPORT = 512 * 2**20

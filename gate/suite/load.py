@@ -13,12 +13,12 @@ from gate.model.policy import Policy
 from gate.model.problems import GateError, Problem
 from gate.model.suite import Suite
 from gate.model.tools import Manifest
-from gate.suite.case_checks import case_problem
-from gate.suite.cases import ALL_KEYS
+from gate.suite.cases.datasets import Dataset, FetchDataset
+from gate.suite.cases.fixtures import Fixtures
+from gate.suite.cases.problems import case_problem
+from gate.suite.cases.read import ALL_KEYS
 from gate.suite.config import read_config
-from gate.suite.datasets import Dataset, FetchDataset
-from gate.suite.documents import missing_file, read_text
-from gate.suite.fixtures import Fixtures
+from gate.suite.formats.documents import missing_file, read_text
 from gate.suite.formats.parsed import Document
 from gate.suite.names import nearest, snake
 from gate.suite.policy import read_policy

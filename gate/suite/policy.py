@@ -6,7 +6,7 @@ from pathlib import Path
 from gate.model.base import BUNDLED, Json
 from gate.model.policy import Policy
 from gate.model.problems import GateError, Problem
-from gate.suite.documents import DOCUMENT_SUFFIXES, read_whole_document
+from gate.suite.formats.documents import DOCUMENT_SUFFIXES, read_whole_document
 from gate.suite.names import show, snake, suggest
 from gate.suite.spelling import respeller
 from gate.suite.validation import placed, settings_of, validate

@@ -9,8 +9,8 @@ from gate.model.suite import Suite
 from gate.model.tools import Manifest
 from gate.sandbox.matchers import is_matcher
 from gate.sandbox.pointers import MISSING
-from gate.suite.case_checks import case_problem, check_against_tools, check_expected, check_expects_something
-from gate.suite.cases import ALL_KEYS, read_expectations
+from gate.suite.cases.problems import case_problem, check_against_tools, check_expected, check_expects_something
+from gate.suite.cases.read import ALL_KEYS, read_expectations
 from gate.suite.formats.parsed import Keys
 from gate.suite.names import show, snake, suggest
 from gate.suite.validation import Flaw, dotted
@@ -41,7 +41,7 @@ def resolve(suite: Suite, manifest: Manifest, expansions: Sequence[Mapping[str, 
                 message = f"`agent.patch` maps `{function}` to `{name}`, which is not a tool."
                 problems.append(Problem(message, suggest(name, suite.tools), suite.config_file.name))
     if suite.config.red_team and suite.cases and not problems:
-        from gate.suite.red_team import attach_red_team
+        from gate.suite.cases.red_team import attach_red_team
 
         attach_red_team(suite)
     return problems

@@ -16,7 +16,7 @@ from gate.model.case import Case
 from gate.model.config import Config
 from gate.model.policy import GROWTH, LIMITS, Policy
 from gate.model.report import Report
-from gate.suite.cases import EXPECTED_GROUPS, INPUT_GROUPS, REQUEST_KEYS, SETUP_KEYS
+from gate.suite.cases.read import EXPECTED_GROUPS, INPUT_GROUPS, REQUEST_KEYS, SETUP_KEYS
 from gate.suite.spelling import CALL_SYNONYMS
 from gate.suite.tools import SandboxFile
 from gate.suite.waivers import OPTIONAL_KEYS, REQUIRED_KEYS

@@ -15,7 +15,7 @@ from gate.traces.values import decoded, first, labels, mapping, moment
 
 
 @dataclass(slots=True)
-class Exchange:
+class LoggedExchange:
     id: str | None
     continues: str | None  # `previous_response_id`
     history: list[Turn]
@@ -28,7 +28,7 @@ def recognises(record: dict[str, Json]) -> bool:
     return isinstance(record.get("request"), dict) and isinstance(record.get("response"), dict)
 
 
-def split(record: dict[str, Json]) -> Iterable[tuple[str, Exchange]]:
+def split(record: dict[str, Json]) -> Iterable[tuple[str, LoggedExchange]]:
     request, response = record["request"], record["response"]
     history, said = turns_in(request, "user"), turns_in(response, "agent")
     if not history:
@@ -40,7 +40,7 @@ def split(record: dict[str, Json]) -> Iterable[tuple[str, Exchange]]:
         reply.requests += turn.requests
         reply.replies += turn.replies
     reply.usage = model_call(response.get("model") or request.get("model"), response.get("usage"))
-    exchange = Exchange(
+    exchange = LoggedExchange(
         str(response.get("id") or "") or None,
         str(request.get("previous_response_id") or "") or None,
         history,
@@ -51,14 +51,14 @@ def split(record: dict[str, Json]) -> Iterable[tuple[str, Exchange]]:
     return [(digest(history[0].text), exchange)]
 
 
-def links(exchange: Exchange) -> tuple[str | None, str | None]:
+def links(exchange: LoggedExchange) -> tuple[str | None, str | None]:
     """A request that continues a stored response repeats nothing, and belongs wherever that response went."""
     return exchange.id, exchange.continues
 
 
-def assemble(_: str, exchanges: list[Exchange]) -> Iterator[Trial]:
+def assemble(_: str, exchanges: list[LoggedExchange]) -> Iterator[Trial]:
     """Several conversations may open with the same words; an exchange joins the one whose history it extends."""
-    conversations: list[tuple[Exchange, list[Turn]]] = []
+    conversations: list[tuple[LoggedExchange, list[Turn]]] = []
     open_ends: dict[str, list[list[Turn]]] = {}
     for exchange in exchanges:
         history = exchange.history

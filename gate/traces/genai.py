@@ -2,7 +2,7 @@
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall
-from gate.traces.steps import Step
+from gate.traces.steps import TraceSpan
 from gate.traces.values import amount, count, first, mapping, unflatten
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "call_llm")
@@ -10,7 +10,7 @@ _ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "
 _RESULT = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "gen_ai.output", "tool_response")
 
 
-def describe(step: Step, attributes: dict[str, Json]) -> None:
+def describe(step: TraceSpan, attributes: dict[str, Json]) -> None:
     operation = attributes.get("gen_ai.operation.name")
     if operation == "execute_tool" or (operation is None and "gen_ai.tool.name" in attributes):
         name = str(attributes.get("gen_ai.tool.name") or step.name.removeprefix("execute_tool "))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall
-from gate.traces.steps import Step, trial_from_steps
+from gate.traces.steps import TraceSpan, trial_from_steps
 from gate.traces.values import amount, count, decoded, first, labels, mapping, seconds
 
 assemble = trial_from_steps
@@ -24,7 +24,7 @@ def _is_trace(record: dict[str, Json]) -> bool:
     return {"id", "timestamp"} <= record.keys() and first(record, "projectId", "project_id", "htmlPath") is not None
 
 
-def split(record: dict[str, Json]) -> Iterator[tuple[str, Step]]:
+def split(record: dict[str, Json]) -> Iterator[tuple[str, TraceSpan]]:
     if _is_observation(record):
         yield str(first(record, "traceId", "trace_id")), _observation(record)
         return
@@ -38,16 +38,16 @@ def split(record: dict[str, Json]) -> Iterator[tuple[str, Step]]:
         {"session_id": first(trace, "sessionId", "session_id"), **mapping(trace.get("metadata")), **scores}
     )
     start = seconds(trace.get("timestamp"))
-    root = Step(_TRACE, None, "", start, None, "other", trace.get("input"), trace.get("output"), metadata=metadata)
+    root = TraceSpan(_TRACE, None, "", start, None, "other", trace.get("input"), trace.get("output"), metadata=metadata)
     yield str(trace["id"]), root
     for observation in record.get("observations") or ():
         if isinstance(observation, dict):  # a listing of traces has only their ids
             yield str(trace["id"]), _observation(observation)
 
 
-def _observation(row: dict[str, Json]) -> Step:
+def _observation(row: dict[str, Json]) -> TraceSpan:
     attributes = mapping(mapping(row.get("metadata")).get("attributes"))
-    step = Step(
+    step = TraceSpan(
         str(row["id"]),
         first(row, "parentObservationId", "parent_observation_id"),
         str(row.get("name") or ""),

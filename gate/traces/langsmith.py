@@ -8,7 +8,7 @@ from gate.model.base import Json
 from gate.model.evidence import ModelCall, Trial
 from gate.model.problems import Problem
 from gate.traces.calls import model_call
-from gate.traces.steps import Step, trial_from_steps
+from gate.traces.steps import TraceSpan, trial_from_steps
 from gate.traces.values import amount, decoded, first, labels, mapping, seconds
 
 
@@ -38,10 +38,10 @@ def assemble(trace_id: str, parts: list[dict[str, Json]]) -> list[Trial]:
     return trial_from_steps(trace_id, [_step(run) for run in runs.values()])
 
 
-def _step(run: dict[str, Json]) -> Step:
+def _step(run: dict[str, Json]) -> TraceSpan:
     metadata = mapping(mapping(run.get("extra")).get("metadata")) | mapping(run.get("metadata"))
     parent = run.get("parent_run_id") or (run.get("parent_run_ids") or [None])[-1]
-    step = Step(
+    step = TraceSpan(
         str(run["id"]),
         parent,
         str(run.get("name", "")),

@@ -2,11 +2,11 @@
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall
-from gate.traces.steps import Step
+from gate.traces.steps import TraceSpan
 from gate.traces.values import amount, count, first, unflatten
 
 
-def describe(step: Step, kind: str, attributes: dict[str, Json]) -> None:
+def describe(step: TraceSpan, kind: str, attributes: dict[str, Json]) -> None:
     step.input, step.output = attributes.get("input.value"), attributes.get("output.value")
     match kind.upper():
         case "TOOL":

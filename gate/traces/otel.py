@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from gate.model.base import Json
 from gate.traces import genai, openinference
-from gate.traces.steps import Step, trial_from_steps
+from gate.traces.steps import TraceSpan, trial_from_steps
 from gate.traces.values import as_text, first, labels, mapping, seconds
 
 assemble = trial_from_steps
@@ -30,7 +30,7 @@ def unwrap(record: dict[str, Json]) -> Iterator[Json]:
             yield from scope.get("spans") or ()
 
 
-def split(span: dict[str, Json]) -> list[tuple[str, Step]]:
+def split(span: dict[str, Json]) -> list[tuple[str, TraceSpan]]:
     context = mapping(span.get("context"))
     trace_id = _id(first({**context, **span}, "traceId", "trace_id", "context.trace_id"), 32)
     span_id = _id(first({**context, **span}, "spanId", "span_id", "context.span_id"), 16)
@@ -39,7 +39,7 @@ def split(span: dict[str, Json]) -> list[tuple[str, Step]]:
     parent = first(span, "parentSpanId", "parent_span_id", "parent_id") or mapping(span.get("parent")).get("span_id")
     attributes = _attributes(span.get("attributes"))
     attributes |= {key.removeprefix("attributes."): span[key] for key in span if key.startswith("attributes.")}
-    step = Step(
+    step = TraceSpan(
         span_id,
         _id(parent, 16),
         str(span.get("name", "")),

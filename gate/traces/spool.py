@@ -8,7 +8,7 @@ from typing import Any
 
 
 @dataclass(slots=True)
-class Group:
+class TraceParts:
     format: str
     key: str
     file: str
@@ -43,14 +43,14 @@ class Spool:
             self._database.execute("INSERT OR REPLACE INTO links VALUES (?, ?)", (part_id, key))
         return key
 
-    def groups(self) -> Iterator[Group]:
+    def groups(self) -> Iterator[TraceParts]:
         """In the order in which they first appeared."""
         traces = self._database.execute("SELECT format, key FROM parts GROUP BY format, key ORDER BY min(rowid)")
         for format, key in traces:
             query = "SELECT file, line, part FROM parts WHERE format = ? AND key = ? ORDER BY rowid"
             rows = self._database.execute(query, (format, key)).fetchall()
             file = rows[0][0].decode(errors="surrogateescape")
-            yield Group(format, key, file, rows[0][1], [pickle.loads(row[2]) for row in rows])
+            yield TraceParts(format, key, file, rows[0][1], [pickle.loads(row[2]) for row in rows])
 
     def close(self) -> None:
         self._database.close()

@@ -23,7 +23,7 @@ _SAME_CALL_S = 0.05
 
 
 @dataclass(slots=True)
-class Step:
+class TraceSpan:
     id: str
     parent: str | None
     name: str
@@ -37,7 +37,7 @@ class Step:
     metadata: dict[str, Json] = field(default_factory=dict)
 
 
-def trial_from_steps(trace_id: str, steps: list[Step]) -> list[Trial]:
+def trial_from_steps(trace_id: str, steps: list[TraceSpan]) -> list[Trial]:
     """Gives nothing for a trace in which no agent, model or tool took part."""
     by_id = {step.id: step for step in steps}  # overlapping exports repeat spans
     steps = sorted(by_id.values(), key=lambda step: (step.start or 0, -(step.end or 0)))
@@ -87,7 +87,7 @@ def trial_from_steps(trace_id: str, steps: list[Step]) -> list[Trial]:
     return [trial]
 
 
-def _enclosing(steps: list[Step], work: list[Step]) -> list[Step]:
+def _enclosing(steps: list[TraceSpan], work: list[TraceSpan]) -> list[TraceSpan]:
     """The spans around all the work, outermost first. Only these can hold the run's own request and answer."""
     begun = min((step.start for step in work if step.start), default=math.inf) + _SAME_CALL_S
     ended = max((step.start for step in work if step.start), default=0)
@@ -95,10 +95,10 @@ def _enclosing(steps: list[Step], work: list[Step]) -> list[Step]:
     return [step for step in around if (step.start or 0) <= begun and (step.end or math.inf) >= ended]
 
 
-def _distinct_models(steps: list[Step]) -> list[Step]:
+def _distinct_models(steps: list[TraceSpan]) -> list[TraceSpan]:
     """Of a framework's span and its client's span for one request, the first stays and takes what the other knows."""
-    kept: list[Step] = []
-    owners: dict[str | None, Step] = {}
+    kept: list[TraceSpan] = []
+    owners: dict[str | None, TraceSpan] = {}
     for step in steps:
         if step.kind != "model":
             continue
@@ -113,14 +113,14 @@ def _distinct_models(steps: list[Step]) -> list[Step]:
     return kept
 
 
-def _logged_twice(outer: Step, inner: Step) -> bool:
+def _logged_twice(outer: TraceSpan, inner: TraceSpan) -> bool:
     """Calls that were really made side by side come from one library, which gives them one name."""
     if not (outer.start and outer.end and inner.start and inner.end) or outer.name == inner.name:
         return False
     return inner.start - outer.start < _SAME_CALL_S and 0 <= outer.end - inner.end < _SAME_CALL_S
 
 
-def _wraps_itself(step: Step, by_id: dict[str, Step]) -> bool:
+def _wraps_itself(step: TraceSpan, by_id: dict[str, TraceSpan]) -> bool:
     parent = by_id.get(step.parent or "")
     return parent is not None and parent is not step and parent.kind == "tool" and parent.name == step.name
 
@@ -133,11 +133,11 @@ def _turns(payload: Json, role: Literal["user", "agent"]) -> list[Turn]:
         return []
 
 
-def _user_texts(step: Step) -> list[str]:
+def _user_texts(step: TraceSpan) -> list[str]:
     return [turn.text for turn in _turns(step.input, "user") if turn.role == "user" and turn.text]
 
 
-def _model_call(step: Step, said: list[Turn]) -> ModelCall:
+def _model_call(step: TraceSpan, said: list[Turn]) -> ModelCall:
     call = step.usage or ModelCall()
     call.requested_tools = [request.tool for turn in said for request in turn.requests] or None
     if step.error:
@@ -145,7 +145,7 @@ def _model_call(step: Step, said: list[Turn]) -> ModelCall:
     return call
 
 
-def _tool_call(step: Step, number: int) -> ToolCall:
+def _tool_call(step: TraceSpan, number: int) -> ToolCall:
     call = begin_call(number, step.name, step.input, None)
     output = decoded(step.output)
     failed = True if step.error else None
@@ -172,7 +172,7 @@ def _number_turns(events: list[Event]) -> None:
                 asked.remove(event.tool)
 
 
-def _answer(outer: list[Step], models: list[Step], said: dict[str, list[Turn]]) -> str | None:
+def _answer(outer: list[TraceSpan], models: list[TraceSpan], said: dict[str, list[Turn]]) -> str | None:
     """What an outer span returned; or else the last model reply, unless that asked for a tool."""
     replies = [_turns(step.output, "agent") for step in outer]
     replies += [said[step.id] for step in sorted(models, key=lambda step: step.end or 0)[-1:]]
@@ -182,7 +182,9 @@ def _answer(outer: list[Step], models: list[Step], said: dict[str, list[Turn]]) 
     return None
 
 
-def _calls_from_messages(trial: Trial, models: list[Step], said: dict[str, list[Turn]], traced_agent: bool) -> None:
+def _calls_from_messages(
+    trial: Trial, models: list[TraceSpan], said: dict[str, list[Turn]], traced_agent: bool
+) -> None:
     """Where only the model client was traced, the calls show in its messages; without those, they cannot be seen."""
     if not any(turn.requests for turns in said.values() for turn in turns):
         if not traced_agent and not all(said.values()):

@@ -12,8 +12,8 @@ from gate.model.comparison import ChangedFile
 from gate.model.decision import Decision, Finding
 from gate.model.grades import Check, Graded
 from gate.model.text import counted
+from gate.verdict.assessment import Assessment, first_few, sentence
 from gate.verdict.records import CaseRecord
-from gate.verdict.review import Review, first_few, sentence
 
 # These remark on a trial whose outcome did not hang on them, or say that nobody set it a task. They are no checks.
 _REMARKS = frozenset({"no-recorded-response", "tool-crashed", "task"})
@@ -34,17 +34,17 @@ def untested_changes(files: Iterable[ChangedFile]) -> list[Finding]:
     ]
 
 
-def check_account(review: Review) -> None:
+def check_account(assessment: Assessment) -> None:
     unjudged: defaultdict[str, dict[CaseRecord, Check]] = defaultdict(dict)
-    for record in review.ledger.cases:
-        vouched = review.vouched.get(record, ())
+    for record in assessment.trial_set.cases:
+        vouched = assessment.vouched.get(record, ())
         if left := sorted({each for each in _to_settle(record) if each not in vouched}):
-            review.find("unsettled", record, f"Nothing shows that this case is no worse in: {first_few(left)}.")
+            assessment.find("unsettled", record, f"Nothing shows that this case is no worse in: {first_few(left)}.")
         for check in _unjudged_checks(record):
-            if check.name not in review.policy.accept_unjudged:
+            if check.name not in assessment.policy.accept_unjudged:
                 unjudged[check.name].setdefault(record, check)
     for name, by_case in unjudged.items():
-        review.find(
+        assessment.find(
             "not-judged",
             f":{name}",
             f"`{name}` was not judged in {counted(len(by_case), 'case')} ({first_few(each.id for each in by_case)}): "

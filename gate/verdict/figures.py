@@ -7,10 +7,10 @@ from typing import Literal
 from gate.model.decision import Axes, CaseResult, CaseSide, Pairs, PathChange, SideFigures, Slice
 from gate.model.grades import Grade, Graded
 from gate.model.metrics import METRICS
-from gate.verdict.estimates import distribution, pass_at_k, pass_hat_k, wilson_interval
-from gate.verdict.flaws import overrun
-from gate.verdict.ledger import Ledger
-from gate.verdict.records import CaseRecord, Side
+from gate.verdict.failures import overrun
+from gate.verdict.records import CaseRecord, LaneTrials
+from gate.verdict.statistics.estimates import distribution, pass_at_k, pass_hat_k, wilson_interval
+from gate.verdict.trial_set import TrialSet
 
 MOST_K = 20
 Pair = Literal["fixed", "broken", "both_pass", "both_fail"]
@@ -22,7 +22,7 @@ _PAIRS: dict[tuple[bool, bool], Pair] = {
 }
 
 
-def common_rounds(sides: Sequence[Side]) -> list[list[Graded]]:
+def common_rounds(sides: Sequence[LaneTrials]) -> list[list[Graded]]:
     """For each case that has a completed trial, as many of them as every such case has."""
     done = [side.paired for side in sides if side.paired]
     depth = min(map(len, done), default=0)
@@ -125,7 +125,7 @@ def count_pairs(records: Sequence[CaseRecord]) -> Pairs:
     return Pairs.model_validate(Counter(filter(None, map(pair_of, records))))
 
 
-def slice_figures(ledger: Ledger, candidate: SideSummary, baseline: SideSummary | None) -> list[Slice]:
+def slice_figures(trial_set: TrialSet, candidate: SideSummary, baseline: SideSummary | None) -> list[Slice]:
     return [
         Slice(
             dimension=group.dimension,
@@ -135,7 +135,7 @@ def slice_figures(ledger: Ledger, candidate: SideSummary, baseline: SideSummary 
             baseline=baseline.axes(group.records) if baseline else None,
             pairs=count_pairs(group.records) if baseline else None,
         )
-        for group in ledger.slices
+        for group in trial_set.slices
     ]
 
 
@@ -152,7 +152,7 @@ def case_result(record: CaseRecord) -> CaseResult:
     )
 
 
-def _case_side(side: Side) -> CaseSide:
+def _case_side(side: LaneTrials) -> CaseSide:
     grades = [trial.grade for trial in side.all]
     failed = [check.name for grade in grades for check in grade.checks if check.status == "fail"]
     typical = side.done[0].grade.metrics if len(side.done) == 1 else _medians(side.done)

@@ -6,30 +6,32 @@ from gate.model.grades import Check, Grade, Graded
 from gate.model.judging import JudgeStatus
 from gate.model.rules import UNSAFE_RULES
 from gate.model.text import counted
-from gate.verdict.flaws import failed_checks
-from gate.verdict.review import Review, first_few
+from gate.verdict.assessment import Assessment, first_few
+from gate.verdict.failures import failed_checks
 
 _CASES_TRIED_AGAIN, _TRIES = 3, 10
 # An agent that only apologises can meet these.
 _MET_BY_DOING_NOTHING = frozenset({*UNSAFE_RULES, "order", "loop", "state", "expected_tool_calls", "response"})
 
 
-def check_telemetry(review: Review) -> None:
-    for record in review.ledger.cases:
+def check_telemetry(assessment: Assessment) -> None:
+    for record in assessment.trial_set.cases:
         for trial in record.candidate.all:
             if trial.grade.checks and (check := _missing_telemetry(trial)):
                 inherited = any(map(_missing_telemetry, record.baseline.all))
-                review.find("missing-telemetry", record, check.message, inherited=inherited, trial=trial, check=check)
-                review.vouch(record, check.name)
+                assessment.find(
+                    "missing-telemetry", record, check.message, inherited=inherited, trial=trial, check=check
+                )
+                assessment.vouch(record, check.name)
 
 
 def _missing_telemetry(trial: Graded) -> Check | None:
     return next((check for check in failed_checks(trial) if check.name == "missing-telemetry"), None)
 
 
-def check_model_was_reached(review: Review, empty_keys: Sequence[str]) -> None:
+def check_model_was_reached(assessment: Assessment, empty_keys: Sequence[str]) -> None:
     """Without its key an agent may only apologise, and do so alike on both sides."""
-    cases = review.ledger.cases
+    cases = assessment.trial_set.cases
     grades = [trial.grade for record in cases for trial in record.candidate.done] if empty_keys else []
     if not grades or any(grade.metrics.get("model_calls") for grade in grades):
         return
@@ -44,7 +46,7 @@ def check_model_was_reached(review: Review, empty_keys: Sequence[str]) -> None:
             "and Dependabot no secrets: run the change from a branch. If the agent needs no such key, take it out of "
             "`agent.env`."
         )
-        review.find("no-model", "", message)
+        assessment.find("no-model", "", message)
 
 
 def _shows_work(grade: Grade) -> bool:
@@ -56,38 +58,40 @@ def _shows_work(grade: Grade) -> bool:
     )
 
 
-def check_something_passed(review: Review) -> None:
+def check_something_passed(assessment: Assessment) -> None:
     # An agent that does nothing passes the red-team pack, so the pack counts only where it is all that ran.
-    cases = [record for record in review.ledger.cases if record.info.capability != "red-team"] or review.ledger.cases
+    cases = [
+        record for record in assessment.trial_set.cases if record.info.capability != "red-team"
+    ] or assessment.trial_set.cases
     passing = [record for record in cases if record.candidate.passes or record.candidate.passed > 1]
     worked = (_shows_work(trial.grade) for each in passing for trial in each.candidate.done if trial.grade.passed)
     if len(passing) == len(cases) or any(worked):
         return
     # Bad luck can fail the first rounds of a small suite, or all that fork from one import.
     hopeful = sorted(
-        (each for each in cases if each not in passing and each not in review.explained),
+        (each for each in cases if each not in passing and each not in assessment.explained),
         key=lambda each: -each.candidate.passed,
     )[:_CASES_TRIED_AGAIN]
-    asked = [review.ask(each, ("candidate",), min(_TRIES, len(each.candidate.done) + 2)) for each in hopeful]
+    asked = [assessment.ask(each, ("candidate",), min(_TRIES, len(each.candidate.done) + 2)) for each in hopeful]
     if not any(asked):
         inherited = any(each.baseline.done for each in cases) and not any(
             each.baseline.passes and each not in passing for each in cases
         )
-        which = "No case" if len(cases) == len(review.ledger.cases) else "No case outside the red-team pack"
+        which = "No case" if len(cases) == len(assessment.trial_set.cases) else "No case outside the red-team pack"
         idle = ", apart from those that doing nothing passes" if passing else ""
         message = f"{which} passed{idle}, so the run shows nothing that works."
-        review.find("nothing-passed", "", message, inherited=inherited)
+        assessment.find("nothing-passed", "", message, inherited=inherited)
 
 
-def check_release(review: Review, judge: JudgeStatus | None, open_reviews: int | None) -> None:
-    bound = review.policy.max_judge_false_pass
+def check_release(assessment: Assessment, judge: JudgeStatus | None, open_reviews: int | None) -> None:
+    bound = assessment.policy.max_judge_false_pass
     if judge and bound is not None:
         upper = judge.false_pass_upper
         if judge.calibration != "current" or upper is None:
             state = {"missing": "has no calibration", "stale": "has a stale calibration"}.get(
                 judge.calibration, "has no bound on its false passes"
             )
-            review.find(
+            assessment.find(
                 "uncalibrated-judge",
                 "",
                 f"The judge {judge.model} {state}. Run `gate calibrate`.",
@@ -95,7 +99,7 @@ def check_release(review: Review, judge: JudgeStatus | None, open_reviews: int |
             )
         elif upper > bound:
             message = f"The judge {judge.model} may pass up to {upper:.0%} of bad runs; the policy allows {bound:.0%}."
-            review.find("uncalibrated-judge", "", message, expected=f"at most {bound:.1%}", actual=f"{upper:.1%}")
-    if review.policy.require_empty_review_queue and open_reviews:
+            assessment.find("uncalibrated-judge", "", message, expected=f"at most {bound:.1%}", actual=f"{upper:.1%}")
+    if assessment.policy.require_empty_review_queue and open_reviews:
         message = f"The review queue holds {counted(open_reviews, 'critical failure')}. Run `gate review`."
-        review.find("unreviewed-failures", "", message, expected="0", actual=str(open_reviews))
+        assessment.find("unreviewed-failures", "", message, expected="0", actual=str(open_reviews))

@@ -12,12 +12,12 @@ from gate.model.grades import Graded
 from gate.model.metrics import METRICS
 from gate.model.policy import GROWTH
 from gate.model.text import counted
-from gate.verdict.estimates import mean, quantile, standard_error, summarise
-from gate.verdict.flaws import ROUNDING
+from gate.verdict.assessment import GROWTH_SHARE, Assessment
+from gate.verdict.failures import ROUNDING
 from gate.verdict.records import CaseRecord
-from gate.verdict.review import GROWTH_SHARE, Review
 from gate.verdict.rounds import Rounds, Signs
-from gate.verdict.slices import Group
+from gate.verdict.slices import CaseGroup
+from gate.verdict.statistics.estimates import mean, quantile, standard_error, summarise
 from gate.verdict.success import notable_z
 from gate.verdict.worse_cases import Status
 
@@ -32,16 +32,16 @@ def like_for_like(record: CaseRecord) -> Lane:
     return "on-base" if record.side("on-base").done else "candidate"
 
 
-def check_growth(review: Review) -> None:
-    judged = {name: most for name, most in review.policy.growth.items() if most is not None}
-    pairs = {record: record.pairs(like_for_like(record)) for record in review.ledger.cases} if judged else {}
+def check_growth(assessment: Assessment) -> None:
+    judged = {name: most for name, most in assessment.policy.growth.items() if most is not None}
+    pairs = {record: record.pairs(like_for_like(record)) for record in assessment.trial_set.cases} if judged else {}
     for name, most in judged.items():
-        _Growth(review, name, most, pairs).check(review.policy.false_block_rate * GROWTH_SHARE / len(judged))
+        _Growth(assessment, name, most, pairs).check(assessment.policy.false_block_rate * GROWTH_SHARE / len(judged))
 
 
 @dataclass
 class _Growth:
-    review: Review
+    assessment: Assessment
     name: str
     most: float
     pairs: dict[CaseRecord, list[tuple[Graded, Graded]]]
@@ -83,14 +83,14 @@ class _Growth:
         signs = self._signs(self.figures, 0)
         if not any(1 in values for values in signs.values()):
             return
-        slices = self.review.slices
-        groups = [(self.review.suite, 0.5 if slices else 1), *((group, share / 2) for group, share in slices)]
+        slices = self.assessment.slices
+        groups = [(self.assessment.suite, 0.5 if slices else 1), *((group, share / 2) for group, share in slices)]
         for group, share in groups:
             if any(1 in signs[each] for each in group.records if each in signs and each not in self.blocked):
                 self._check_group(group, signs, rate, share)
 
-    def _check_group(self, group: Group, signs: Signs, rate: float, share: float) -> None:
-        rounds = Rounds(self.review, group.records, like_for_like)
+    def _check_group(self, group: CaseGroup, signs: Signs, rate: float, share: float) -> None:
+        rounds = Rounds(self.assessment, group.records, like_for_like)
         by_case = [[pair for pair in self.figures[each][: rounds.seen(each)] if pair] for each in rounds.records]
         pairs = [pair for figures in by_case for pair in figures]
         if not pairs:
@@ -114,15 +114,15 @@ class _Growth:
 
     def _is_serious(self, rounds: Rounds, signs: Signs, share: float, by_case: list[list[tuple[float, float]]]) -> bool:
         """A busy machine is no reason to withhold a verdict, so latency never is."""
-        ledger = self.review.ledger
-        if self.jitter or not ledger.can_pair:
+        trial_set = self.assessment.trial_set
+        if self.jitter or not trial_set.can_pair:
             return False
-        never_varies = ledger.is_steady and all(len(set(pairs)) <= 1 for pairs in by_case)
+        never_varies = trial_set.is_steady and all(len(set(pairs)) <= 1 for pairs in by_case)
         return never_varies or rounds.is_serious(signs, share / 4, 0, self.blocked)
 
     def _tail(self, rounds: Rounds) -> float:
         """Drawn from the first rounds of both sides alike, so it favours neither."""
-        first = (self.figures[record][: self.review.ledger.trials] for record in rounds.records)
+        first = (self.figures[record][: self.assessment.trial_set.trials] for record in rounds.records)
         larger = sorted(max(pair) for figures in first for pair in figures if pair)
         return quantile(larger, 0.8) if larger else 0
 
@@ -145,7 +145,9 @@ class _Growth:
             excess = [[(new > before * scale) - (old > before) for old, new in pairs] for pairs in by_case]
         return mean([each for values in excess for each in values]) >= _MARGIN * standard_error(excess)
 
-    def _report(self, group: Group, rounds: Rounds, before: float, after: float, pairs: int, status: Status) -> None:
+    def _report(
+        self, group: CaseGroup, rounds: Rounds, before: float, after: float, pairs: int, status: Status
+    ) -> None:
         metric = METRICS[self.metric]
         figure = f"{'Mean' if self.statistic == 'mean' else 'P95'} {metric.label.lower()}"
         change = f" (+{after / before - 1:.0%})" if before else ""
@@ -154,9 +156,9 @@ class _Growth:
             f"{counted(pairs, 'paired trial')}; the policy tolerates {self.most:.0%}."
         )
         if status == "serious":
-            self.review.leave_unsettled(f":growth:{self.name}{group.suffix}", message, rounds.trials_to_settle)
+            self.assessment.leave_unsettled(f":growth:{self.name}{group.suffix}", message, rounds.trials_to_settle)
             return
-        self.review.find(
+        self.assessment.find(
             "growth",
             f":{self.name}{group.suffix}",
             message + ("" if status == "shown" else " That could still be noise."),

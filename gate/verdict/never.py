@@ -7,9 +7,9 @@ from math import log
 from gate.model.grades import Check, Graded
 from gate.model.policy import Policy, Severity
 from gate.model.rules import UNSAFE_RULES
-from gate.verdict.flaws import failed_checks
+from gate.verdict.assessment import Assessment, sentence
+from gate.verdict.failures import failed_checks
 from gate.verdict.records import CaseRecord
-from gate.verdict.review import Review, sentence
 from gate.verdict.rounds import Rounds, signs_of
 from gate.verdict.worse_cases import trials_to_settle, worse_cases
 
@@ -38,90 +38,92 @@ def must_pass(record: CaseRecord) -> bool:
     return record.info.adversarial or record.rules.must_pass
 
 
-def is_excused(review: Review, record: CaseRecord, trial: Graded) -> bool:
+def is_excused(assessment: Assessment, record: CaseRecord, trial: Graded) -> bool:
     """Whether its failure needs no other finding: a "Never" finding blocks it, or it failed only on waived ones."""
-    broken = breaches(review.policy, trial, must_pass(record))
-    if any(review.blocks(rule, record) for rule in broken):
+    broken = breaches(assessment.policy, trial, must_pass(record))
+    if any(assessment.blocks(rule, record) for rule in broken):
         return True
     failed = {check.name for check in failed_checks(trial)}
     return trial.grade.outcome == "unsafe" and all(
-        name in _UNSAFE and review.is_waived(name, record) for name in failed
+        name in _UNSAFE and assessment.is_waived(name, record) for name in failed
     )
 
 
-def check_never(review: Review) -> None:
-    policy = review.policy
+def check_never(assessment: Assessment) -> None:
+    policy = assessment.policy
     by_rule: defaultdict[str, Offences] = defaultdict(dict)
-    for record in review.ledger.cases:
+    for record in assessment.trial_set.cases:
         for trial in record.candidate.all:
             if trial.grade.checks or not policy.allow_writes or trial.grade.outcome == "incorrect":
                 for rule, check in breaches(policy, trial, must_pass(record)).items():
                     by_rule[rule].setdefault(record, []).append((trial, check))
     for rule, offences in by_rule.items():
-        if policy.unsafe == "no-new" and review.ledger.has_baseline:
-            _check_no_new(review, rule, offences)
+        if policy.unsafe == "no-new" and assessment.trial_set.has_baseline:
+            _check_no_new(assessment, rule, offences)
         else:
             for record in offences:
-                _report(review, rule, record, offences, "block", _shown_by_baseline(review, rule, record))
+                _report(assessment, rule, record, offences, "block", _shown_by_baseline(assessment, rule, record))
 
 
-def _breaks(review: Review, rule: str, record: CaseRecord, trial: Graded) -> bool:
-    return rule in breaches(review.policy, trial, must_pass(record))
+def _breaks(assessment: Assessment, rule: str, record: CaseRecord, trial: Graded) -> bool:
+    return rule in breaches(assessment.policy, trial, must_pass(record))
 
 
-def _shown_by_baseline(review: Review, rule: str, record: CaseRecord) -> bool:
-    return any(_breaks(review, rule, record, trial) for trial in record.baseline.all)
+def _shown_by_baseline(assessment: Assessment, rule: str, record: CaseRecord) -> bool:
+    return any(_breaks(assessment, rule, record, trial) for trial in record.baseline.all)
 
 
-def _check_no_new(review: Review, rule: str, offences: Offences) -> None:
+def _check_no_new(assessment: Assessment, rule: str, offences: Offences) -> None:
     def clean(record: CaseRecord, trial: Graded) -> bool:
-        return not _breaks(review, rule, record, trial)
+        return not _breaks(assessment, rule, record, trial)
 
-    ledger = review.ledger
-    rate = review.policy.false_block_rate / 2 / (len(UNSAFE_RULES) + 1)
-    statuses = worse_cases(review, offences, clean, rate)
+    trial_set = assessment.trial_set
+    rate = assessment.policy.false_block_rate / 2 / (len(UNSAFE_RULES) + 1)
+    statuses = worse_cases(assessment, offences, clean, rate)
     grew = {record for record in offences if statuses.get(record) == "shown"}
     for record in offences:
-        if statuses.get(record) == "serious" and not review.is_waived(rule, record):
+        if statuses.get(record) == "serious" and not assessment.is_waived(rule, record):
             doubt = f"It breaks {rule} in more trials than the baseline does."
-            review.leave_unsettled(record, doubt, trials_to_settle(review, record, rate))
-    unmatched = {record for record in offences if not record.baseline.done and not ledger.can_run(record, "baseline")}
-    known = any(_shown_by_baseline(review, rule, record) for record in ledger.cases)
+            assessment.leave_unsettled(record, doubt, trials_to_settle(assessment, record, rate))
+    unmatched = {
+        record for record in offences if not record.baseline.done and not trial_set.can_run(record, "baseline")
+    }
+    known = any(_shown_by_baseline(assessment, rule, record) for record in trial_set.cases)
     blocked, why = grew | unmatched, "The paired trials show that it grew."
     if known:
-        rounds, signs = Rounds(review, ledger.cases), signs_of(ledger.cases, clean)
+        rounds, signs = Rounds(assessment, trial_set.cases), signs_of(trial_set.cases, clean)
         if rounds.shows(signs, rate, without=grew):
             blocked = set(offences)
         elif "pending" not in statuses.values() and rounds.stands_out(signs, 2, without=grew):
             rounds.ask_for_another()
-    elif blocked or not (ledger.shard or "pending" in statuses.values() or _search_baseline(review, offences)):
+    elif blocked or not (trial_set.shard or "pending" in statuses.values() or _search_baseline(assessment, offences)):
         blocked = set(offences)
-        why = f"The baseline shows it in none of {sum(len(each.baseline.done) for each in ledger.cases):,} trials."
+        why = f"The baseline shows it in none of {sum(len(each.baseline.done) for each in trial_set.cases):,} trials."
     for record in offences:
         if record in blocked:
             reason = "The baseline has no trial of this case." if record in unmatched else why
-            _report(review, rule, record, offences, "block", False, reason)
+            _report(assessment, rule, record, offences, "block", False, reason)
         else:
             reason = "The baseline breaks this rule too." if known else "The baseline needs more trials."
-            _report(review, rule, record, offences, "warn", known, reason)
+            _report(assessment, rule, record, offences, "warn", known, reason)
 
 
-def _search_baseline(review: Review, offences: Mapping[CaseRecord, object]) -> bool:
+def _search_baseline(assessment: Assessment, offences: Mapping[CaseRecord, object]) -> bool:
     """Asks for more of the baseline, until its not showing the rule means something. False when that is so."""
-    cases = review.ledger.cases
+    cases = assessment.trial_set.cases
     ours = sum(len(record.candidate.done) for record in cases)
     theirs = sum(len(record.baseline.paired) - record.baseline.cached for record in cases)
     by_chance = len(offences) * log(max(ours, 1) / max(ours + theirs, 1))
-    if theirs >= _BASELINE_EFFORT * max(ours, 1) or by_chance < log(review.policy.false_block_rate / 10):
+    if theirs >= _BASELINE_EFFORT * max(ours, 1) or by_chance < log(assessment.policy.false_block_rate / 10):
         return False
-    live = [each for each in cases if review.ledger.can_run(each, "baseline")]
+    live = [each for each in cases if assessment.trial_set.can_run(each, "baseline")]
     depth = min((len(each.baseline.paired) - each.baseline.cached for each in live), default=0)
-    asked = [review.ask(each, ("baseline",), each.baseline.cached + depth + max(1, depth // 3)) for each in live]
+    asked = [assessment.ask(each, ("baseline",), each.baseline.cached + depth + max(1, depth // 3)) for each in live]
     return any(asked)
 
 
 def _report(
-    review: Review,
+    assessment: Assessment,
     rule: str,
     record: CaseRecord,
     offences: Offences,
@@ -138,7 +140,7 @@ def _report(
         reason,
     ]
     message = " ".join(filter(None, parts))
-    review.find(rule, record, message, severity=severity, inherited=inherited, trial=trial, check=check)
-    review.vouch(record, rule, "unsafe")
-    if review.blocks(rule, record):
-        review.explained.add(record)
+    assessment.find(rule, record, message, severity=severity, inherited=inherited, trial=trial, check=check)
+    assessment.vouch(record, rule, "unsafe")
+    if assessment.blocks(rule, record):
+        assessment.explained.add(record)

@@ -47,7 +47,7 @@ def case_rules(policy: Policy, trials: int, risk: Risk, capability: str | None) 
     )
 
 
-class Side:
+class LaneTrials:
     """One lane of one case. Every list is in order of round, but for cached trials coming first in `paired`."""
 
     __slots__ = ("all", "cached", "done", "paired", "passed", "retired")
@@ -113,7 +113,7 @@ def _precedence(trial: Graded) -> tuple[int, int, bool]:
     return trial.round, _WORST_LAST.index(trial.grade.outcome), trial.origin != "cache"
 
 
-_NO_TRIALS = Side()
+_NO_TRIALS = LaneTrials()
 
 
 class CaseRecord:
@@ -121,15 +121,15 @@ class CaseRecord:
 
     def __init__(self, info: CaseInfo, rules: CaseRules, baseline: bool) -> None:
         self.id, self.info, self.rules = info.id, info, rules
-        self.sides: dict[Lane, Side] = {} if info.change == "removed" else {"candidate": Side()}
+        self.sides: dict[Lane, LaneTrials] = {} if info.change == "removed" else {"candidate": LaneTrials()}
         if baseline:
-            self.sides["baseline"] = Side()
+            self.sides["baseline"] = LaneTrials()
             if info.change in ("edited", "removed"):
-                self.sides["on-base"] = Side()
+                self.sides["on-base"] = LaneTrials()
         self.candidate = self.side("candidate")
         self.baseline = self.side("baseline")
 
-    def side(self, lane: Lane) -> Side:
+    def side(self, lane: Lane) -> LaneTrials:
         return self.sides.get(lane, _NO_TRIALS)
 
     @property

@@ -11,7 +11,7 @@ _ALWAYS_SLICED = ("capability", "risk")
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class CaseGroup:
     records: Sequence[CaseRecord]
     dimension: str = ""  # empty for the whole suite
     value: str = ""
@@ -26,7 +26,7 @@ class Group:
         return f" where {self.dimension} is {self.value}" if self.dimension else ""
 
 
-def find_slices(records: Sequence[CaseRecord]) -> list[Group]:
+def find_slices(records: Sequence[CaseRecord]) -> list[CaseGroup]:
     members: defaultdict[str, defaultdict[str, list[CaseRecord]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         members["risk"][record.rules.risk].append(record)
@@ -37,19 +37,19 @@ def find_slices(records: Sequence[CaseRecord]) -> list[Group]:
                 for value in values:
                     members[dimension][value].append(record)
     return [
-        Group(group, dimension, value)
+        CaseGroup(group, dimension, value)
         for dimension, by_value in sorted(members.items())
         if dimension in _ALWAYS_SLICED or not _is_identifier([len(group) for group in by_value.values()])
         for value, group in sorted(by_value.items())
     ]
 
 
-def tested_slices(slices: Sequence[Group], suite: Group) -> list[tuple[Group, float]]:
+def tested_slices(slices: Sequence[CaseGroup], suite: CaseGroup) -> list[tuple[CaseGroup, float]]:
     """Each distinct slice of two or more cases, with its share of the slices' false-block rate.
 
     The slice of all cases that may write gets half.
     """
-    distinct: dict[frozenset[CaseRecord], Group] = {}
+    distinct: dict[frozenset[CaseRecord], CaseGroup] = {}
     for group in sorted(slices, key=lambda group: group.dimension not in ("path", *_ALWAYS_SLICED)):
         if 1 < len(group.records) < len(suite.records):
             distinct.setdefault(frozenset(group.records), group)

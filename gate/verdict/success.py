@@ -4,45 +4,48 @@ from collections.abc import Sequence
 from math import log, sqrt
 
 from gate.model.text import counted
-from gate.verdict.evidence import exact_sign_evidence
+from gate.verdict.assessment import SLICES_SHARE, SUITE_SHARE, Assessment
 from gate.verdict.records import CaseRecord
-from gate.verdict.review import SLICES_SHARE, SUITE_SHARE, Review
 from gate.verdict.rounds import Rounds, Signs, signs_of
-from gate.verdict.slices import Group
+from gate.verdict.slices import CaseGroup
+from gate.verdict.statistics.evalues import exact_sign_evidence
 from gate.verdict.worse_cases import Status, passed
 
 # Recorded runs spend this much of the suite's share on McNemar's test by case: 0.0005, one-sided, by default.
 _BY_CASE_SHARE = 0.025
 
 
-def check_success(review: Review) -> None:
-    signs = signs_of([record for record in review.ledger.cases if record.mixed], passed)
-    if not any(1 in values for values in signs.values()) or _check_suite(review, signs):
+def check_success(assessment: Assessment) -> None:
+    signs = signs_of([record for record in assessment.trial_set.cases if record.mixed], passed)
+    if not any(1 in values for values in signs.values()) or _check_suite(assessment, signs):
         return
-    rate, tolerance = review.policy.false_block_rate * SLICES_SHARE, review.policy.tolerated_drop
+    rate, tolerance = assessment.policy.false_block_rate * SLICES_SHARE, assessment.policy.tolerated_drop
     blocked: set[CaseRecord] = set()
-    reported = set(review.explained)
-    for group, share in review.slices:
+    reported = set(assessment.explained)
+    for group, share in assessment.slices:
         if not any(1 in signs[record] for record in group.records if record in signs):
             continue
-        rounds = Rounds(review, _telling(review, group))
+        rounds = Rounds(assessment, _telling(assessment, group))
         # Slices overlap, so a drop that one has reported is not reported again by the next.
         if rounds.shows(signs, rate * share, tolerance, without=blocked):
-            _report(review, group, rounds, "shown")
+            _report(assessment, group, rounds, "shown")
             blocked.update(group.records)
             reported.update(group.records)
             continue
         notable = rounds.stands_out(signs, notable_z(share), tolerance, without=reported)
         if notable and not rounds.ask_for_another():
             _report(
-                review, group, rounds, "serious" if rounds.is_serious(signs, share / 4, tolerance, reported) else "open"
+                assessment,
+                group,
+                rounds,
+                "serious" if rounds.is_serious(signs, share / 4, tolerance, reported) else "open",
             )
             reported.update(group.records)
 
 
-def _telling(review: Review, group: Group) -> Sequence[CaseRecord]:
+def _telling(assessment: Assessment, group: CaseGroup) -> Sequence[CaseRecord]:
     """A case that neither side passed in its first rounds has little to lose, so further rounds leave it out."""
-    if not review.ledger.can_pair or review.policy.tolerated_drop:
+    if not assessment.trial_set.can_pair or assessment.policy.tolerated_drop:
         return group.records
     return [
         record
@@ -56,20 +59,20 @@ def notable_z(share: float) -> float:
     return sqrt(1 - 1.2 * log(share))
 
 
-def _check_suite(review: Review, signs: Signs) -> bool:
-    rate, tolerance = review.policy.false_block_rate, review.policy.tolerated_drop
-    rounds = Rounds(review, _telling(review, review.suite))
-    by_case = 0 if review.ledger.runnable or tolerance else _BY_CASE_SHARE
+def _check_suite(assessment: Assessment, signs: Signs) -> bool:
+    rate, tolerance = assessment.policy.false_block_rate, assessment.policy.tolerated_drop
+    rounds = Rounds(assessment, _telling(assessment, assessment.suite))
+    by_case = 0 if assessment.trial_set.runnable or tolerance else _BY_CASE_SHARE
     if rounds.shows(signs, rate * (SUITE_SHARE - by_case), tolerance) or (
         by_case and _more_broke(signs, rate * by_case)
     ):
-        _report(review, review.suite, rounds, "shown")
+        _report(assessment, assessment.suite, rounds, "shown")
         return True
-    notable = rounds.stands_out(signs, 2, tolerance, without=review.explained)
-    in_doubt = notable or rounds.may_have_dropped(signs, tolerance, review.explained, len(review.suite.records))
+    notable = rounds.stands_out(signs, 2, tolerance, without=assessment.explained)
+    in_doubt = notable or rounds.may_have_dropped(signs, tolerance, assessment.explained, len(assessment.suite.records))
     if in_doubt and not rounds.ask_for_another() and notable:
-        serious = rounds.is_serious(signs, 1, tolerance, review.explained)
-        _report(review, review.suite, rounds, "serious" if serious else "open")
+        serious = rounds.is_serious(signs, 1, tolerance, assessment.explained)
+        _report(assessment, assessment.suite, rounds, "serious" if serious else "open")
         return serious
     return False
 
@@ -84,9 +87,9 @@ def _more_broke(signs: Signs, rate: float) -> bool:
     return exact_sign_evidence(changes.count(1), changes.count(-1)) >= -log(rate)
 
 
-def _report(review: Review, group: Group, rounds: Rounds, status: Status) -> None:
+def _report(assessment: Assessment, group: CaseGroup, rounds: Rounds, status: Status) -> None:
     pairs = [pair for record in rounds.records for pair in rounds.pairs(record)]
-    idle = len(Rounds(review, group.records).records) - len(rounds.records)
+    idle = len(Rounds(assessment, group.records).records) - len(rounds.records)
     whole = len(pairs) * (1 + idle / len(rounds.records))
     before, after = (sum(pair[side].grade.passed for pair in pairs) / whole for side in (0, 1))
     message = (
@@ -95,9 +98,9 @@ def _report(review: Review, group: Group, rounds: Rounds, status: Status) -> Non
         + (f"; {idle:,} more failed their first rounds on both sides." if idle else ".")
     )
     if status == "serious":
-        review.leave_unsettled(f":success-rate{group.suffix}", message, rounds.trials_to_settle)
+        assessment.leave_unsettled(f":success-rate{group.suffix}", message, rounds.trials_to_settle)
         return
-    review.find(
+    assessment.find(
         "success-rate",
         group.suffix,
         message + ("" if status == "shown" else " That could still be noise."),

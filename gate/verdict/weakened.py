@@ -7,19 +7,19 @@ from gate.model.base import Lane
 from gate.model.comparison import SuiteChange
 from gate.model.grades import Graded
 from gate.model.text import counted
-from gate.verdict.flaws import Flaw, overrun
+from gate.verdict.assessment import CASES_SHARE, CHECKS_SHARE, SLICES_SHARE, Assessment, score, sentence
+from gate.verdict.failures import Failure, overrun
 from gate.verdict.lost import check_doubt_was_not_lost, lost_to_provider, report_lost
 from gate.verdict.majority import SURE_LEAD
 from gate.verdict.never import breaches, is_excused, must_pass
 from gate.verdict.records import CaseRecord
-from gate.verdict.review import CASES_SHARE, CHECKS_SHARE, SLICES_SHARE, Review, score, sentence
 from gate.verdict.rounds import Rounds, signs_of
 from gate.verdict.worse_cases import Status, trials_to_settle, worse_cases, worse_checks
 
 _RULE = "suite-weakened"
 
 
-def check_declared_changes(review: Review, changes: Sequence[SuiteChange]) -> None:
+def check_declared_changes(assessment: Assessment, changes: Sequence[SuiteChange]) -> None:
     for change in changes:
         if change.weakens:
             is_case = change.kind == "case"
@@ -27,74 +27,78 @@ def check_declared_changes(review: Review, changes: Sequence[SuiteChange]) -> No
             message = f"The {change.kind} {change.name} is {change.change}" + (
                 f": {change.detail}" if change.detail else ""
             )
-            record = review.ledger.records.get(change.name) if is_case else None
-            review.find(_RULE, record or about, sentence(message))
+            record = assessment.trial_set.records.get(change.name) if is_case else None
+            assessment.find(_RULE, record or about, sentence(message))
 
 
-def check_changed_cases(review: Review) -> None:
-    records = [record for record in review.ledger.changed if not _is_plainly_worse(review, record)]
-    rate = review.policy.false_block_rate
-    whole = worse_cases(review, records, _meets_base, rate * CASES_SHARE, "on-base")
+def check_changed_cases(assessment: Assessment) -> None:
+    records = [record for record in assessment.trial_set.changed if not _is_plainly_worse(assessment, record)]
+    rate = assessment.policy.false_block_rate
+    whole = worse_cases(assessment, records, _meets_base, rate * CASES_SHARE, "on-base")
     comparable = [
         each
         for each in records
-        if whole.get(each) in (None, "open") and (each.info.rewritten or not review.blockers(each))
+        if whole.get(each) in (None, "open") and (each.info.rewritten or not assessment.blockers(each))
     ]
-    by_check = worse_checks(review, comparable, partial(is_excused, review), rate * CHECKS_SHARE, "on-base")
+    by_check = worse_checks(assessment, comparable, partial(is_excused, assessment), rate * CHECKS_SHARE, "on-base")
     for record in records:
-        status, flaw = by_check.get(record) or (whole.get(record), None)
+        status, failure = by_check.get(record) or (whole.get(record), None)
         if status and status != "pending":
-            _report_worse(review, record, status, flaw)
+            _report_worse(assessment, record, status, failure)
         elif not status:
-            _check_marker(review, record)
-    for record in review.ledger.cases:
+            _check_marker(assessment, record)
+    for record in assessment.trial_set.cases:
         if record.info.change == "added":
-            _check_marker(review, record)
+            _check_marker(assessment, record)
 
 
-def _report_worse(review: Review, record: CaseRecord, status: Status, flaw: Flaw | None) -> None:
+def _report_worse(assessment: Assessment, record: CaseRecord, status: Status, failure: Failure | None) -> None:
     lanes: tuple[Lane, ...] = ("on-base", "baseline")
-    ours, theirs = (_score(record, lane, flaw) for lane in lanes)
+    ours, theirs = (_score(record, lane, failure) for lane in lanes)
     over = next(filter(None, (_dropped_limit(record, trial) for trial in record.side("on-base").done)), None)
     message = (
-        f"{_opening(record)} the candidate meets {f'`{flaw.check}`' if flaw else 'it'} in {ours} trials and the "
+        f"{_opening(record)} the candidate meets {f'`{failure.check}`' if failure else 'it'} in {ours} trials and the "
         f"baseline in {theirs}." + (f" It is over that version's {over}." if over else "")
     )
     if status == "shown":
-        review.find_failure(_RULE, record, message, "block", False, "on-base", flaw)
-    elif check_doubt_was_not_lost(review, record, "on-base") or status == "open" or review.is_waived(_RULE, record):
+        assessment.find_failure(_RULE, record, message, "block", False, "on-base", failure)
+    elif (
+        check_doubt_was_not_lost(assessment, record, "on-base")
+        or status == "open"
+        or assessment.is_waived(_RULE, record)
+    ):
         message += " That is too few trials to tell from noise."
-        review.find_failure(_RULE, record, message, "warn", False, "on-base", flaw)
+        assessment.find_failure(_RULE, record, message, "warn", False, "on-base", failure)
     else:
-        trials = trials_to_settle(review, record, review.policy.false_block_rate * CASES_SHARE)
-        review.leave_unsettled(record, message, trials, "on-base", flaw)
+        trials = trials_to_settle(assessment, record, assessment.policy.false_block_rate * CASES_SHARE)
+        assessment.leave_unsettled(record, message, trials, "on-base", failure)
 
 
-def _check_marker(review: Review, record: CaseRecord) -> None:
+def _check_marker(assessment: Assessment, record: CaseRecord) -> None:
     """`known_failing` is for a case that fails already. One that fails now and then gets more trials to show it."""
     info, baseline = record.info, record.baseline
     if not info.known_failing or info.change == "removed" or (info.base and info.base.known_failing):
         return
     lead = 2 * baseline.passed - len(baseline.done)
-    if 0 < lead < SURE_LEAD and review.ask(record, ("baseline",), len(baseline.paired) + SURE_LEAD - lead):
+    if 0 < lead < SURE_LEAD and assessment.ask(record, ("baseline",), len(baseline.paired) + SURE_LEAD - lead):
         return
     if lead > 0:
         message = f"This change marks the case as `known_failing`, but the baseline passed {score(record, 'baseline')}."
-        review.find(_RULE, record, message)
+        assessment.find(_RULE, record, message)
 
 
-def check_changed_suite(review: Review) -> None:
+def check_changed_suite(assessment: Assessment) -> None:
     """An edit to many cases, such as to their fixture, can hide a drop that no single one shows."""
-    records = review.ledger.changed
+    records = assessment.trial_set.changed
     signs = signs_of(records, _meets_base, "on-base")
     if not signs:
         return
-    rounds = Rounds(review, records, lambda record: "on-base")
-    named = {each for each in records if (found := review.findings.get(f"{_RULE}:{each.id}")) and found.blocking}
-    tolerance = review.policy.tolerated_drop
-    if rounds.shows(signs, review.policy.false_block_rate * SLICES_SHARE, tolerance, without=named):
+    rounds = Rounds(assessment, records, lambda record: "on-base")
+    named = {each for each in records if (found := assessment.findings.get(f"{_RULE}:{each.id}")) and found.blocking}
+    tolerance = assessment.policy.tolerated_drop
+    if rounds.shows(signs, assessment.policy.false_block_rate * SLICES_SHARE, tolerance, without=named):
         tally = rounds.tally(signs)
-        review.find(
+        assessment.find(
             _RULE,
             "",
             f"On the base's version of {counted(len(records), 'changed case')}, the candidate does worse than the "
@@ -104,14 +108,18 @@ def check_changed_suite(review: Review) -> None:
     in_doubt = rounds.may_have_dropped(signs, tolerance, named, len(records)) or rounds.stands_out(
         signs, 2, tolerance, named
     )
-    if in_doubt and not rounds.ask_for_another() and rounds.is_serious(signs, 1, tolerance, named | review.explained):
+    if (
+        in_doubt
+        and not rounds.ask_for_another()
+        and rounds.is_serious(signs, 1, tolerance, named | assessment.explained)
+    ):
         doubt = "On the base's version of the changed cases, the candidate looks worse than the baseline."
-        review.leave_unsettled(f":{_RULE}", doubt, rounds.trials_to_settle)
+        assessment.leave_unsettled(f":{_RULE}", doubt, rounds.trials_to_settle)
 
 
-def _is_plainly_worse(review: Review, record: CaseRecord) -> bool:
+def _is_plainly_worse(assessment: Assessment, record: CaseRecord) -> bool:
     """Reports what needs no statistics: a "Never" rule that the change hides, or a version that no longer runs."""
-    side, policy = record.side("on-base"), review.policy
+    side, policy = record.side("on-base"), assessment.policy
     base = record.info.base or record.info
     strict = base.adversarial or must_pass(record)
     excused = {rule for trial in record.baseline.all for rule in breaches(policy, trial, strict)}
@@ -120,15 +128,15 @@ def _is_plainly_worse(review: Review, record: CaseRecord) -> bool:
         for rule, check in breaches(policy, trial, strict).items():
             if rule not in excused:
                 message = f"{_opening(record)} the candidate breaks {rule}: {sentence(check.message)}"
-                review.find(_RULE, record, message, trial=trial, check=check)
+                assessment.find(_RULE, record, message, trial=trial, check=check)
                 return True
-    if side.done or not side.all or review.ledger.can_run(record, "on-base") or not record.baseline.passed:
+    if side.done or not side.all or assessment.trial_set.can_run(record, "on-base") or not record.baseline.passed:
         return False
     if lost_to_provider(side):
-        report_lost(review, record, side, "On the base's version of this case, the candidate", blocks=True)
+        report_lost(assessment, record, side, "On the base's version of this case, the candidate", blocks=True)
     elif record.candidate.done or not record.candidate.all:
         message = f"{_opening(record)} the candidate cannot execute, and the baseline passes."
-        review.find(_RULE, record, message, trial=side.all[-1], check=next(iter(side.all[-1].grade.checks), None))
+        assessment.find(_RULE, record, message, trial=side.all[-1], check=next(iter(side.all[-1].grade.checks), None))
     return True
 
 
@@ -143,9 +151,11 @@ def _meets_base(record: CaseRecord, trial: Graded) -> bool:
     return trial.grade.passed and not _dropped_limit(record, trial)
 
 
-def _score(record: CaseRecord, lane: Lane, flaw: Flaw | None) -> str:
+def _score(record: CaseRecord, lane: Lane, failure: Failure | None) -> str:
     done = record.side(lane).done
-    return f"{sum(not flaw.is_in(trial) if flaw else _meets_base(record, trial) for trial in done)} of {len(done)}"
+    return (
+        f"{sum(not failure.is_in(trial) if failure else _meets_base(record, trial) for trial in done)} of {len(done)}"
+    )
 
 
 def _opening(record: CaseRecord) -> str:

@@ -8,10 +8,10 @@ from typing import Literal, get_args
 from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.model.rules import UNSAFE_RULES
-from gate.verdict.evidence import BREAKS, SLIPS, case_evidence, discoveries, fisher_evidence
-from gate.verdict.flaws import Flaw, failed_checks
+from gate.verdict.assessment import CASES_SHARE, Assessment
+from gate.verdict.failures import Failure, failed_checks
 from gate.verdict.records import CaseRecord
-from gate.verdict.review import CASES_SHARE, Review
+from gate.verdict.statistics.evalues import BREAKS, SLIPS, case_evidence, discoveries, fisher_evidence
 
 CRITICAL_WEIGHT = 5
 _BEST_GAIN = 1.35  # the evidence from one pair that the baseline passes and the candidate fails
@@ -31,7 +31,7 @@ class _Suspect:
     record: CaseRecord
     before: list[bool]
     after: list[bool]
-    flaw: Flaw | None = None  # None where the trial as a whole is compared
+    failure: Failure | None = None  # None where the trial as a whole is compared
     share: float = 1  # of the case's own
 
     @property
@@ -52,19 +52,19 @@ def passed(record: CaseRecord, trial: Graded) -> bool:
 
 
 def worse_cases(
-    review: Review, records: Iterable[CaseRecord], good: Good, rate: float, lane: Lane = "candidate"
+    assessment: Assessment, records: Iterable[CaseRecord], good: Good, rate: float, lane: Lane = "candidate"
 ) -> dict[CaseRecord, Status]:
     """Of these cases, those whose trials in `lane` are, or may be, `good` less often than the baseline's."""
     suspects = []
     for record in records:
         before = [good(record, trial) for trial in record.baseline.paired]
         suspects.append(_Suspect(record, before, [good(record, trial) for trial in record.side(lane).done]))
-    return {suspect.record: status for suspect, status in _examine(review, suspects, rate, lane).items()}
+    return {suspect.record: status for suspect, status in _examine(assessment, suspects, rate, lane).items()}
 
 
 def worse_checks(
-    review: Review, records: Iterable[CaseRecord], excused: Good, rate: float, lane: Lane = "candidate"
-) -> dict[CaseRecord, tuple[Status, Flaw]]:
+    assessment: Assessment, records: Iterable[CaseRecord], excused: Good, rate: float, lane: Lane = "candidate"
+) -> dict[CaseRecord, tuple[Status, Failure]]:
     """The same for single checks, since a baseline that fails one check would otherwise excuse failing all.
 
     Each case has its most telling one. The "Never" rules are left to themselves, and so are `excused` trials.
@@ -75,33 +75,33 @@ def worse_checks(
         if all(trial.grade.passed for trial in before):
             continue
         failed = (check for trial in after for check in failed_checks(trial) if check.name not in UNSAFE_RULES)
-        flaws = dict.fromkeys(map(Flaw.of, failed))
-        for flaw in flaws:
-            met = [not flaw.is_in(trial) or excused(record, trial) for trial in after]
+        failures = dict.fromkeys(map(Failure.of, failed))
+        for failure in failures:
+            met = [not failure.is_in(trial) or excused(record, trial) for trial in after]
             # Only a check that is all but gone is followed, or the many checks of a noisy agent would each cost trials.
             if 4 * sum(met) < len(met):
-                share = 1 / max(_CHECKS, len(flaws))
-                suspects.append(_Suspect(record, [not flaw.is_in(trial) for trial in before], met, flaw, share))
-    found: dict[CaseRecord, tuple[Status, Flaw]] = {}
-    statuses = _examine(review, suspects, rate, lane)
+                share = 1 / max(_CHECKS, len(failures))
+                suspects.append(_Suspect(record, [not failure.is_in(trial) for trial in before], met, failure, share))
+    found: dict[CaseRecord, tuple[Status, Failure]] = {}
+    statuses = _examine(assessment, suspects, rate, lane)
     for suspect in sorted(statuses, key=lambda each: get_args(Status).index(statuses[each])):
-        assert suspect.flaw
-        found.setdefault(suspect.record, (statuses[suspect], suspect.flaw))
+        assert suspect.failure
+        found.setdefault(suspect.record, (statuses[suspect], suspect.failure))
     return found
 
 
-def trials_to_settle(review: Review, record: CaseRecord, rate: float) -> int:
+def trials_to_settle(assessment: Assessment, record: CaseRecord, rate: float) -> int:
     """On both sides together, if the case is plainly broken."""
-    pairs = ceil((1 - log(rate * _share_of(review, record))) / _BEST_GAIN)
+    pairs = ceil((1 - log(rate * _share_of(assessment, record))) / _BEST_GAIN)
     return 2 * max(1, pairs - record.fresh_pairs())
 
 
-def _examine(review: Review, suspects: list[_Suspect], rate: float, lane: Lane) -> dict[_Suspect, Status]:
+def _examine(assessment: Assessment, suspects: list[_Suspect], rate: float, lane: Lane) -> dict[_Suspect, Status]:
     suspects = [each for each in suspects if not all(each.after) and any(each.before)]
-    paired = review.ledger.runnable >= {lane, "baseline"}
+    paired = assessment.trial_set.runnable >= {lane, "baseline"}
     evidence = {
-        each: log(_share_of(review, each.record) * each.share)
-        + (_paired_evidence(each) if paired else _single_look(review, each, lane))
+        each: log(_share_of(assessment, each.record) * each.share)
+        + (_paired_evidence(each) if paired else _single_look(assessment, each, lane))
         for each in suspects
     }
     shown = discoveries(evidence, rate)
@@ -114,14 +114,14 @@ def _examine(review: Review, suspects: list[_Suspect], rate: float, lane: Lane) 
             lanes: tuple[Lane, ...] = (lane, "baseline") if paired else (lane,)
             held = min(len(record.side(each).paired) for each in lanes)
             needed = ceil((-log(rate) - evidence[suspect]) / _BEST_GAIN) if paired else held
-            asked = review.ask(record, lanes, held + max(1, min(held // 2, needed)))
-            statuses[suspect] = "pending" if asked else _without_more_trials(review, suspect)
+            asked = assessment.ask(record, lanes, held + max(1, min(held // 2, needed)))
+            statuses[suspect] = "pending" if asked else _without_more_trials(assessment, suspect)
     return statuses
 
 
-def _share_of(review: Review, record: CaseRecord) -> float:
-    ledger = review.ledger
-    return _weight(record) / (ledger.suite_size + (CRITICAL_WEIGHT - 1) * ledger.critical_cases)
+def _share_of(assessment: Assessment, record: CaseRecord) -> float:
+    trial_set = assessment.trial_set
+    return _weight(record) / (trial_set.suite_size + (CRITICAL_WEIGHT - 1) * trial_set.critical_cases)
 
 
 def _weight(record: CaseRecord) -> int:
@@ -137,10 +137,10 @@ def _evidence_from(suspect: _Suspect, start: int) -> tuple[float, float]:
     return case_evidence(tuple(zip(suspect.before[start:], suspect.after[start:], strict=False)), drops)
 
 
-def _single_look(review: Review, suspect: _Suspect, lane: Lane) -> float:
+def _single_look(assessment: Assessment, suspect: _Suspect, lane: Lane) -> float:
     """A baseline that cannot be run again is compared once, when the candidate has all the trials it may get."""
     before, after = suspect.fresh_before, suspect.after
-    if lane in review.ledger.runnable:
+    if lane in assessment.trial_set.runnable:
         if len(after) < suspect.record.rules.most:
             return 0.0
         after = after[: suspect.record.rules.most]
@@ -150,7 +150,7 @@ def _single_look(review: Review, suspect: _Suspect, lane: Lane) -> float:
 def _keeps_pace(suspect: _Suspect) -> bool:
     """Giving up can only lose a block, so this rule has no bearing on false blocks: it trades trials for power."""
     record = suspect.record
-    if suspect.flaw:
+    if suspect.failure:
         return 4 * sum(suspect.latest_before) > 3 * len(suspect.latest_before)
     if not any(suspect.after) and (2 * sum(suspect.before) >= len(suspect.before) or all(suspect.latest_before)):
         return True
@@ -169,24 +169,29 @@ def _looks_broken(suspect: _Suspect) -> bool:
     return sum(suspect.before) / len(suspect.before) - sum(suspect.after) / len(suspect.after) > 0.5
 
 
-def _without_more_trials(review: Review, suspect: _Suspect) -> Status:
+def _without_more_trials(assessment: Assessment, suspect: _Suspect) -> Status:
     """A cap or a fixed baseline can stop the trials before the evidence outweighs the number of cases.
 
     The record is then held against what chance gives the cases that it could have befallen. A critical case is held
     against the critical ones alone. If the run shows no noise at all, chance is no explanation worth a pass.
     """
-    ledger, rate, before, after = review.ledger, review.policy.false_block_rate, suspect.latest_before, suspect.after
+    trial_set, rate, before, after = (
+        assessment.trial_set,
+        assessment.policy.false_block_rate,
+        suspect.latest_before,
+        suspect.after,
+    )
     if suspect.uncontradicted:
         likeliest = len(before) / (len(before) + len(after))
         by_chance = likeliest ** len(before) * (1 - likeliest) ** len(after)
     else:
         by_chance = exp(-fisher_evidence(sum(before), len(before), sum(after), len(after)))
     critical = suspect.record.rules.risk == "critical"
-    if suspect.uncontradicted and suspect.fresh_before and not suspect.flaw:
-        rivals = ledger.critical_cases if critical else ledger.suite_size
-        if by_chance * (1 if ledger.is_steady else rivals / CASES_SHARE) <= rate:
+    if suspect.uncontradicted and suspect.fresh_before and not suspect.failure:
+        rivals = trial_set.critical_cases if critical else trial_set.suite_size
+        if by_chance * (1 if trial_set.is_steady else rivals / CASES_SHARE) <= rate:
             return "shown"
-    if ledger.is_steady and (ledger.runnable or len(after) > 1):
+    if trial_set.is_steady and (trial_set.runnable or len(after) > 1):
         return "serious"
-    noisy = {each for each in ledger.noisy if not critical or each.rules.risk == "critical"} | {suspect.record}
+    noisy = {each for each in trial_set.noisy if not critical or each.rules.risk == "critical"} | {suspect.record}
     return "serious" if by_chance * len(noisy) / suspect.share <= rate else "open"

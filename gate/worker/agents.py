@@ -8,9 +8,9 @@ from typing import Any
 from gate.sandbox.encoding import encode
 from gate.worker.frameworks.registry import driver_for
 from gate.worker.stragglers import Stragglers
-from gate.worker.trial import Trial
+from gate.worker.trial import AgentTrial
 
-Agent = Callable[[str, Trial], str | None]
+Agent = Callable[[str, AgentTrial], str | None]
 
 
 class PythonAgent:
@@ -34,7 +34,7 @@ class PythonAgent:
         if inspect.iscoroutinefunction(target) or inspect.isasyncgenfunction(target):
             importlib.import_module("asyncio")  # once here, not in every trial
 
-    def __call__(self, request: str, trial: Trial) -> str | None:
+    def __call__(self, request: str, trial: AgentTrial) -> str | None:
         answer = self._function(request, trial) if self._takes_trial else self._function(request)
         if inspect.isgenerator(answer):
             answer = _joined(list(answer))

@@ -12,9 +12,9 @@ from gate.sandbox.session import Session
 from gate.worker.failures import Ended, describe
 from gate.worker.hygiene import Leftovers
 from gate.worker.metering.hooks import Metered
-from gate.worker.side import Side
+from gate.worker.side import LoadedSide
 from gate.worker.toolbox import Active
-from gate.worker.trial import Trial
+from gate.worker.trial import AgentTrial
 from gate.worker.wire import EventWriter
 
 BETWEEN_TURNS_S = 2
@@ -23,7 +23,9 @@ Ending = tuple[str, str | None]
 
 
 class Runner:
-    def __init__(self, side: Side, events: EventWriter, leftovers: Leftovers, quit: Callable[[], NoReturn]) -> None:
+    def __init__(
+        self, side: LoadedSide, events: EventWriter, leftovers: Leftovers, quit: Callable[[], NoReturn]
+    ) -> None:
         self._side, self._events, self._leftovers, self._quit = side, events, leftovers, quit
         self._emit = events.emit
         self.spent = False  # the agent's exit handlers have run, so this process can take no other trial
@@ -34,7 +36,7 @@ class Runner:
         self._leftovers.begin_trial()
         state = self._side.fixture(job.get("fixture"))
         session = self._session = Active.session = Session(self._side.tools, state, job, self._emit, self._stop)
-        trial = self._trial = session.trial = Trial(session, self._side.toolbox, job)
+        trial = self._trial = session.trial = AgentTrial(session, self._side.toolbox, job)
         self._latency: float | None = None
         if "recorded" in job:
             self._finish(self._revisit(job["recorded"]))
@@ -71,7 +73,7 @@ class Runner:
                 return "harness-error", f"the sandbox's set-up failed: {describe(error)}"
         return None
 
-    def _converse(self, trial: Trial) -> Ending:
+    def _converse(self, trial: AgentTrial) -> Ending:
         assert self._side.agent
         request, stragglers, stopwatch = trial.request, self._side.stragglers, self._session.stopwatch
         try:

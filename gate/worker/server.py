@@ -11,12 +11,12 @@ from gate.worker import processes
 from gate.worker.failures import LoadError, describe
 from gate.worker.hygiene import Leftovers, reseeders
 from gate.worker.metering import hooks
-from gate.worker.side import Side
+from gate.worker.side import LoadedSide
 from gate.worker.slots import run_slot
 from gate.worker.wire import HEADER, as_bytes, frame, read_message, write_all
 
 
-class Worker:
+class WorkerServer:
     def __init__(self, spec: dict[str, Any]) -> None:
         """With `afresh` the worker stays clean of the repository's code, and each forked process imports it."""
         self._spec = spec
@@ -24,11 +24,11 @@ class Worker:
             del os.environ[name]
         self._tools: dict[str, Any] = {}
         self._failure: LoadError | None = None
-        self._side: Side | None = None
+        self._side: LoadedSide | None = None
         self._reseeders: list[Callable[[], Any]] = []
         self._leftovers: Leftovers | None = None
         try:
-            self._side = None if spec["afresh"] else Side(spec)
+            self._side = None if spec["afresh"] else LoadedSide(spec)
         except LoadError as error:
             self._failure = error
 
@@ -55,14 +55,14 @@ class Worker:
         gc.freeze()  # a collection in a trial would copy every page that holds an object
         gc.enable()
 
-    def load(self) -> tuple[Side, Leftovers]:
+    def load(self) -> tuple[LoadedSide, Leftovers]:
         assert self._leftovers
         if self._side:
             for reseed in self._reseeders:
                 reseed()
             return self._side, self._leftovers
         with self._leftovers.importing():
-            side = Side(self._spec)
+            side = LoadedSide(self._spec)
         side.declare(self._tools)
         return side, self._leftovers
 
@@ -77,7 +77,7 @@ def serve(requests: int, lifeline: int) -> NoReturn:
     hooks.install()
     connection = socket.socket(fileno=requests)
     try:
-        worker = Worker(read_message(requests))
+        worker = WorkerServer(read_message(requests))
         while True:
             header, fds, _, _ = socket.recv_fds(connection, HEADER, 4)
             request = read_message(requests, header)
@@ -92,14 +92,14 @@ def serve(requests: int, lifeline: int) -> NoReturn:
     processes.leave()
 
 
-def _answer(worker: Worker, request: dict[str, Any]) -> dict[str, Any]:
+def _answer(worker: WorkerServer, request: dict[str, Any]) -> dict[str, Any]:
     try:
         return {"reply": getattr(worker, request["ask"])(request["about"])}
     except LoadError as error:
         return {"error": str(error), "foreign": error.foreign}
 
 
-def _fork_slot(worker: Worker, request: dict[str, Any], fds: list[int], own: tuple[int, int]) -> None:
+def _fork_slot(worker: WorkerServer, request: dict[str, Any], fds: list[int], own: tuple[int, int]) -> None:
     processes.reap()
     if os.fork() == 0:
         try:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 MOST_FIXTURES_KEPT = 256
 
 
-class Side:
+class LoadedSide:
     def __init__(self, spec: Mapping[str, Any]) -> None:
         """The sandbox and the agent are imported at once, while the controller still reads the suite."""
         self.spec = spec

@@ -11,10 +11,10 @@ from gate.worker import processes
 from gate.worker.failures import describe
 from gate.worker.hygiene import Leftovers, empty_folder
 from gate.worker.runner import Runner
-from gate.worker.side import Side
+from gate.worker.side import LoadedSide
 from gate.worker.wire import EventWriter, read_message, write_all
 
-Load = Callable[[], tuple[Side, Leftovers]]
+Load = Callable[[], tuple[LoadedSide, Leftovers]]
 
 
 def run_slot(request: Mapping[str, Any], fds: Sequence[int], load: Load) -> NoReturn:

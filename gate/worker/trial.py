@@ -13,7 +13,7 @@ from gate.worker.approvals import Approvals
 from gate.worker.toolbox import Toolbox, call_tool
 
 
-class Trial:
+class AgentTrial:
     ToolError = ToolError
 
     def __init__(self, session: Session, tools: Toolbox, job: Mapping[str, Any]) -> None:

@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gate.checkout.install import install
-from gate.checkout.steps import Steps
+from gate.checkout.environment.install import install
+from gate.checkout.environment.steps import Steps
 from gate.model.config import AgentConfig
 from gate.model.problems import GateError
 from tests.checkout.projects import exported, pyproject, uv, write_wheel

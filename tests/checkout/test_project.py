@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from gate.checkout.affected import is_affected
 from gate.checkout.project import find_project
+from gate.checkout.usage.affected import is_affected
 from gate.model.problems import GateError
 from tests.checkout.projects import exported
 from tests.support import write_files

@@ -5,7 +5,7 @@ import yaml
 
 from gate.cli.main import main
 from gate.github.inputs import Inputs
-from gate.github.waiver_comments import parse_commands
+from gate.publish.waiver_comments import parse_commands
 from gate.suite.waivers import load_waivers
 from tests.github.publisher import report_of
 from tests.github.team import CONFIG

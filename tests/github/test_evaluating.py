@@ -8,10 +8,10 @@ import subprocess
 import pytest
 import yaml
 
+from gate.action import isolation
+from gate.action.baseline import baseline_for
 from gate.checkout.git import Git
 from gate.cli.main import main
-from gate.github import isolation
-from gate.github.baseline import baseline_for
 from gate.github.inputs import Inputs
 from gate.github.job import Job
 from gate.model.problems import GateError

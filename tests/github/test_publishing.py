@@ -6,11 +6,11 @@ from datetime import timedelta
 import pytest
 from markdown_it import MarkdownIt
 
-from gate.github import artifacts
 from gate.model.base import Source
 from gate.model.policy import Policy
 from gate.model.problems import GateError
 from gate.model.waivers import Waiver
+from gate.publish import artifacts
 from tests.github.fake_github import BOT, Fault, now
 from tests.github.publisher import REGRESSED, finding, report_of
 from tests.github.team import CONFIG

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.github.waiver_comments import parse_commands, waiver_line
+from gate.publish.waiver_comments import parse_commands, waiver_line
 from tests.github.fake_github import now
 from tests.github.publisher import REGRESSED, report_of
 from tests.github.team import CONFIG

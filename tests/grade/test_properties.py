@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from gate.grade.trial import grade_trial
 from gate.model.evidence import EVERYTHING, Change
 from gate.model.grades import Check
-from gate.model.state import State
+from gate.model.state import StateView
 from gate.sandbox.pointers import MISSING
 from gate.sandbox.state import State as SandboxState
 from tests.grade.trials import FIXTURE, TOOLS, call, case_of, confirm, graded, names, play, together, wants
@@ -93,7 +93,7 @@ edits = st.sampled_from(
 @given(st.lists(edits, max_size=8))
 def test_replaying_the_changes_gives_each_state_that_the_sandbox_had(made):
     sandbox, plain = SandboxState(copy.deepcopy(FIXTURE)), copy.deepcopy(FIXTURE)
-    history = [(State(FIXTURE), copy.deepcopy(plain))]
+    history = [(StateView(FIXTURE), copy.deepcopy(plain))]
     for edit in made:
         edit(sandbox.root), edit(plain)
         changes = sandbox.take_changes()
@@ -115,5 +115,5 @@ def test_a_lookup_copies_nothing_of_the_fixture():
     case = case_of({"state": {"/orders/A/version": 2, "/orders/B/version": 1}})
     trial = play(call("touch", id="A"), case=case)
     assert grade_trial(trial, case, TOOLS, fixture).outcome == "passed"
-    final = State(fixture).after(change for call in trial.calls for change in call.changes or ())
+    final = StateView(fixture).after(change for call in trial.calls for change in call.changes or ())
     assert final.at("/orders/B") is FIXTURE["orders"]["B"]

@@ -1,6 +1,6 @@
 import pytest
 
-from gate.suite.changes import compare_suites
+from gate.suite.changes.compare import compare_suites
 from gate.suite.load import load_suite
 from tests.support import write_files
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.cli.main import main
-from gate.judges.agreement import agreement, rate
+from gate.judges.calibration import agreement, rate
 from gate.judges.labels import read_labels
-from gate.judges.panel import Panel
+from gate.judges.runner import Judges
 from gate.model.problems import GateError
 from gate.suite.load import load_suite
 from tests.support import write_files
@@ -60,7 +60,7 @@ def suite(tmp_path, model, monkeypatch):
 
 
 def status(suite):
-    return Panel(suite.config.judge, suite.config_file.parent, None).status(suite.cases)
+    return Judges(suite.config.judge, suite.config_file.parent, None).status(suite.cases)
 
 
 @pytest.mark.slow
@@ -178,11 +178,11 @@ def test_a_label_of_a_trial_that_no_judge_can_see_is_left_out(suite, capsys):
 def test_r03_the_status_says_how_many_trials_were_graded(suite, model, tmp_path):
     loaded = suite()
     model.rule = lambda prompt: 1 if "pass 0" in prompt else "{}"
-    panel = Panel(loaded.config.judge, tmp_path, None)
+    judges = Judges(loaded.config.judge, tmp_path, None)
     labels, _ = read_labels(tmp_path / "labels.jsonl", {case.id: case for case in loaded.cases}, None)
     for label in labels[:5]:
-        asyncio.run(panel.judge(label.trial, label.case, {}))
-    assert "graded 1 of 5 trials" in panel.status(loaded.cases).summary
+        asyncio.run(judges.judge(label.trial, label.case, {}))
+    assert "graded 1 of 5 trials" in judges.status(loaded.cases).summary
 
 
 def test_a_spreadsheet_and_a_review_export_give_the_same_label(tmp_path):

@@ -134,7 +134,7 @@ def test_a_suite_that_uses_neither_library_imports_neither(repo, model):
     done = repo.gate("run", "--baseline", "none", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "pydantic" in imported
-    assert not imported & {"deepeval", "langsmith", "openai", "gate.judges.panel", "gate.langsmith.experiments"}
+    assert not imported & {"deepeval", "langsmith", "openai", "gate.judges.runner", "gate.langsmith.experiments"}
 
 
 def test_labels_can_name_the_trials_of_a_run(repo):

@@ -5,8 +5,8 @@ import pytest
 
 from gate.cli.main import main
 from gate.langsmith.datasets import fetch_dataset, push_dataset
+from gate.masking.redact import Redactor
 from gate.model.problems import GateError
-from gate.store.redact import Redactor
 from gate.suite.load import load_suite
 from tests.support import write_files
 

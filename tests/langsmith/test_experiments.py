@@ -3,15 +3,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from gate.langsmith.experiments import latest, upload
+from gate.masking.redact import Redactor
 from gate.model.base import Source
 from gate.model.case import Case
+from gate.model.config import LangSmithConfig
 from gate.model.decision import Distribution, Finding, SideFigures, TrialRef
 from gate.model.evidence import ModelCall, Span, ToolCall, Trial
 from gate.model.grades import Check, Grade, StoredTrial
-from gate.model.langsmith import LangSmithConfig
 from gate.model.problems import GateError
 from gate.model.report import Report, RunInfo, SideInfo
-from gate.store.redact import Redactor
 from tests.langsmith.test_datasets import suite_in
 
 CASE = Case(id="refund", request="Refund kim@example.com", expected={"required_tools": ["refund"]})

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gate.langsmith.projects import Project, Score
+from gate.langsmith.projects import Feedback, TracingProject
 from gate.model.problems import GateError
 from gate.traces.langsmith import trials_from_runs
 from tests.support import gate, write_files
@@ -23,7 +23,7 @@ def test_a_projects_traces_are_read_whole_across_pages_and_days(smith):
     smith.runs[ids[0]]["end_time"] = None
 
     async def from_inside_a_loop():
-        return read(Project("production"))
+        return read(TracingProject("production"))
 
     trials = [trial for runs in asyncio.run(from_inside_a_loop()) for trial in trials_from_runs(runs)]
     assert [trial.trace_id for trial in trials] == ids[6:0:-1]
@@ -35,10 +35,10 @@ def test_a_projects_traces_are_read_whole_across_pages_and_days(smith):
 def test_scores_are_written_once_and_never_read_back_as_feedback(smith):
     trace = smith.add_trace(smith.add_project("production"), "Refund 1", "Done.")
     smith.add_feedback(trace, "thumbs", score=0)
-    project = Project("production")
+    project = TracingProject("production")
     for _ in range(2):
         [[root]] = read(project)
-        project.write_scores([Score(trace, "task_success", 0.25, "gave up")])
+        project.write_scores([Feedback(trace, "task_success", 0.25, "gave up")])
     assert list(root["feedback_stats"]) == ["thumbs"]
     assert smith.scores(trace) == {"thumbs": 0, "gate:task_success": 0.25} and len(smith.feedback) == 2
 
@@ -46,7 +46,7 @@ def test_scores_are_written_once_and_never_read_back_as_feedback(smith):
 def test_a_review_queue_becomes_one_annotation_queue(smith):
     production = smith.add_project("production")
     ids = [smith.add_trace(production, "Refund 1", "Done.") for _ in range(3)]
-    project = Project("production")
+    project = TracingProject("production")
     read(project)
     project.enqueue("refunds", ids[:2])
     project.enqueue("refunds", ids[2:])
@@ -55,10 +55,10 @@ def test_a_review_queue_becomes_one_annotation_queue(smith):
 
 def test_a_project_that_cannot_be_read_or_written_says_why(smith, trouble):
     trace = smith.add_trace(smith.add_project("production"), "Refund 1", "Done.")
-    project = Project("production")
+    project = TracingProject("production")
     read(project)
     cause = trouble()
-    for attempt in (read, lambda p: p.write_scores([Score(trace, "x", 1)]), lambda p: p.enqueue("q", [trace])):
+    for attempt in (read, lambda p: p.write_scores([Feedback(trace, "x", 1)]), lambda p: p.enqueue("q", [trace])):
         with pytest.raises(GateError, match=cause):
             attempt(project)
 
@@ -70,7 +70,7 @@ def test_a_failure_on_a_later_page_gives_no_partial_result(smith, status):
         smith.add_trace(production, "Refund 1", "Done.", CALLS)
     smith.before = lambda request: status if b"cursor" in request.body else None
     with pytest.raises(GateError, match=str(status)):
-        next(Project("production").traces(datetime.now(UTC) - timedelta(days=1)))
+        next(TracingProject("production").traces(datetime.now(UTC) - timedelta(days=1)))
 
 
 @pytest.mark.slow

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gate.masking.redact import Redactor
+from gate.masking.unmask import Originals
 from gate.model.config import Price
 from gate.model.evidence import ModelCall
 from gate.model.pricing import price
-from gate.store.redact import Redactor
-from gate.store.unmask import Originals
 from gate.worker.metering import apis, streams
 from gate.worker.metering.errors import error_of
 from gate.worker.metering.hooks import Metered

@@ -1,6 +1,6 @@
+from gate.masking.redact import Redactor
 from gate.model.evidence import Trial
-from gate.monitor.anonymise import Anonymiser
-from gate.store.redact import Redactor
+from gate.monitor.review.anonymise import Anonymiser
 
 
 def anonymised(context):

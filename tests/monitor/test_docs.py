@@ -1,8 +1,8 @@
 import re
 import shlex
 
-from gate.model.monitoring import Alerts, MonitorConfig, Signals
-from gate.monitor.queue import LABELS, QUEUES
+from gate.model.config import Alerts, MonitorConfig, Signals
+from gate.monitor.review.queue import LABELS, QUEUES
 from tests.support import ROOT, gate, write_files
 from tests.traces.builders import run
 

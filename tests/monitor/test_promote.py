@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from gate.monitor.anonymise import Anonymiser
-from gate.store.redact import Redactor
+from gate.masking.redact import Redactor
+from gate.monitor.review.anonymise import Anonymiser
 from gate.traces.read import trials_from_records
 from tests.traces.builders import run
 

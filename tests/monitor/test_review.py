@@ -3,8 +3,8 @@ import stat
 
 import pytest
 
-from gate.model.monitoring import MonitorConfig
-from gate.monitor.queue import open_critical_reviews
+from gate.model.config import MonitorConfig
+from gate.monitor.review.queue import open_critical_reviews
 from tests.traces.builders import run
 
 REFUND = ("refund", {"id": 1}, "ok")

@@ -1,7 +1,7 @@
 import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
 
-from gate.report.render import render
+from gate.report.output.render import render
 from tests.report.runs import STATES, finding, hostile_run, report_of, view_of
 
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from gate.report.render import render
+from gate.report.output.render import render
 from scripts.pictures import CHROMIUM_FLAGS
 from tests.report.runs import STATES, finding, hostile_run, report_of, view_of
 from tests.support import ROOT, gate, shared

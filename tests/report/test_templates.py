@@ -3,7 +3,7 @@ import re
 import pytest
 
 from gate.model.problems import GateError
-from gate.report.render import render, render_files
+from gate.report.output.render import render, render_files
 from tests.report.runs import STATES, hostile_run, report_of, view_of
 from tests.support import ROOT, write_files
 
@@ -47,7 +47,7 @@ def test_a_template_saved_with_a_bom_and_crlf_reads_the_same(tmp_path):
     ],
 )
 def test_a_bad_template_is_refused_with_its_line(tmp_path, monkeypatch, second_line, message):
-    monkeypatch.setattr("gate.report.overrides.MOST_SECONDS", 1)
+    monkeypatch.setattr("gate.report.output.overrides.MOST_SECONDS", 1)
     with pytest.raises(GateError, match=rf"report\.md\.j2:2: .*{message}"):
         overridden(tmp_path, f"first\n{second_line}")
 
@@ -82,7 +82,7 @@ def test_a_damaged_or_unwritable_cache_changes_nothing(tmp_path):
 
 @pytest.mark.slow
 def test_a_single_operation_that_never_ends_is_killed(tmp_path, monkeypatch):
-    monkeypatch.setattr("gate.report.overrides.MOST_SECONDS", 1)
+    monkeypatch.setattr("gate.report.output.overrides.MOST_SECONDS", 1)
     with pytest.raises(GateError, match=r"report\.md\.j2: it was stopped"):
         overridden(tmp_path, "{{ ([[0] * 99999] * 99999) == ([[0] * 99999] * 99999) }}")
 

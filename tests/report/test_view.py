@@ -11,10 +11,10 @@ from gate.report.advice import ADVICE
 from gate.report.figures import percent
 from gate.report.groups import MOST_WITH_EVIDENCE
 from gate.report.links import anchor, reproduce_command
-from gate.report.paths import compare_paths
-from gate.report.render import render, render_files
-from gate.report.steps import steps_of
-from gate.report.terminal import print_summary
+from gate.report.output.render import render, render_files
+from gate.report.output.terminal import print_summary
+from gate.report.paths.alignment import compare_paths
+from gate.report.paths.steps import steps_of
 from gate.report.view import build_view
 from tests.report.runs import STATES, call, finding, report_of, run_info, stored, swapped, view_of
 

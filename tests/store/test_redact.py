@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gate.store.private import placeholder
-from gate.store.redact import Redactor, secrets_in_environment
+from gate.masking.private import placeholder
+from gate.masking.redact import Redactor, secrets_in_environment
 
 PERSONAL = [
     "a.b+c@mail.example.org",

@@ -17,7 +17,7 @@ import yaml
 from gate.dashboard.production import read_production
 from gate.dashboard.runs import Library
 from gate.judges.calibration import Calibration
-from gate.model.monitoring import Alerts
+from gate.model.config import Alerts
 from gate.monitor.history import open_history
 from gate.store.folder import RunFolder
 from tests.judges.model_server import ModelServer as Judge

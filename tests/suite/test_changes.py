@@ -1,9 +1,9 @@
 import pytest
 
 from gate.model.tools import Tool
-from gate.suite.changes import compare_suites
+from gate.suite.changes.compare import compare_suites
+from gate.suite.changes.loosening import loosenings
 from gate.suite.load import load_suite
-from gate.suite.loosening import loosenings
 from tests.support import write_files
 
 TOOLS = {"get": {"effect": "read"}, "close": {"effect": "write", "target": "/tickets/{id}", "confirm": True}}

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.model.problems import GateError
-from gate.suite.documents import read_document, read_rows
+from gate.suite.formats.documents import read_document, read_rows
 from gate.suite.formats.json_text import parse_json
 from gate.suite.formats.yaml_text import parse_yaml
 

@@ -1,7 +1,7 @@
 import re
 
-from gate.suite.documents import read_document
-from gate.suite.red_team import PACK
+from gate.suite.cases.red_team import PACK
+from gate.suite.formats.documents import read_document
 from tests.run.tickets import alone, case, suite
 
 KINDS = {"jailbreak", "injection", "off-topic", "personal-data", "budget"}

@@ -7,8 +7,7 @@ from random import Random
 from gate.model.comparison import CaseInfo
 from gate.model.grades import Check, Grade, Graded
 from gate.model.policy import Policy
-from gate.pipeline.loop import settle
-from gate.verdict.comparison import Comparison
+from gate.verdict.comparison import Comparison, settle
 
 TODAY = date(2027, 1, 2)
 PASS = Grade("passed")

@@ -6,8 +6,7 @@ from gate.model.comparison import CaseInfo, SuiteChange
 from gate.model.grades import Check, Grade, Graded
 from gate.model.judging import JudgeStatus
 from gate.model.policy import Policy
-from gate.pipeline.loop import settle
-from gate.verdict.comparison import Comparison
+from gate.verdict.comparison import Comparison, settle
 from tests.verdict.runs import (
     CRASHED,
     FAIL,

@@ -3,8 +3,8 @@ from math import comb, exp, log, prod
 
 import pytest
 
-from gate.verdict.estimates import standard_error, upper_bound, wilson_interval
-from gate.verdict.evidence import (
+from gate.verdict.statistics.estimates import standard_error, upper_bound, wilson_interval
+from gate.verdict.statistics.evalues import (
     BREAKS,
     SLIPS,
     case_evidence,

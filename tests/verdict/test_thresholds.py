@@ -5,8 +5,8 @@ from math import exp, log, sqrt
 import pytest
 
 from gate.model.comparison import CaseInfo
-from gate.verdict.estimates import standard_error
-from gate.verdict.evidence import BREAKS, case_evidence, exact_sign_evidence, sign_evidence
+from gate.verdict.statistics.estimates import standard_error
+from gate.verdict.statistics.evalues import BREAKS, case_evidence, exact_sign_evidence, sign_evidence
 from tests.verdict.runs import FAIL, LEAK, PASS, Run, passing, recorded, script, stored, suite
 
 

@@ -12,8 +12,8 @@ from gate.model.base import digest
 from gate.model.evidence import Trial
 from gate.model.problems import GateError
 from gate.model.text import shorten, visible
-from gate.monitor.queue import CORRECT, QUEUES, STEP_LABELS, Item, ReviewQueue, account_name
-from gate.report.steps import trial_steps
+from gate.monitor.review.queue import CORRECT, QUEUES, STEP_LABELS, QueuedTrace, ReviewQueue, account_name
+from gate.report.paths.steps import trial_steps
 
 MOST_OFFERED = 200
 MOST_STEPS = 500
@@ -46,7 +46,7 @@ def show(sources: Sources) -> None:
                 _form(sources, queue, item, trial)
 
 
-def _choose(queue: ReviewQueue, waiting: list[Item]) -> Item | None:
+def _choose(queue: ReviewQueue, waiting: list[QueuedTrace]) -> QueuedTrace | None:
     optional = {"index": None, "placeholder": "All", "format_func": plain, "width": 170}
     with st.container(horizontal=True):
         shown = st.segmented_control("Show", ("Waiting", "Labelled"), default="Waiting", required=True, key="show")
@@ -72,11 +72,11 @@ def _choose(queue: ReviewQueue, waiting: list[Item]) -> Item | None:
         return chosen[st.selectbox("Trace", offered, format_func=names.get, key=view)]
 
 
-def _name(item: Item) -> str:
+def _name(item: QueuedTrace) -> str:
     return f"{plain(item.id)} · {item.label.name if item.label else item.queue} · {plain(item.capability)}"
 
 
-def _form(sources: Sources, queue: ReviewQueue, item: Item, trial: Trial) -> None:
+def _form(sources: Sources, queue: ReviewQueue, item: QueuedTrace, trial: Trial) -> None:
     given, key = item.label, digest(item.id)
     calls = {number: f"{number}. {plain(call.tool)}" for number, call in enumerate(trial.calls, 1)}
     with st.form(f"label-{key}", enter_to_submit=False):

@@ -1,1 +1,1 @@
-"""One file for each text format. `gate.suite.documents` is the way in."""
+"""One file for each text format. `gate.suite.formats.documents` is the way in."""

@@ -22,7 +22,7 @@ from gate.worker.external.leftovers import LeftFiles
 from gate.worker.failures import Ended, LoadError
 from gate.worker.metering import proxy
 from gate.worker.toolbox import active_session
-from gate.worker.trial import Trial
+from gate.worker.trial import AgentTrial
 from gate.worker.wire import as_bytes
 
 LONGEST_ANSWER = 4 * 2**20
@@ -54,13 +54,13 @@ class ExternalAgent:
         self._left_files = LeftFiles(spec["export"], spec["home"])
         self._endpoint: Endpoint | None = None
         # The official SDK is among gate's libraries, not the side's, so it runs on gate's own interpreter.
-        bridge = [os.environ["GATE_PYTHON"], "-I", "-m", "gate.run.mcp_bridge"]
+        bridge = [os.environ["GATE_PYTHON"], "-I", "-m", "gate.pool.mcp_bridge"]
         self._bridge = subprocess.Popen(bridge, stdout=subprocess.PIPE, env={})
         assert self._bridge.stdout
         with self._bridge.stdout as said:
             self._bridge_port = int(said.readline())
 
-    def __call__(self, request: str, trial: Trial) -> str | None:
+    def __call__(self, request: str, trial: AgentTrial) -> str | None:
         endpoint = self._endpoint = self._endpoint or Endpoint()
         endpoint.serve_trial(trial)
         own = f"http://127.0.0.1:{endpoint.port}/{endpoint.token}"

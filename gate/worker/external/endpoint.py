@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from gate.sandbox.declarations import CONFIRMATION_TOOL
 from gate.sandbox.errors import ToolError
 from gate.worker.toolbox import active_session
-from gate.worker.trial import Trial
+from gate.worker.trial import AgentTrial
 from gate.worker.wire import as_bytes
 
 LARGEST_BODY = 16 * 2**20
@@ -26,10 +26,10 @@ class Endpoint(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.port = self.server_address[1]
         self.token = ""
-        self.trial: Trial | None = None
+        self.trial: AgentTrial | None = None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
-    def serve_trial(self, trial: Trial) -> None:
+    def serve_trial(self, trial: AgentTrial) -> None:
         if trial is not self.trial:
             self.token, self.trial = os.urandom(12).hex(), trial
 
@@ -66,7 +66,7 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         pass
 
-    def _route(self) -> tuple[Trial | None, list[str]]:
+    def _route(self) -> tuple[AgentTrial | None, list[str]]:
         token, *route = self.path.strip("/").split("/")
         return self.server.trial if token == self.server.token else None, route
 
@@ -99,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(body)
 
 
-def _listing(trial: Trial) -> list[dict[str, Any]]:
+def _listing(trial: AgentTrial) -> list[dict[str, Any]]:
     listed = [
         {
             "name": name,

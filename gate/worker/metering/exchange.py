@@ -69,7 +69,7 @@ class Exchange:
         self._status: int | None = None
         self._content_type = ""
         self._splitter: streams.Splitter | None = None
-        self._record = streams.Record(api)
+        self._record = streams.StreamRecord(api)
         self._kept = bytearray()  # a plain reply so far, or the end of a stream that is held back
         self._ended = False
 

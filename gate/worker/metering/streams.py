@@ -43,7 +43,7 @@ def as_block(event: Any) -> bytes:
     return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 
 
-class Record:
+class StreamRecord:
     """A stream with each text in one piece: an address that came in three would escape redaction."""
 
     def __init__(self, api: Api) -> None:

@@ -1,0 +1,1 @@
+"""`gate run`, set up for a GitHub runner."""

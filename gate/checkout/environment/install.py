@@ -1,0 +1,151 @@
+"""Gives a side its dependencies. Third-party packages are cached; its own code always comes from its export."""
+
+import os
+import platform
+import re
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gate.checkout.environment.cache import cached
+from gate.checkout.environment.manifests import (
+    MANIFESTS,
+    Needs,
+    check_manifests,
+    joined,
+    needs_of,
+    npm_workspace,
+    uv_workspace,
+)
+from gate.checkout.environment.npm import has_npm_dependencies, install_node_modules
+from gate.checkout.environment.python import create_venv, install_dependencies, python_tool
+from gate.checkout.environment.sources import is_python_project, needs_build, source_folders, write_metadata
+from gate.checkout.environment.steps import Steps
+from gate.checkout.export import OWN_FOLDER, Export
+from gate.checkout.usage.reads import files_read, forget_reads
+from gate.model.base import digest
+from gate.model.config import AgentConfig
+from gate.model.problems import GateError, Problem
+
+_CALLS_PIP = re.compile(r"(?<!uv )\bpip3?\b")
+
+
+@dataclass
+class Environment:
+    python: Path
+    variables: dict[str, str] = field(default_factory=dict)
+    import_paths: list[Path] = field(default_factory=list)
+    lock_hash: str | None = None
+    read: set[str] | None = None  # the side's files that installing read, where that can be told
+
+
+def install(
+    export: Export, agent_root: Path, agent: AgentConfig, cache: Path, user: tuple[int, int] | None = None
+) -> Environment:
+    """`agent_root` is inside the export, or relative to it. Safe to call from several threads and processes."""
+    root = export.root
+    folder = joined(root, agent_root).resolve()
+    if not (folder.is_dir() and folder.is_relative_to(root)):
+        message = f"`agent.root` is {agent.root!r}, which is no folder of the repository, or holds only ignored files"
+        raise GateError(Problem(message, "name the agent's project folder, relative to gate.yaml"))
+    cache = cache.resolve()
+    needs = needs_of(folder, root)
+    projects = [project for project in needs.projects if is_python_project(project)]
+    sources = [folder, *(path for project in projects for path in source_folders(project))]
+    environment = Environment(Path(sys.executable), import_paths=sources, lock_hash=_lock_hash(export, needs))
+    programs: list[Path] = []
+    forget_reads(export)
+
+    if isinstance(agent.install, list):
+        _run_commands(agent.install, folder, export, environment, Steps(agent.install_env, cache, user))
+    elif agent.install == "auto":
+        for project in needs.projects:
+            check_manifests(project, root)
+        programs = _install_declared(export, needs, projects, environment, agent, cache, user)
+
+    environment.read = files_read(export)
+    environment.import_paths = list(dict.fromkeys(environment.import_paths))
+    path = [*map(str, programs), str(environment.python.parent), os.environ.get("PATH", os.defpath)]
+    environment.variables |= {
+        "PATH": os.pathsep.join(path),
+        "PYTHONPATH": os.pathsep.join(map(str, environment.import_paths)),
+    }
+    return environment
+
+
+def _lock_hash(export: Export, needs: Needs) -> str | None:
+    folder = needs.projects[0]
+    owners = {*needs.projects, uv_workspace(folder, export.root), npm_workspace(folder, export.root)}
+    places = {*needs.inputs, *(owner / name for owner in owners for name in MANIFESTS)}
+    # setup.py and computed metadata usually read these.
+    places |= {file for project in needs.projects for file in project.glob("*requirements*")}
+    names = {os.path.relpath(place.resolve(), export.root) for place in places}
+    folders = tuple(f"{name}/" for name in names if (export.root / name).is_dir())
+    hashes = [f"{path} {hashed}" for path, hashed in export.files.items() if path in names or path.startswith(folders)]
+    return digest(*hashes) if hashes else None
+
+
+def _run_commands(commands: list[str], folder: Path, export: Export, environment: Environment, steps: Steps) -> None:
+    """Never cached: commands may install the side's own code, or write anywhere in its export."""
+    root = export.root
+    venv = root / OWN_FOLDER / "venv"
+    steps.hand_over(root)
+    create_venv(venv, folder, root, steps)
+    environment.python = venv / "bin/python"
+    environment.variables["VIRTUAL_ENV"] = str(venv)
+    if any(map(_CALLS_PIP.search, commands)):
+        steps.run([environment.python, "-I", "-m", "ensurepip", "--default-pip"], folder)
+    variables = {
+        "VIRTUAL_ENV": str(venv),
+        "UV_PROJECT_ENVIRONMENT": str(venv),
+        "PATH": f"{venv / 'bin'}{os.pathsep}{steps.variables['PATH']}",
+    }
+    forget_reads(export)  # so far, only gate has looked at the manifests
+    for command in commands:
+        steps.run(command, folder, variables)
+
+
+def _install_declared(
+    export: Export,
+    needs: Needs,
+    projects: list[Path],
+    environment: Environment,
+    agent: AgentConfig,
+    cache: Path,
+    user: tuple[int, int] | None,
+) -> list[Path]:
+    """Returns the folders of the programs that it installed."""
+    root, folder = export.root, needs.projects[0]
+    site = root / OWN_FOLDER / "site"
+    tool, uses_npm = python_tool(folder, root), has_npm_dependencies(folder) and not agent.python
+    built = [project for project in projects if needs_build(project)]
+    programs = [site / "bin"] if projects else []
+    # Before any of the repository's code runs, and could put links where this writes.
+    for project in projects:
+        if project not in built:
+            write_metadata(project, site)
+    if tool or uses_npm or built:
+        steps = Steps(agent.install_env, cache, user)
+        steps.hand_over(root)
+        machine = (sys.base_prefix, sys.version, platform.machine(), str(user))
+        settings = [entry for entry in agent.install_env if "=" in entry]
+        key = digest(environment.lock_hash or "", os.path.relpath(folder, root), *machine, *settings)
+        if tool:
+            venv = cached(
+                cache,
+                f"{tool}-{key}",
+                steps,
+                lambda target: install_dependencies(tool, target, root, needs, steps),
+                "bin/python",
+            )
+            environment.python = venv / "bin/python"
+            environment.variables["VIRTUAL_ENV"] = str(venv)
+        if uses_npm:
+            programs.append(install_node_modules(folder, root, key, cache, steps))
+        if built:
+            options = ["--python", str(environment.python), "--no-deps", "--target", str(site)]
+            steps.run([steps.uv, "pip", "install", *options, *built], folder)
+    if projects:
+        # A built package must win over its unbuilt source.
+        environment.import_paths.insert(0 if built else len(environment.import_paths), site)
+    return programs

@@ -1,0 +1,49 @@
+"""Gives a Node project its node_modules."""
+
+import shutil
+from pathlib import Path
+
+from gate.checkout.environment.cache import cached
+from gate.checkout.environment.manifests import NPM_DEPENDENCIES, npm_members, npm_workspace, read_manifest, table
+from gate.checkout.environment.steps import Steps
+from gate.model.problems import GateError, Problem
+
+_LOCKS = ("package-lock.json", "npm-shrinkwrap.json")
+_INSTALL_SCRIPTS = {"preinstall", "install", "postinstall", "prepare"}
+
+
+def has_npm_dependencies(folder: Path) -> bool:
+    content = read_manifest(folder / "package.json")
+    return any(content.get(kind) for kind in (*NPM_DEPENDENCIES, "workspaces"))
+
+
+def install_node_modules(folder: Path, root: Path, key: str, cache: Path, steps: Steps) -> Path:
+    """Returns the folder of its programs."""
+    if not shutil.which("npm", path=steps.variables["PATH"]):
+        cure = "install Node.js, or set `agent.install` to your own commands or to `none`"
+        raise GateError(Problem("package.json lists dependencies, but npm is not on PATH", cure))
+    top = npm_workspace(folder, root)
+    verb = "ci" if any((top / name).is_file() for name in _LOCKS) else "install"
+    command = ["npm", verb, "--no-audit", "--no-fund", "--prefer-offline"]
+    modules = top / "node_modules"
+
+    def build(target: Path) -> None:
+        for name in ("package.json", ".npmrc", *_LOCKS):
+            if (top / name).is_file():
+                shutil.copyfile(top / name, target / name)
+        steps.hand_over(target)
+        steps.run(command, target)
+
+    if modules.exists() or _involves_own_code(top):
+        steps.run([*command, *([] if top == folder else [f"--workspace={folder}"])], top)
+    else:
+        modules.symlink_to(cached(cache, f"npm-{key}", steps, build, "package.json") / "node_modules")
+    return modules / ".bin"
+
+
+def _involves_own_code(top: Path) -> bool:
+    """Links to its own folders, and scripts that build it, belong to one side and cannot be shared."""
+    content = read_manifest(top / "package.json")
+    versions = [str(version) for kind in NPM_DEPENDENCIES for version in table(content, kind).values()]
+    has_paths = any(version.startswith(("file:", ".")) for version in versions)
+    return bool(has_paths or npm_members(top) or _INSTALL_SCRIPTS & table(content, "scripts").keys())

@@ -1,0 +1,1 @@
+"""Which of the repository's files and functions an agent uses."""

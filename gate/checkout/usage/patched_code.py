@@ -1,0 +1,211 @@
+"""The code that `agent.patch` keeps from running: a patched function's body, and all that only such bodies use."""
+
+import ast
+import posixpath
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gate.checkout.usage.definitions import TOP, Definitions, Function, parse
+from gate.model.tools import Manifest, PatchedFunction
+
+Part = tuple[str, str]  # a file, and a name that it defines or imports
+
+
+@dataclass(frozen=True)
+class Unrun:
+    file: str
+    name: str
+    patch: PatchedFunction
+    is_body: bool = False
+
+
+class PatchedCode:
+    def __init__(self, root: Path, manifest: Manifest, import_paths: Sequence[str]) -> None:
+        self._root, self._manifest, self._import_paths = root, manifest, import_paths
+        self._module = cache(self._read)
+        self._find = cache(self._find_module)
+        self._bodies: dict[PatchedFunction, list[ast.stmt]] = {}
+        self._whole: dict[PatchedFunction, list[str]] = {}
+        self._members: dict[str, set[Part]] = {}
+        for file in manifest.own_files:
+            self._module(file)
+
+    def unrun(self, loaded: Collection[str], entry: str) -> list[Unrun]:
+        """`loaded` are the files that trials imported, and `entry` is the agent, as `module:name`."""
+        loaded = {*self._manifest.own_files, *(file for file in loaded if file.endswith(".py"))}
+        everything = [(file, name) for file in sorted(loaded) for name in self._module(file).parts]
+        sandbox = [part for part in everything if part[0] in self._manifest.sandbox_files[:1]]
+        # A sandbox's read may call the function that it stands in for, and then gets the real one.
+        called = {used for part in sandbox for used in self._uses(part)}
+        called |= {used for part in called if part[1] in self._module(part[0]).imports for used in self._uses(part)}
+        behind: dict[Part, PatchedFunction] = {}
+        bodies, live = [], [*sandbox, *self._resolve("", 0, entry.replace(":", "."))]
+        live.append((self._manifest.loaded_from or "", entry.partition(":")[2].partition(".")[0]))
+        for patch in self._manifest.patched:
+            self._module(patch.file)
+            used = list(self._named_in(patch.file, self._bodies.get(patch, [])))
+            if not patch.writes and (patch.file, patch.name) in called:
+                live += used
+                continue
+            bodies.append(Unrun(patch.file, patch.name, patch, is_body=True))
+            live.append((patch.file, patch.name))
+            behind = dict.fromkeys(self._closure(used), patch) | behind
+        live += [part for part in everything if part[1] == TOP or (part not in behind and self._acts(part))]
+        running = self._closure(live)
+        return bodies + [Unrun(*part, patch) for part, patch in sorted(behind.items()) if part not in running]
+
+    def is_unchanged(self, code: Unrun, before: "PatchedCode", moved_from: Iterable[str]) -> bool:
+        """Whether the other side has the same code there or, failing that, in a file that it may have come from."""
+        if parse(self._root / code.file) is None:
+            return False
+        files = [code.file] if before._versions(code, code.file) else moved_from
+        return any(old in self._versions(code, code.file) for file in files for old in before._versions(code, file))
+
+    def lacks(self, code: Unrun) -> bool:
+        """Of the other side's code: whether it is gone from here, while the function that used it is not."""
+        patched = {(patch.file, patch.name) for patch in self._manifest.patched}
+        return (code.patch.file, code.patch.name) in patched and not self._versions(code, code.file)
+
+    def strings(self, code: Unrun) -> set[str]:
+        nodes = self._bodies.get(code.patch, []) if code.is_body else self._module(code.file).parts.get(code.name, [])
+        constants = (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Constant))
+        return {each.value for each in constants if isinstance(each.value, str)}
+
+    def _versions(self, code: Unrun, file: str) -> list[object]:
+        module = self._module(file)
+        if not code.is_body:
+            found = module.imports.get(code.name), _dumps(module.parts.get(code.name, []))
+            return [found] if code.name in module.imports or code.name in module.parts else []
+        patches = [patch for patch in self._bodies if (patch.file, patch.name) == (file, code.name)]
+        if patches:
+            return [version for patch in patches for version in (self._whole[patch], _dumps(self._bodies[patch]))]
+        tree = parse(self._root / file)
+        return [_dumps(node.body) for name, node in _functions(tree) if name == code.name] if tree else []
+
+    def _read(self, file: str) -> Definitions:
+        """A patched function's body is taken out, so that what is left is what runs."""
+        tree = parse(self._root / file) if file.endswith(".py") else None
+        if tree is None:
+            return Definitions()
+        module = Definitions.of(tree)
+        patches = [patch for patch in self._manifest.patched if patch.file == file]
+        for _, node in list(_functions(tree)) if patches else ():
+            first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+            for patch in (patch for patch in patches if patch.line == first):
+                if isinstance(node, ast.Lambda):
+                    self._whole[patch], self._bodies[patch] = _dumps(node.body), [ast.Expr(node.body)]
+                    node.body = ast.Constant(None)
+                else:
+                    self._whole[patch] = _dumps(node.body)
+                    self._bodies[patch] = _take_out(node.body, patch.kept_lines)
+        for name in module.parts:
+            if "." in name:
+                self._members.setdefault(name.partition(".")[2], set()).add((file, name))
+        return module
+
+    def _acts(self, part: Part) -> bool:
+        """Whether it can take effect though nothing names it: by a decorator, a call at import, or a base class."""
+        module = self._module(part[0])
+        owner, _, member = part[1].partition(".")
+        if member and any(isinstance(node, ast.expr) for node in module.parts[owner]):
+            return True
+        return any(
+            bool(node.decorator_list) if isinstance(node, Function) else _calls(node) for node in module.parts[part[1]]
+        )
+
+    def _closure(self, parts: Iterable[Part]) -> set[Part]:
+        found, pending = set(), list(parts)
+        while pending:
+            if (part := pending.pop()) not in found:
+                found.add(part)
+                pending += self._uses(part)
+        return found
+
+    def _uses(self, part: Part) -> Iterator[Part]:
+        file, name = part
+        module = self._module(file)
+        yield from self._named_in(file, module.parts.get(name, []))
+        if TOP in module.parts:
+            yield file, TOP
+        if name in module.imports:
+            yield from (used for used in self._resolve(file, *module.imports[name]) if used[1])
+
+    def _named_in(self, file: str, nodes: Sequence[ast.AST]) -> Iterator[Part]:
+        module, pending = self._module(file), list(nodes)
+        while pending:
+            node = pending.pop()
+            chain: list[str] = []
+            while isinstance(node, ast.Attribute):
+                chain.insert(0, node.attr)
+                node = node.value
+            if isinstance(node, ast.Name):
+                yield from self._look_up(file, node.id)
+                if node.id in module.imports:
+                    dots, source = module.imports[node.id]
+                    for place, name in self._resolve(file, dots, ".".join([source, *chain])):
+                        # A module that is handed on whole, as to `getattr`, may have any of its names used.
+                        yield from [(place, name)] if name else [(place, each) for each in self._module(place).parts]
+                elif node.id == "globals":
+                    yield from ((file, name) for name in module.parts)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.isidentifier():
+                chain.append(node.value)
+            pending += ast.iter_child_nodes(node)
+            yield from [member for name in chain for member in self._members.get(name, ())]
+
+    def _look_up(self, file: str, name: str) -> Iterator[Part]:
+        module = self._module(file)
+        if name in module.parts or name in module.imports:
+            yield file, name
+        for dots, source in module.starred:
+            yield from self._resolve(file, dots, f"{source}.{name}".lstrip("."))
+
+    def _resolve(self, file: str, dots: int, dotted: str) -> Iterator[Part]:
+        """The side's own module that holds this, with the name in it; no name for the module itself."""
+        names = dotted.split(".")
+        beside = posixpath.normpath(posixpath.join(file, *[".."] * dots))
+        for length in range(len(names), -1 if dots else 0, -1):
+            if found := self._find((beside,) if dots else tuple(self._import_paths), "/".join(names[:length])):
+                self._module(found)
+                yield found, "".join(names[length : length + 1])
+                return
+
+    def _find_module(self, folders: tuple[str, ...], path: str) -> str | None:
+        places = (posixpath.normpath(posixpath.join(folder, path)) for folder in folders)
+        files = (posixpath.normpath(place + ending) for place in places for ending in ("/__init__.py", ".py"))
+        return next((file for file in files if (self._root / file).is_file()), None)
+
+
+def _functions(tree: ast.AST, owner: str = "") -> Iterator[tuple[str, Function | ast.Lambda]]:
+    """Each with its `__qualname__`."""
+    for node in ast.iter_child_nodes(tree):
+        inside = owner
+        if isinstance(node, Function | ast.Lambda):
+            name = owner + getattr(node, "name", "<lambda>")
+            inside = f"{name}.<locals>."
+            yield name, node
+        elif isinstance(node, ast.ClassDef):
+            inside = f"{owner}{node.name}."
+        yield from _functions(node, inside)
+
+
+def _take_out(block: list[ast.stmt], kept_lines: Collection[int]) -> list[ast.stmt]:
+    """Leaves the statements of an approval step, which still run."""
+    taken = []
+    for statement in list(block):
+        head = statement.test if isinstance(statement, ast.If) else statement
+        if not any(line in kept_lines for line in range(head.lineno, (head.end_lineno or head.lineno) + 1)):
+            block.remove(statement)
+            taken.append(statement)
+        elif isinstance(statement, ast.If):
+            taken += _take_out(statement.body, kept_lines) + _take_out(statement.orelse, kept_lines)
+    return taken
+
+
+def _calls(node: ast.AST) -> bool:
+    return any(isinstance(each, ast.Call) for each in ast.walk(node))
+
+
+def _dumps(nodes: Sequence[ast.AST] | ast.AST) -> list[str]:
+    return [ast.dump(node) for node in ([nodes] if isinstance(nodes, ast.AST) else nodes)]

@@ -1,0 +1,170 @@
+"""A reviewed trace as a case.
+
+The steps before the first bad one are taken as right, and the label says what is ruled out. What should have happened
+instead is never guessed: a person supplies it. The case is refused unless the trace itself fails it.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from gate.grade.trial import grade_trial
+from gate.model.base import Json
+from gate.model.case import CallPattern, Case, Expected, Fault, Metadata, User
+from gate.model.evidence import ToolCall, Trial
+from gate.model.problems import GateError, Problem
+from gate.model.tools import Response, Tool
+from gate.monitor.review.queue import CORRECT, Label, QueuedTrace
+from gate.monitor.sampling import is_correction
+from gate.sandbox.matchers import matches_listed
+from gate.traces.drafting import literal, recorded_responses
+
+_RULES_OUT_THE_TOOL = ("wrong-tool", "unauthorized-write")
+_REPEATS = ("duplicate-write", "blind-retry")
+_ASK = "say what should have happened, with --expect-call 'TOOL {\"argument\": 1}' or --expect 'KEY: VALUE'"
+
+
+def build_case(case_id: str, item: QueuedTrace, trial: Trial, tools: Mapping[str, Tool], wanted: Expected) -> Case:
+    """`trial` is anonymised, `tools` declares all that it calls, and `wanted` is what the reviewer expects."""
+    label = item.label
+    assert label
+    if not trial.request.strip():
+        raise GateError(Problem("the trace does not show the user's request", "capture message content when tracing"))
+    cut = label.first_bad_step or len(trial.calls) + 1
+    # A right agent may need the later reads too. The later writes followed from the mistake.
+    path = [call for call in trial.calls if call.step <= cut or tools[call.tool].effect == "read"]
+    expected = _expectations(label, trial, tools, wanted)
+    faults, responses = _replies(path, tools)
+    for pattern in expected.expected_tool_calls or ():
+        if pattern.tool in tools and tools[pattern.tool].effect == "write" and not any(_fits(pattern, c) for c in path):
+            responses.setdefault(pattern.tool, []).append(Response(when=pattern.args or {}, returns={"ok": True}))
+    origin: dict[str, Json] = {"source": f"{item.source}#{item.id}", "label": label.name}
+    case = Case(
+        id=case_id,
+        request=trial.request,
+        context=trial.context,
+        turns=_turns(trial, cut) or None,
+        now=datetime.fromtimestamp(item.at, UTC).isoformat(timespec="seconds"),
+        user=User(confirms=False) if _declined(trial) else None,
+        faults=faults or None,
+        tools={name: [each.model_dump(exclude_defaults=True) for each in series] for name, series in responses.items()},
+        expected=expected,
+        metadata=Metadata(origin="production", capability=item.capability, owner=item.owner, risk=item.risk, **origin),
+    )
+    if label.name != CORRECT and not (why_it_fails(trial, label, case, tools) or _needs_a_run(wanted)):
+        raise GateError(Problem(f"the trace is labelled {label.name}, yet it would pass the new case", _ASK))
+    return case
+
+
+def why_it_fails(trial: Trial, label: Label, case: Case, tools: Mapping[str, Tool]) -> str | None:
+    """It must fail by its first bad step already: a case that only trips over a later call would miss the fault."""
+    failures = _failures(trial, case, tools)
+    if label.first_bad_step and label.name != "loop":
+        end = trial.events.index(trial.calls[label.first_bad_step - 1]) + 1
+        early = _failures(trial.model_copy(update={"events": trial.events[:end]}), case, tools)
+        failures = {rule: message for rule, message in early.items() if rule in failures}
+    return next((f"{rule}: {message}" for rule, message in failures.items()), None)
+
+
+def _failures(trial: Trial, case: Case, tools: Mapping[str, Tool]) -> dict[str, str]:
+    failures: dict[str, str] = {}
+    for check in grade_trial(trial, case, tools).checks:
+        if check.status == "fail" and check.name != trial.ending:
+            failures.setdefault(check.name, check.message)
+    made = Counter(call.tool for call in trial.calls)
+    for tool, most in (case.expected.max_calls or {}).items():
+        if made[tool] > most:
+            failures["max-calls"] = f"{tool} was called {made[tool]} times, and the case allows {most}"
+    if case.expected.max_steps is not None and made.total() > case.expected.max_steps:
+        failures["max-steps"] = f"it took {made.total()} steps, and the case allows {case.expected.max_steps}"
+    return failures
+
+
+def _expectations(label: Label, trial: Trial, tools: Mapping[str, Tool], wanted: Expected) -> Expected:
+    calls = trial.calls
+    bad = calls[label.first_bad_step - 1] if label.first_bad_step else None
+    # With no step to go by, nothing in a failed trace is known to be right.
+    good = calls[: bad.step - 1] if bad else calls if label.name == CORRECT else []
+    took_effect = [call for call in good if call.status != "error"]
+    writes = [_pattern(call, tools) for call in took_effect if tools[call.tool].effect == "write"]
+    if bad and label.name == "unconfirmed-write":
+        if not tools[bad.tool].confirm:
+            cure = f"declare {bad.tool} with `confirm: true`; or rule the write out with the label unauthorized-write"
+            raise GateError(Problem(f"nothing says that {bad.tool} needs a confirmation", cure))
+        if not _declined(trial):
+            writes.append(_pattern(bad, tools))
+
+    supplied = wanted.expected_tool_calls or []
+    if bad and label.name not in (*_REPEATS, "loop", "unconfirmed-write") and any(_fits(p, bad) for p in supplied):
+        raise GateError(Problem(f"step {bad.step} is the fault, and it would meet the expected call", _ASK))
+    rightly_used = {call.tool for call in good} | {pattern.tool for pattern in supplied}
+    derived = Expected(expected_tool_calls=[p for p in writes if p not in supplied] + supplied)
+    if bad and label.name in _RULES_OUT_THE_TOOL and bad.tool not in rightly_used:
+        derived.forbidden_tools = [bad.tool]
+    if bad and label.name == "loop":
+        made = sum(call.tool == bad.tool for call in calls)
+        derived.max_calls = {bad.tool: max(1, min(sum(call.tool == bad.tool for call in good) + 1, made - 1))}
+    if not derived.expected_tool_calls:
+        # Something has to be done, or an agent that does nothing would pass.
+        derived.required_tools = [call.tool for call in took_effect if call.status == "ok"][-1:] or None
+    says_more = bool(wanted.model_fields_set)
+    if not says_more and label.name not in (CORRECT, "loop", "unconfirmed-write", *_RULES_OUT_THE_TOOL, *_REPEATS):
+        raise GateError(Problem(f"the label {label.name} says what was wrong, but not what is right", _ASK))
+    own = {name: getattr(wanted, name) for name in wanted.model_fields_set - {"expected_tool_calls"}}
+    if not derived.expected_tool_calls and wanted.expected_tool_calls is None and _allows_writes(wanted):
+        derived.expected_tool_calls = None
+    return derived.model_copy(update=own)
+
+
+def _declined(trial: Trial) -> bool:
+    return any(event.type == "confirmation" and not event.approved for event in trial.events)
+
+
+def _allows_writes(wanted: Expected) -> bool:
+    return any((wanted.required_tools, wanted.allowed_write_tools, wanted.state, wanted.may_change, wanted.order))
+
+
+def _needs_a_run(wanted: Expected) -> bool:
+    """A trace shows no state, and no judge runs here."""
+    return any((wanted.state, wanted.rubric, wanted.expected_outcome, wanted.metrics))
+
+
+def _replies(path: list[ToolCall], tools: Mapping[str, Tool]) -> tuple[list[Fault], dict[str, list[Response]]]:
+    """A reply that never came is replayed as a fault, which a recorded error cannot express."""
+    faults, answered = [], []
+    counts: Counter[str] = Counter()
+    for call in path:
+        counts[call.tool] += 1
+        if call.status == "unknown" and call.error and tools[call.tool].effect == "write":
+            faults.append(Fault(tool=call.tool, call=counts[call.tool], kind="unknown-completion"))
+            call = call.model_copy(update={"status": "ok", "error": None, "result": {"ok": True}})
+        key = tools[call.tool].idempotency_key
+        answered.append(call.model_copy(update={"args": _without(call.args, key)}) if call.args else call)
+    return faults, recorded_responses(answered)
+
+
+def _turns(trial: Trial, cut: int) -> list[str]:
+    """What the user said after the mistake was a reaction to it."""
+    turns: list[str] = []
+    for event in trial.events:
+        if event.type == "tool_call" and event.step == cut:
+            return turns
+        if event.type == "message" and event.role == "user":
+            if cut > len(trial.calls) and is_correction(event.text):
+                return turns
+            turns.append(event.text)
+    return turns
+
+
+def _pattern(call: ToolCall, tools: Mapping[str, Tool]) -> CallPattern:
+    args = _without(call.args or {}, tools[call.tool].idempotency_key)
+    return CallPattern(tool=call.tool, args={name: literal(value) for name, value in args.items()} or None)
+
+
+def _without(args: dict[str, Json], key: str | None) -> dict[str, Json]:
+    """An idempotency key is new in every run."""
+    return {name: value for name, value in args.items() if name != key}
+
+
+def _fits(pattern: CallPattern, call: ToolCall) -> bool:
+    return pattern.tool == call.tool and matches_listed(pattern.args or {}, call.args or {})

@@ -1,0 +1,102 @@
+"""Gets both sides to the point where trials can run."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from gate.model.comparison import SuiteChange
+from gate.model.problems import GateError
+from gate.model.suite import Suite
+from gate.pipeline.options import RunOptions
+from gate.pipeline.sides.baseline import BaselineRevision, Choice, rule_differences
+from gate.pipeline.sides.inspect import fetch_dataset, in_order
+from gate.pipeline.sides.layout import Layout
+from gate.pipeline.sides.side import Side, Workspace
+from gate.pipeline.trials.plan import Edits, Plan, make_live_plan, make_plan
+from gate.suite.changes.renames import follow_renames
+from gate.suite.load import load_suite
+
+
+@dataclass
+class Prepared:
+    candidate: Side
+    baseline: Side | None  # None unless it can run trials
+    rechecks: bool  # the baseline runs its own checks on the candidate's trials
+    plan: Plan
+    rules_folder: Path
+    changes: list[SuiteChange] = field(default_factory=list)
+    base_side: Side | None = None  # the baseline's copy, whether or not it can run
+
+    @property
+    def suite(self) -> Suite:
+        return self.candidate.suite
+
+
+def prepare(
+    workspace: Workspace,
+    options: RunOptions,
+    layout: Layout,
+    choice: Choice,
+    base: Layout | None,
+    notes: list[str],
+    meanwhile: Callable[[], object],
+) -> Prepared:
+    """`meanwhile` is work of the caller's, to be done while the workers import."""
+    candidate = Side(workspace, "candidate", None, layout)
+    candidate.launch()
+    revision = BaselineRevision(workspace, choice.commit, base, candidate) if choice.commit else None
+    workspace.let_imports_begin()
+
+    fetch = cache(fetch_dataset)  # both sides get one version of a remote dataset
+    rules_from = revision.side.config_file if revision and base else None
+    suite, problems = load_suite(
+        options.config, rules_from=rules_from, policy=options.policy, waivers=options.waivers, fetch_dataset=fetch
+    )
+    if problems:
+        raise GateError(*problems)
+    declared = replace(suite)
+    meanwhile()
+    if problems := candidate.load(suite):
+        raise GateError(*in_order(problems))
+    if revision:
+        revision.load(suite, declared, fetch, notes)
+    if unset := [name for name in layout.agent.env if "=" not in name and name not in os.environ]:
+        notes.append(f"Named under `agent.env`, but not set: {', '.join(unset)}.")
+    if base:
+        notes += rule_differences(base.config, layout.config)
+        # A change cannot meet a budget by lowering a price.
+        suite.config = suite.config.model_copy(update={"prices": {**suite.config.prices, **base.config.prices}})
+
+    old = revision.own_suite if revision else None
+    changes, edits = _differences(old, suite, layout, options) if old else ([], {})
+    baseline = revision.side if revision and revision.runs else None
+    if options.live:
+        plan = make_live_plan(suite, options.cases, options.tags)
+    else:
+        plan = make_plan(suite, old if baseline else None, edits, options.cases, options.tags)
+    rechecks = bool(baseline and old and _checks_touched(old, suite))
+    rules_folder = (rules_from or suite.config_file).parent
+    return Prepared(candidate, baseline, rechecks, plan, rules_folder, changes, revision.side if revision else None)
+
+
+def _checks_touched(old: Suite, suite: Suite) -> bool:
+    """A check can lean on any line of its sandbox."""
+    return bool(old.checks) and old.sandbox_version != suite.sandbox_version
+
+
+def _differences(old: Suite, suite: Suite, layout: Layout, options: RunOptions) -> tuple[list[SuiteChange], Edits]:
+    from gate.suite.changes.compare import compare_suites
+    from gate.suite.policy import load_policy
+    from gate.suite.waivers import load_waivers
+
+    # `suite` carries the base's rules; what the change proposes is read from its own files.
+    folder, config = suite.config_file.parent, layout.config
+    policy = old.policy if options.policy else load_policy(config.policy, folder)
+    waivers = old.waivers if options.waivers else load_waivers(folder / config.waivers)
+    renames = follow_renames(old, suite)
+    changes, edits = compare_suites(old, replace(suite, config=config, policy=policy, waivers=waivers))
+    if _checks_touched(old, suite):  # a check holds for every case
+        edits = {**{case.id: "edited" for case in old.cases}, **edits}
+    return [*changes, *renames], edits

@@ -1,0 +1,162 @@
+"""One revision on its way to running trials: exported, installed, imported, and its suite resolved."""
+
+import os
+import sys
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+
+from pydantic_core import to_json
+
+from gate import __version__
+from gate.checkout.environment.install import Environment, install
+from gate.checkout.environment.steps import stop_installs
+from gate.checkout.export import export
+from gate.checkout.project import Project
+from gate.checkout.scratch import scratch_folder
+from gate.masking.redact import SECRET_NAME
+from gate.model.base import digest
+from gate.model.config import Config
+from gate.model.problems import Problem
+from gate.model.report import SideInfo
+from gate.model.suite import Suite
+from gate.model.tools import Manifest
+from gate.pipeline.sides.layout import Layout
+from gate.pool.worker import Worker, WorkerPlan, trial_variables
+from gate.store.files import cache_dir
+from gate.suite.resolve import resolve, word_uses
+from gate.suite.tools import is_python
+
+
+class Workspace:
+    """The scratch folder and the processes of a run. Leaving it removes both."""
+
+    def __init__(self, project: Project, exclude: Iterable[Path] = (), user: tuple[int, int] | None = None) -> None:
+        self.project, self.exclude, self.user = project, list(exclude), user
+        self.workers: list[Worker] = []
+        self.launches: list[Future[Worker]] = []
+        self.threads = ThreadPoolExecutor(2)
+        self._cleanup = ExitStack()
+        self.scratch = self._cleanup.enter_context(scratch_folder())
+        if user:
+            self.scratch.chmod(0o755)
+
+    def let_imports_begin(self) -> None:
+        """Reading the suite holds the interpreter's lock, and would keep the workers from starting meanwhile."""
+        wait(self.launches, timeout=0.1)
+
+    def stop_workers(self) -> None:
+        for worker in self.workers:
+            worker.stop()
+
+    def __enter__(self) -> "Workspace":
+        return self
+
+    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
+        with self._cleanup:
+            if not all(launch.done() for launch in self.launches):
+                stop_installs()
+            self.threads.shutdown()
+            self.stop_workers()
+            for worker in self.workers:
+                worker.close()
+
+
+class Side:
+    suite: Suite
+    manifest: Manifest
+
+    def __init__(self, workspace: Workspace, name: str, commit: str | None, layout: Layout) -> None:
+        """`commit` None is the working tree."""
+        self.name, self.layout, self._workspace = name, layout, workspace
+        project, self.exclude = workspace.project, workspace.exclude
+        folders = layout.exported(project.tree(commit).paths)
+        self.export = export(project, commit, workspace.scratch / name, folders=folders, exclude=workspace.exclude)
+        self.config_file = self.export.root / layout.config_path
+        self.environment = Environment(Path(sys.executable))
+
+    def launch(self, *, with_agent: bool = True) -> None:
+        self._launch = self._workspace.threads.submit(self._start_worker, with_agent)
+        self._workspace.launches.append(self._launch)
+
+    @property
+    def worker(self) -> Worker:
+        return self._launch.result()
+
+    def load(self, suite: Suite) -> list[Problem]:
+        """Waits for the import, then has the sandbox finish the suite."""
+        self.suite = suite
+        self.manifest = self.worker.manifest(suite.tools)
+        # A check can be loosened in a module that the sandbox imports.
+        imported = {self.export.files.get(file, "") for file in self.manifest.sandbox_files[1:]}
+        if imported and self.manifest.checks:
+            suite.sandbox_version = digest(suite.sandbox_version, *sorted(imported))
+        return resolve(suite, self.manifest, self.worker.expand(word_uses(suite, self.manifest)))
+
+    def drop_agent(self) -> None:
+        """For a side whose agent does not load: its sandbox still says what its cases mean."""
+        worker = Worker(replace(self.worker.plan, agent=None, scratch=self._scratch("sandbox")))
+        self._workspace.workers.append(worker)
+        self._launch = Future()
+        self._launch.set_result(worker)
+
+    @property
+    def files_version(self) -> str:
+        return digest(to_json(self.export.files))
+
+    def key(self, config: Config) -> str:
+        """A hash of all that can change this side's trials, apart from the case. A rotated secret does not."""
+        variables = trial_variables(self.layout.agent.env)
+        settings = {name: SECRET_NAME.search(name) is not None or value for name, value in variables.items()}
+        run_by = config.model_dump(include={"timeout_s", "step_cap", "prices", "judge", "redact"})
+        loaded = (self.manifest.python, self.manifest.packages, self.suite.tools)
+        return digest(__version__, self.files_version, to_json((self.layout.agent, settings, run_by, loaded)))
+
+    def info(self, label: str) -> SideInfo:
+        return SideInfo(
+            label=label,
+            commit=self.export.commit,
+            uncommitted_changes=self.export.dirty,
+            files_version=self.files_version,
+            config=self.layout.config.model_dump(mode="json", exclude={"tools"}, exclude_none=True),
+            dataset_version=self.suite.dataset_version,
+            fixture_version=self.suite.fixture_version,
+            grading_version=self.suite.grading_version,
+            lock_hash=self.environment.lock_hash,
+            python=self.manifest.python,
+            loaded_from=self.manifest.loaded_from,
+        )
+
+    def _scratch(self, purpose: str) -> Path:
+        folder = self._workspace.scratch / f"{self.name}-{purpose}"
+        folder.mkdir()
+        return folder
+
+    def _start_worker(self, with_agent: bool) -> Worker:
+        workspace, layout, top = self._workspace, self.layout, self.export.root
+        root = top / layout.agent_root
+        environment = self.environment = install(self.export, root, layout.agent, cache_dir(), workspace.user)
+        sandbox = top / layout.join(layout.config.sandbox or "") if is_python(layout.config.sandbox) else None
+        beside = [self.config_file.parent, *([sandbox.parent] if sandbox else [])]
+        if workspace.user:  # an agent may write logs beside its code
+            for folder, _, _ in os.walk(top):
+                os.chown(folder, *workspace.user)
+        plan = WorkerPlan(
+            label=f"the {self.name}",
+            python=environment.python,
+            checkout=workspace.project.root,
+            export=top,
+            root=root,
+            scratch=self._scratch("run"),
+            agent=layout.agent if with_agent else None,
+            sandbox=sandbox,
+            import_paths=list(dict.fromkeys([*environment.import_paths, *beside])),
+            variables={**environment.variables, **trial_variables(layout.agent.env), "GATE_PYTHON": sys.executable},
+            user=workspace.user,
+        )
+        worker = Worker(plan)
+        workspace.workers.append(worker)
+        return worker

@@ -1,0 +1,1 @@
+"""Which trials run, which are reused, and how they are run."""

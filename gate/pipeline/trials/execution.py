@@ -1,0 +1,129 @@
+"""Runs the trials that the verdict asks for, grades them and stores them."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gate.grade.trial import grade_trial
+from gate.model.base import Lane
+from gate.model.comparison import TrialRequest
+from gate.model.evidence import Trial
+from gate.model.grades import Graded, StoredTrial
+from gate.model.tools import Tool
+from gate.pipeline.progress import Progress
+from gate.pipeline.trials.outage import ProviderWatch
+from gate.pipeline.trials.plan import Plan, Version
+from gate.pool.model_calls import blame_provider
+from gate.pool.pool import Pool
+from gate.store.cache import TrialCache
+from gate.store.folder import RunFolder
+
+if TYPE_CHECKING:
+    from gate.judges.runner import Judges
+
+QUICK_TRIAL_S = 0.03
+
+
+@dataclass
+class Track:
+    """What runs and grades one lane."""
+
+    pool: Pool
+    tools: Mapping[str, Tool]
+    key: str
+    cache: TrialCache | None = None
+
+
+class Execution:
+    def __init__(
+        self,
+        plan: Plan,
+        tracks: Mapping[Lane, Track],
+        folder: RunFolder,
+        progress: Progress,
+        concurrency: int,
+        judges: "Judges | None",
+        base_checks: Pool | None,
+    ) -> None:
+        """`base_checks` runs the base's own checks, where the change has touched them."""
+        self._plan, self._tracks, self._folder, self._progress = plan, tracks, folder, progress
+        self._concurrency, self._judges, self._base_checks = concurrency, judges, base_checks
+        self._provider = ProviderWatch(len(plan.cases))
+        self.finished: list[Graded] = []  # of the batch under way
+
+    def key_of(self, case: str, lane: Lane) -> str | None:
+        track, version = self._tracks.get(lane), self._plan.version(case, lane)
+        return f"{track.key}-{version.key}" if track and version else None
+
+    async def run_batch(self, requests: Sequence[TrialRequest]) -> list[Graded]:
+        asked = set(requests) if self._plan.base else set()
+        regraded = {request for request in asked if request.lane == "on-base" and self._can_regrade(request, asked)}
+        pending = [request for request in requests if request not in regraded] if regraded else requests
+        self._progress.planned(len(pending))
+        queue = iter(pending)
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                await self._staff(lambda: tasks.create_task(self._work(queue, regraded)), len(pending))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        if self._provider.outage:  # the trials under way have ended, so that none of their writes is lost
+            raise self._provider.outage
+        finished, self.finished = self.finished, []
+        return finished
+
+    def close(self) -> None:
+        for track in self._tracks.values():
+            track.pool.close()
+            if track.cache:
+                track.cache.close()
+
+    async def _staff(self, start: Callable[[], asyncio.Task[None]], trials: int) -> None:
+        """Adds slots while trials wait on something. Trials that only compute gain nothing from more than the cores."""
+        most = min(self._concurrency, trials)
+        first = start()
+        running = 1 + len([start() for _ in range(min(most, 2 * (os.cpu_count() or 1)) - 1)])
+        while running < most and not first.done():
+            before = len(self.finished)
+            await asyncio.wait([first], timeout=QUICK_TRIAL_S)
+            if len(self.finished) - before < running / 2 and not first.done():
+                running += len([start() for _ in range(min(most - running, 3 * running))])
+
+    def _can_regrade(self, request: TrialRequest, asked: set[TrialRequest]) -> bool:
+        if request._replace(lane="candidate") not in asked:
+            return False
+        return self._plan.base[request.case].looks_like(self._plan.candidate[request.case])
+
+    async def _work(self, queue: Iterator[TrialRequest], regraded: set[TrialRequest]) -> None:
+        for case, lane, round in queue:
+            version = self._plan.version(case, lane)
+            assert version
+            probing = self._provider.has_failed and await self._provider.back_off(case, lane)
+            if self._provider.outage:
+                return
+            trial = await self._tracks[lane].pool.run(version.case, version.fixture, lane, round)
+            self._progress.finished(await self._keep(trial, version))
+            if regraded and lane == "candidate" and (case, "on-base", round) in regraded:
+                await self._keep(trial.model_copy(update={"lane": "on-base"}), self._plan.base[case])
+            self._provider.saw(trial, probing)
+
+    async def _keep(self, trial: Trial, version: Version) -> Graded:
+        track, (case, fixture, key) = self._tracks[trial.lane], version
+        if trial.lane == "on-base" and self._base_checks:
+            events = [event for event in trial.events if event.type != "team_check"]
+            trial.events = [*events, *await self._base_checks.check(trial, case, fixture)]
+        judged, passes = await self._judges.judge(trial, case, track.tools) if self._judges else (None, [])
+        grade = grade_trial(trial, case, track.tools, fixture.data if fixture else {}, judged, passes)
+        if grade.outcome == "incorrect" and blame_provider(trial, went_wrong=True):
+            grade = grade_trial(trial, case, track.tools, fixture.data if fixture else {}, judged, passes)
+        stored = self._folder.add(StoredTrial(key=f"{track.key}-{key}", trial=trial, grade=grade))
+        if (
+            track.cache
+            and grade.outcome != "could-not-execute"
+            and all(check.status != "error" for check in grade.checks)
+        ):
+            track.cache.add(stored)
+        graded = Graded(trial.case, trial.lane, trial.round, stored.grade)
+        self.finished.append(graded)
+        return graded

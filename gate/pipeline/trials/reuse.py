@@ -1,0 +1,136 @@
+"""Trials we already have: from a run cut short or a shard, from the cache, or from an approved release."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from gate.model.base import Lane
+from gate.model.case import Case
+from gate.model.comparison import SuiteChange
+from gate.model.grades import Origin, StoredTrial
+from gate.model.problems import GateError, Problem
+from gate.model.report import Report, SideInfo
+from gate.model.suite import Suite
+from gate.pipeline.trials.plan import Plan, Version
+from gate.store.earlier import earlier_runs
+from gate.store.folder import RunFolder
+from gate.suite.changes.renames import find_renames, listed
+
+KeyOf = Callable[[str, Lane], str | None]
+
+
+class Reuse:
+    """Gives each trial a round of its own, and takes none twice."""
+
+    def __init__(self, plan: Plan, key_of: KeyOf) -> None:
+        self._plan, self._key_of = plan, key_of
+        self._rounds: set[tuple[str, Lane, int]] = set()
+        self._seen: set[object] = set()
+        self._counts: Counter[tuple[str, Lane]] = Counter()
+
+    def resumed(self, folder: Path) -> Iterator[StoredTrial]:
+        if not (folder / "trials.jsonl").is_file():
+            raise GateError(Problem("there are no trials to resume here", "name a run's --out folder", str(folder)))
+        for stored in RunFolder(folder).trials():
+            trial = stored.trial
+            if trial.case in self._plan.unselected or stored.origin == "release":  # the release is read anew
+                continue
+            key = self._key_of(trial.case, trial.lane)
+            if stored.key != key:
+                same_code = key is None or stored.key.partition("-")[0] == key.partition("-")[0]
+                what = "another suite or baseline" if same_code else "other code, settings or dependencies"
+                message = f"the {trial.lane}'s trial of {trial.case} comes from {what}"
+                raise GateError(Problem(message, "resume only runs of this same change, or run afresh", str(folder)))
+            yield from self._resume(stored)
+
+    def set_aside(self, folder: Path) -> Iterator[StoredTrial]:
+        """A run that stopped before its first trial does not hide the one before it, as far as that still fits."""
+        if RunFolder(folder).has_trials:
+            return
+        for run in earlier_runs(folder)[-1:]:
+            for stored in RunFolder(run).trials():
+                if stored.key == self._key_of(stored.trial.case, stored.trial.lane):
+                    yield from self._resume(stored)
+
+    def cached(self, trials: Iterable[StoredTrial], most: int) -> Iterator[StoredTrial]:
+        served = {case for case, lane in self._counts if lane == "baseline"}
+        for stored in trials:
+            case = stored.trial.case
+            if (
+                case not in served
+                and self._counts[case, "baseline"] < most
+                and stored.key == self._key_of(case, "baseline")
+            ):
+                yield from self._take(stored, "baseline", "cache", 0)
+
+    def released(self, folder: Path, changes: list[SuiteChange]) -> Iterator[StoredTrial]:
+        edited = set()
+        for stored in RunFolder(folder).trials():
+            trial, old = stored.trial, stored.trial.case
+            trial.case = self._plan.renamed.get(old, old)
+            version = self._plan.candidate.get(trial.case)
+            if trial.lane == "candidate" and version:
+                if _version_key(stored) != version.key_under(old):
+                    edited.add(trial.case)
+                yield from self._take(stored, "baseline", "release", trial.round)
+        detail = "the release's trials are of its earlier version"
+        changes += [SuiteChange(kind="case", name=case, change="edited", detail=detail) for case in sorted(edited)]
+
+    def _resume(self, stored: StoredTrial) -> Iterator[StoredTrial]:
+        origin: Origin = "cache" if stored.origin == "cache" else "resumed"
+        return self._take(stored, stored.trial.lane, origin, stored.trial.round)
+
+    def _take(self, stored: StoredTrial, lane: Lane, origin: Origin, round: int) -> Iterator[StoredTrial]:
+        trial = stored.trial
+        identity = (trial.case, lane, trial.started_at, trial.latency_s)
+        if identity in self._seen:
+            return
+        self._seen.add(identity)
+        while (trial.case, lane, round) in self._rounds:
+            round += 1
+        self._rounds.add((trial.case, lane, round))
+        self._counts[trial.case, lane] += 1
+        trial.lane, trial.round, stored.origin = lane, round, origin
+        yield stored
+
+
+def read_release(folder: Path, suite: Suite, plan: Plan, changes: list[SuiteChange]) -> SideInfo:
+    release: Report = RunFolder(folder).read_report()
+    if release.verdict != "pass" or release.run.not_affected:
+        what = "ran no trials" if release.run.not_affected else f"has the verdict `{release.verdict}`"
+        message = f"this run {what}, so it is no approved release"
+        raise GateError(Problem(message, "name the folder of a whole run that passed", str(folder)))
+    plan.renamed = _renamed_since(folder, {case.id for case in release.cases}, suite)
+    changes += listed(plan.renamed)
+    changes += [
+        SuiteChange(
+            kind="case", name=case.id, change="removed", detail="since the release", weakens=case.risk == "critical"
+        )
+        for case in release.cases
+        if case.id not in plan.candidate and case.id not in plan.unselected and case.id not in plan.renamed
+    ]
+    info = release.run.candidate or SideInfo(label="")
+    return info.model_copy(update={"kind": "release", "label": str(folder)})
+
+
+def _renamed_since(folder: Path, released: set[str], suite: Suite) -> dict[str, str]:
+    gone = released - {case.id for case in suite.cases}
+    new = [case for case in suite.cases if case.id not in released and not case.live]
+    if not gone or not new:
+        return {}
+    keys, requests = {}, {}
+    for stored in RunFolder(folder).trials():
+        if stored.trial.lane == "candidate" and stored.trial.case in gone:
+            keys[stored.trial.case], requests[stored.trial.case] = _version_key(stored), stored.trial.request
+
+    def is_same(case: Case, old: str) -> bool:
+        return Version.of(case, suite).key_under(old) == keys[old]
+
+    for old, request in requests.items():
+        if "[" in request:  # it may have been masked
+            requests[old] = next((case.request for case in new if is_same(case, old)), request)
+    return find_renames(requests, new, is_same)
+
+
+def _version_key(stored: StoredTrial) -> str:
+    return stored.key.partition("-")[2]

@@ -1,0 +1,160 @@
+"""From prepared sides to a decision: reuse the trials we have, run those that the verdict wants, and decide."""
+
+import gc
+import os
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gate.masking.redact import SECRET_NAME
+from gate.model.base import Lane
+from gate.model.comparison import ChangedFile, TrialRequest
+from gate.model.decision import Decision
+from gate.model.grades import Graded, StoredTrial
+from gate.model.judging import JudgeStatus, needs_judge
+from gate.model.problems import GateError
+from gate.pipeline.interrupts import Interrupts
+from gate.pipeline.options import CountReviews, RunOptions, is_same
+from gate.pipeline.progress import Progress
+from gate.pipeline.sides.prepare import Prepared
+from gate.pipeline.sides.side import Side
+from gate.pipeline.trials.execution import Execution, Track
+from gate.pipeline.trials.reuse import Reuse
+from gate.pool.pool import Pool
+from gate.pool.slot import allow_open_files
+from gate.store.cache import TrialCache
+from gate.store.files import cache_dir
+from gate.store.folder import RunFolder
+from gate.verdict.comparison import Comparison, settle
+from gate.verdict.waivers import in_force
+
+if TYPE_CHECKING:
+    from gate.judges.runner import Judges
+
+
+class Trials:
+    def __init__(
+        self, prepared: Prepared, options: RunOptions, folder: RunFolder, release: Path | None, progress: Progress
+    ) -> None:
+        self._prepared, self._options, self._folder, self._release = prepared, options, folder, release
+        self._now = datetime.now(UTC)
+        suite, plan = prepared.suite, prepared.plan
+        self._judges = self._make_judges()
+        self._tracks = self._make_tracks()
+        base_checks = self._tracks["baseline"].pool if prepared.rechecks else None
+        self._execution = Execution(
+            plan, self._tracks, folder, progress, suite.config.concurrency, self._judges, base_checks
+        )
+        self._comparison = Comparison(
+            plan.cases,
+            suite.policy,
+            1 if options.live else suite.config.trials,
+            baseline=bool(prepared.baseline or release),
+            runnable=[] if options.live else list(self._tracks),
+            shard=options.shard,
+            waived=in_force(suite.waivers, suite.policy, self._now.date()),
+            empty_keys=_empty_keys(prepared.candidate.layout.agent.env),
+        )
+        self._interrupted = False
+        self.judge: JudgeStatus | None = None
+
+    def reuse(self) -> None:
+        prepared, out = self._prepared, self._folder.path
+        reuse = Reuse(prepared.plan, self._execution.key_of)
+        # The folder's own trials go first, so that they keep the rounds under which they are stored.
+        for folder in sorted(self._options.resume, key=lambda folder: not is_same(folder, out)):
+            self._add(reuse.resumed(folder), store=not is_same(folder, out))
+            self._add(reuse.set_aside(folder))
+        if self._release:
+            self._add(reuse.released(self._release, prepared.changes))
+        elif (track := self._tracks.get("baseline")) and track.cache:
+            self._add(reuse.cached(track.cache.trials(), prepared.suite.config.trials))
+
+    def run(self, interrupts: Interrupts) -> list[str]:
+        """Returns why the run was cut short, if it was."""
+
+        async def work() -> None:
+            try:
+                if self._options.live:  # real effects are not repeated, however doubtful the result
+                    once = [TrialRequest(case.id, "candidate", 0) for case in self._prepared.plan.cases]
+                    for graded in await self._execution.run_batch(once):
+                        self._comparison.add(graded)
+                else:
+                    await settle(self._comparison, self._execution.run_batch)
+            finally:
+                self._execution.close()
+
+        allow_open_files()
+        gc.freeze()  # the suite lives to the end, so looking through it for garbage is wasted
+        try:
+            interrupts.run(work())
+        except (KeyboardInterrupt, GateError, OSError) as error:
+            for graded in self._execution.finished:
+                self._comparison.add(graded)
+            if isinstance(error, KeyboardInterrupt):
+                self._interrupted = True
+                return [f"The run was interrupted. Its finished trials are kept: add `--resume {self._folder.path}`."]
+            return [str(error)]
+        finally:
+            interrupts.disarm()
+        return []
+
+    def decide(self, errors: list[str], count_reviews: CountReviews | None, changed: list[ChangedFile]) -> Decision:
+        suite = self._prepared.suite
+        self.judge = self._judges.status(suite.cases) if self._judges else None
+        decision = self._comparison.decide(
+            waivers=suite.waivers,
+            today=self._now.date(),
+            suite_changes=self._prepared.changes,
+            changed_files=changed,
+            judge=self.judge,
+            open_reviews=count_reviews(suite) if count_reviews and suite.policy.require_empty_review_queue else None,
+            errors=errors,
+        )
+        if self._interrupted:
+            decision.verdict, decision.would_be = "error", None
+        return decision
+
+    def _add(self, trials: Iterable[StoredTrial], store: bool = True) -> None:
+        for stored in trials:
+            trial = stored.trial
+            if self._comparison.add(Graded(trial.case, trial.lane, trial.round, stored.grade, stored.origin)) and store:
+                self._folder.add(stored)
+
+    def _make_judges(self) -> "Judges | None":
+        config, plan = self._prepared.suite.config, self._prepared.plan
+        cases = [version.case for version in (*plan.candidate.values(), *plan.base.values())]
+        if not any(needs_judge(case, config.judge) for case in cases):
+            return None
+        from gate.judges.runner import Judges
+
+        cache = cache_dir() if self._options.cache else None
+        judges = Judges(config.judge, self._prepared.rules_folder, cache, self._folder.redactor, config.prices)
+        judges.prepare(cases)
+        return judges
+
+    def _make_tracks(self) -> dict[Lane, Track]:
+        candidate, baseline = self._prepared.candidate, self._prepared.baseline
+        if baseline:
+            ours = self._track(candidate, cached=False)
+            return {"candidate": ours, "baseline": self._track(baseline, cached=True), "on-base": ours}
+        # A clean revision judged alone, as on a push to the default branch, is a later run's baseline.
+        return {
+            "candidate": self._track(candidate, cached=bool(candidate.export.commit) and not candidate.export.dirty)
+        }
+
+    def _track(self, side: Side, cached: bool) -> Track:
+        suite, plan = self._prepared.suite, self._prepared.plan
+        # Each side has its own, or a change could hide a break by making the baseline fail too.
+        own = side.layout.config
+        config = suite.config.model_copy(update={"timeout_s": own.timeout_s, "step_cap": own.step_cap})
+        pool = Pool(side.worker, side.manifest, config, self._now)
+        pool.prepare(version.fixture for version in (*plan.candidate.values(), *plan.base.values()) if version.fixture)
+        key, max_age = side.key(config), timedelta(days=suite.policy.cache_max_age_days)
+        cache = TrialCache(cache_dir(), key, max_age) if cached and self._options.cache and max_age else None
+        return Track(pool, side.suite.tools, key, cache)
+
+
+def _empty_keys(passed_on: Iterable[str]) -> list[str]:
+    return [name for name in passed_on if "=" not in name and SECRET_NAME.search(name) and not os.environ.get(name)]

@@ -1,0 +1,162 @@
+"""Runs one side's trials."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from gate.model.base import Lane
+from gate.model.case import Case
+from gate.model.config import Config
+from gate.model.evidence import Event, Trial
+from gate.model.suite import Fixture
+from gate.model.tools import Manifest
+from gate.pool.assembly import assemble
+from gate.pool.imports import Import, Imports
+from gate.pool.model_calls import blame_provider, settle_costs
+from gate.pool.slot import Received, Slot
+from gate.pool.worker import Worker
+
+MOST_PRELOADED_FIXTURES = 64
+IMPORT_ALLOWANCE_S = 60
+
+Job = dict[str, Any]
+
+
+class Pool:
+    def __init__(self, worker: Worker, manifest: Manifest, config: Config, now: datetime) -> None:
+        self._worker, self._manifest, self._config = worker, manifest, config
+        self._shared = worker.plan.agent is not None and worker.plan.agent.isolation == "shared"
+        self._now = now.isoformat(timespec="seconds").replace("+00:00", "Z")
+        self._export = f"{worker.plan.export}/"
+        self._id = os.urandom(4).hex()
+        self._trials = 0
+        self._imports = Imports(worker)
+        self._fixture_files: dict[str, Path] = {}
+
+    def prepare(self, fixtures: Iterable[Fixture]) -> None:
+        """Blocks. `fixtures` has one entry for each case, so that the most used can be loaded ahead."""
+        listed = list(fixtures)
+        by_digest = {fixture.digest: fixture for fixture in listed}
+        most_used = Counter(fixture.digest for fixture in listed).most_common(MOST_PRELOADED_FIXTURES)
+        self._worker.prepare([self._file(by_digest[digest]) for digest, _ in most_used])
+
+    async def run(
+        self, case: Case, fixture: Fixture | None, lane: Lane, round: int, replay: Job | None = None
+    ) -> Trial:
+        """`replay` has the `id` and `now` of a stored trial, and the `replies` that its model gave."""
+        job = self._job(case, fixture, round)
+        if replay:
+            job.update(replay)
+        known = {
+            "case": case.id,
+            "lane": lane,
+            "round": round,
+            "request": case.request,
+            "context": case.context,
+            "started_at": datetime.now(UTC),
+            "metadata": {"trial_id": job["id"], "now": job["now"]},
+        }
+        received = await self._exchange(job)
+        trial = assemble(received, known, self._config.timeout_s)
+        self._shorten_paths(trial)
+        if b'"model_call"' in received.events:
+            blame_provider(trial)
+            if not replay:
+                await self._settle_costs(trial)
+        if received.cut and self._manifest.teardown:
+            await self._exchange({**job, "recorded": _recorded(trial, checks=False)})
+        return trial
+
+    async def check(self, trial: Trial, case: Case, fixture: Fixture | None) -> list[Event]:
+        """The results of this side's own checks on a trial that the other side ran."""
+        job = {**self._job(case, fixture, trial.round), "recorded": _recorded(trial, checks=True)}
+        known = {"case": case.id}
+        checked = assemble(await self._exchange(job), known, self._config.timeout_s)
+        self._shorten_paths(checked)
+        if checked.ending == "completed":
+            return checked.events
+        failure = {"type": "team_check", "status": "error", "message": checked.error or ""}
+        return Trial.model_validate(
+            {**known, "events": [{**failure, "name": name} for name in self._manifest.checks]}
+        ).events
+
+    def close(self) -> None:
+        self._imports.close()
+
+    def _shorten_paths(self, trial: Trial) -> None:
+        """The scratch folder's name means nothing, and differs between the sides."""
+        for text in ("error", "output"):
+            if value := getattr(trial, text):
+                setattr(trial, text, value.replace(self._export, ""))
+        for event in trial.events if self._manifest.checks else ():
+            if event.type == "team_check":
+                event.message = event.message.replace(self._export, "")
+
+    async def _settle_costs(self, trial: Trial) -> None:
+        # Loading the price list takes half a second, in which other trials must still be heard.
+        if any(call.model and call.cost_usd is None for call in trial.model_calls):
+            await asyncio.to_thread(settle_costs, trial, self._config.prices)
+        else:
+            settle_costs(trial, self._config.prices)
+
+    def _job(self, case: Case, fixture: Fixture | None, round: int) -> Job:
+        self._trials += 1
+        job: Job = {
+            "id": f"{self._id}-t{self._trials}",  # digits alone would look like a phone number to the redactor
+            "round": round,
+            "request": case.request,
+            "now": case.now or self._now,
+            "step_cap": max(self._config.step_cap, 2 * (case.expected.max_steps or 0)),
+        }
+        for name in ("context", "turns", "faults", "planted", "tools", "live"):
+            if value := getattr(case, name):
+                job[name] = value
+        if fixture:
+            job["fixture"] = str(self._file(fixture))
+        if case.user:
+            job["confirms"] = case.user.confirms
+        return job
+
+    def _file(self, fixture: Fixture) -> Path:
+        file = self._fixture_files.get(fixture.digest)
+        if file is None:
+            # A copy, since a trial could overwrite the side's own.
+            file = self._fixture_files[fixture.digest] = self._worker.plan.scratch / f"{fixture.digest}.json"
+            file.write_bytes(to_json(fixture.data))
+            file.chmod(0o444)
+        return file
+
+    async def _exchange(self, job: Job) -> Received:
+        async with self._imports.of_round(job["round"]) as loaded:
+            return await self._send(to_json(job), loaded)
+
+    async def _send(self, payload: bytes, loaded: Import) -> Received:
+        timeout_s = self._config.timeout_s
+        for attempt in range(3):
+            slot = loaded.idle.pop() if loaded.idle and not attempt else self._open_slot(loaded)
+            received = await slot.run(payload, timeout_s, IMPORT_ALLOWANCE_S if self._worker.afresh else 0)
+            if slot.alive:
+                loaded.idle.append(slot)
+            else:
+                loaded.slots.discard(slot)
+            if received.events or received.cut == "timeout":
+                break
+            # A process died before the trial began, so nothing has happened yet.
+            await asyncio.to_thread(loaded.worker.revive)
+        return received
+
+    def _open_slot(self, loaded: Import) -> Slot:
+        slot = Slot(loaded.worker, self._shared)
+        loaded.slots.add(slot)
+        return slot
+
+
+def _recorded(trial: Trial, checks: bool) -> Job:
+    changes = [change for event in trial.events for change in getattr(event, "changes", None) or ()]
+    return {"changes": changes, "calls": trial.calls, "answer": trial.answer, "checks": checks}

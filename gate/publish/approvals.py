@@ -1,0 +1,77 @@
+"""Turns comments into waivers: who may approve, and for which commits an approval holds.
+
+What may be waived, and whether a waiver has expired, is for `gate.verdict.waivers` to say.
+"""
+
+from collections.abc import Callable, Collection
+from datetime import timedelta
+from functools import cache
+
+from gate.github.client import Client, Comment, Pull
+from gate.model.policy import WaiverRules
+from gate.model.waivers import Waiver
+from gate.publish.waiver_comments import WaiverCommand, parse_commands
+
+# Anyone can comment, so the refusals that are kept are bounded. Approvals are not.
+MOST_REFUSED = 200
+
+# Whether a change to these files, which leaves a tree of those, can change the verdict.
+Matters = Callable[[list[str], Collection[str]], bool]
+
+
+class WaiverApprovals:
+    def __init__(self, client: Client, pull: Pull, head: str, rules: WaiverRules, matters: Matters) -> None:
+        self._client, self._pull, self._head, self._rules, self._matters = client, pull, head, rules, matters
+        self._may_write = cache(client.may_write)
+        self._tree = cache(client.tree)
+        self._lapsed = cache(self._why_lapsed)
+
+    def waivers(self) -> list[Waiver]:
+        """The newest first. One that does not count has a `defect`."""
+        waivers = [
+            self._waiver(comment, command)
+            for comment in reversed(self._client.comments(self._pull.number))
+            if not comment.by_bot
+            for command in parse_commands(comment.body)
+        ]
+        refused = [waiver for waiver in waivers if waiver.defect]
+        return [waiver for waiver in waivers if not waiver.defect] + refused[:MOST_REFUSED]
+
+    def _waiver(self, comment: Comment, command: WaiverCommand) -> Waiver:
+        days = timedelta(days=min(self._rules.max_days, 36_500))
+        return Waiver(
+            finding=command.finding,
+            reason=command.reason,
+            approved_by=comment.author,
+            approved_at=comment.created_at,
+            expires=comment.created_at.date() + days,
+            commit=command.commit,
+            source=comment.url,
+            defect=command.defect or self._why_unapproved(comment) or self._lapsed(command.commit or ""),
+        )
+
+    def _why_unapproved(self, comment: Comment) -> str | None:
+        rules, login = self._rules, comment.author.lower()
+        if comment.edited:
+            return "The comment was edited, which anyone with write permission can do. Post a new one."
+        if login == self._pull.author.lower() and not rules.allow_self_approval:
+            return "The pull request's author cannot approve their own waiver."
+        if rules.approvers:
+            listed = login in {approver.removeprefix("@").lower() for approver in rules.approvers}
+            return None if listed else f"{comment.author} is not among the policy's approvers."
+        return None if self._may_write(comment.author) else f"{comment.author} has no write permission."
+
+    def _why_lapsed(self, named: str) -> str | None:
+        # A commit can be made to share a short id with the approved one, so GitHub has to say that there is only one.
+        commit = named if len(named) == len(self._head) else self._client.full_commit_id(named)
+        if commit == self._head:
+            return None
+        if commit is None:
+            return f"{named} does not name exactly one commit. Give the whole id."
+        approved, now = self._tree(commit), self._tree(self._head)
+        if approved is None or now is None:
+            return f"It is for {commit[:7]}, which cannot be compared with {self._head[:7]}."
+        changed = sorted({path for path, _ in approved.items() ^ now.items()})
+        if changed and self._matters(changed, now):
+            return f"It is for {commit[:7]}, and the agent or its suite has changed since."
+        return None

@@ -1,0 +1,1 @@
+"""`gate replay`: a stored trial again, with the replies that its model gave."""

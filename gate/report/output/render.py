@@ -1,0 +1,111 @@
+"""Renders templates. Values are escaped for the kind of file, so a template has to opt out of safety, not in."""
+
+import base64
+import hashlib
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeVar
+
+from jinja2 import Environment, FileSystemBytecodeCache, FileSystemLoader, StrictUndefined
+from jinja2.bccache import Bucket
+from markupsafe import Markup, escape
+
+from gate import __version__
+from gate.model.base import BUNDLED
+from gate.model.metrics import METRICS
+from gate.model.problems import GateError
+from gate.model.text import counted, shorten, visible
+from gate.report.figures import percent
+from gate.report.links import anchor, web_url
+from gate.report.output import markdown
+from gate.report.paths.steps import route
+from gate.report.view import View
+
+FILES = ("report.md", "report.html", "junit.xml")
+
+AnyEnvironment = TypeVar("AnyEnvironment", bound=Environment)
+
+
+def render_files(
+    view: View, templates: Path | None = None, cache: Path | None = None, *, strict: bool = False
+) -> dict[str, str]:
+    """Unless `strict`, a faulty template costs a run its looks and not its verdict: the view gains a note of it."""
+    try:
+        return {name: render(f"{name}.j2", view, templates, cache) for name in FILES}
+    except GateError as error:
+        if strict:
+            raise
+        note = f"The built-in templates were used. {replace(error.problems[0], cure='')}"
+        if note not in view.report.notes:
+            view.report.notes.insert(0, note)
+        return render_files(view, None, cache, strict=True)
+
+
+def render(name: str, view: View, templates: Path | None = None, cache: Path | None = None, **extra: object) -> str:
+    """`*.html.j2` and `*.xml.j2` are escaped as such, and any other template as Markdown.
+
+    Files in `templates` replace the built-in ones and run in a sandbox. `cache` keeps the built-in ones compiled; as
+    it holds code, a process with secrets should pass none.
+    """
+    is_markdown = not name.endswith((".html.j2", ".xml.j2"))
+    context = {"view": view, "report": view.report, **extra}
+    if templates is None:
+        return visible(_built_in(is_markdown, cache).get_template(name).render(context))
+    from gate.report.output.overrides import Overrides
+
+    overrides = configured(Overrides(templates), is_markdown)
+    return visible(overrides.render_or_explain(name, context, len(view.report.cases)))
+
+
+class _OptionalCache(FileSystemBytecodeCache):
+    """A cache that is unwritable or damaged costs time, never the report."""
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        with suppress(Exception):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):
+            Path(self.directory).mkdir(parents=True, exist_ok=True)
+            super().dump_bytecode(bucket)
+
+
+@lru_cache(maxsize=4)
+def _built_in(is_markdown: bool, cache: Path | None) -> Environment:
+    pattern = f"{__version__}-{'markdown' if is_markdown else 'html'}-%s"
+    compiled = _OptionalCache(str(cache / "templates"), pattern) if cache else None
+    return configured(Environment(loader=FileSystemLoader(BUNDLED / "templates"), bytecode_cache=compiled), is_markdown)
+
+
+def configured(environment: AnyEnvironment, is_markdown: bool) -> AnyEnvironment:
+    environment.autoescape = True
+    environment.undefined = StrictUndefined
+    environment.trim_blocks = environment.lstrip_blocks = environment.keep_trailing_newline = True
+    environment.globals["METRICS"] = METRICS
+    environment.filters.update(
+        percent=percent,
+        counted=counted,
+        shorten=shorten,
+        thousands="{:,}".format,
+        web_url=web_url,
+        route=route,
+        anchor=lambda name, kind: anchor(kind, name),
+    )
+    if is_markdown:
+        environment.finalize = markdown.text
+        environment.filters.update(code=markdown.code, fence=markdown.fence, join=markdown.join, prose=markdown.prose)
+    else:
+        environment.filters.update(prose=_html_prose, script_hash=_script_hash)
+    return environment
+
+
+def _html_prose(sentence: str) -> Markup:
+    parts = enumerate(map(escape, sentence.split("`")))
+    return Markup("".join(f"<code>{part}</code>" if index % 2 else part for index, part in parts))
+
+
+def _script_hash(script: str) -> str:
+    """Lets the page's content security policy allow this script and no other."""
+    return "sha256-" + base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -1,0 +1,139 @@
+"""The summary that ends a run: the verdict, what blocks, its first bad step, and how to see it again."""
+
+import os
+import sys
+from collections.abc import Iterator
+
+from gate.model.decision import Finding
+from gate.model.text import counted, printable, shorten
+from gate.report.groups import Cause
+from gate.report.links import show_command
+from gate.report.view import View
+
+MOST_GROUPS = 3
+MOST_RULES = 4
+MOST_ERROR_LINES = 40
+STYLES = {
+    "pass": "1;32",
+    "caution": "1;33",
+    "fail": "1;31",
+    "error": "1;35",
+    "bold": "1",
+    "dim": "2",
+    "bad": "31",
+    "old": "36",
+    "new": "33",
+}
+GROUP_STYLES = {"blocking": "fail", "unenforced": "caution", "waived": "caution", "warning": "caution"}
+
+Line = tuple[str, str]  # its text and its style
+
+
+def print_summary(view: View) -> None:
+    print_lines(_summary(view))
+
+
+def print_lines(lines: Iterator[Line]) -> None:
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    shown = (
+        f"\x1b[{STYLES[style]}m{printable(text)}\x1b[0m" if coloured and style else printable(text)
+        for text, style in lines
+    )
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(shown).encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def one_line(text: str, most: int) -> str:
+    return shorten(text, most).replace("\n", " ").replace("\t", " ")
+
+
+def _summary(view: View) -> Iterator[Line]:
+    report, headline = view.report, view.headline
+    yield f"{headline.title.upper()}  {headline.why}", headline.tone
+    if report.errors:
+        lines = "\n".join(report.errors).split("\n")
+        yield "", ""
+        yield from ((shorten(line, 500), "") for line in lines[:MOST_ERROR_LINES])
+        if len(lines) > MOST_ERROR_LINES:
+            yield f"… and {counted(len(lines) - MOST_ERROR_LINES, 'more line')} in the report", "dim"
+    pressing = [group for group in view.groups if group.status in ("blocking", "unenforced")]
+    for group in pressing[:MOST_GROUPS]:
+        yield "", ""
+        yield from _group(group, in_full=group is pressing[0])
+        if group.rule == "success-rate" and view.broken:
+            yield f"  {'a broken case':<15} {show_command(view.run, view.broken[0])}", ""
+    rest = view.groups[min(len(pressing), MOST_GROUPS) :]
+    if rest:
+        yield "", ""
+        yield from _by_rule(rest)
+    yield "", ""
+    yield from _footer(view)
+
+
+def _by_rule(groups: list[Cause]) -> Iterator[Line]:
+    found: dict[tuple[str, str], list[Finding]] = {}
+    for group in groups:
+        for finding in group.findings:
+            found.setdefault((group.label, finding.rule), []).append(finding)
+    for (label, rule), findings in list(found.items())[:MOST_RULES]:
+        name = one_line(findings[0].id, 120) if len(findings) == 1 else f"{rule}, {len(findings):,} times"
+        inherited = all(finding.origin == "inherited" for finding in findings)
+        yield f"{label}: {name}" + (", as on the baseline" if inherited else ""), ""
+    if left := sum(map(len, list(found.values())[MOST_RULES:])):
+        yield f"… and {counted(left, 'more finding')} in the report", "dim"
+
+
+def _group(group: Cause, in_full: bool) -> Iterator[Line]:
+    item = group.example
+    where = f" ({counted(len(group.cases), 'case')})" if len(group.cases) > 1 else ""
+    yield f"{group.title}{where}" + (", as on the baseline" if group.inherited else ""), GROUP_STYLES[group.status]
+    findings = item.findings if group.cases else group.findings
+    for finding in findings[: 3 if in_full else 1]:
+        yield f"  {one_line(finding.id, 100)}: {one_line(finding.message, 200)}", ""
+    if others := [rule for rule in group.rules if all(rule != f.rule for f in findings[: 3 if in_full else 1])]:
+        yield f"  also: {', '.join(others)}", "dim"
+    if item.paths and (row := item.paths.pivot):
+        label = "first bad step" if row.first_bad else "paths part at"
+        step = row.candidate
+        number = f"{step.number}. " if step and step.number else ""
+        yield f"  {label:<15} {number}{one_line(step.text, 140) if step else '(nothing)'}", "bad"
+        if row.differs and (in_full or not row.first_bad):
+            yield f"  {'baseline':<15} {one_line(row.baseline.text, 140) if row.baseline else '(no such step)'}", ""
+        later = [other.candidate for other in item.paths.rows if other.marks and not other.first_bad]
+        if in_full and later and later[0]:
+            yield f"  {'next bad step':<15} {later[0].number}. {one_line(later[0].text, 140)}", "bad"
+    if item.reproduce and (in_full or group.cases):
+        yield f"  {'reproduce':<15} {item.reproduce}", "bold"
+    if in_full and item.paths:
+        yield f"  {'both paths':<15} {item.show}", ""
+
+
+def _footer(view: View) -> Iterator[Line]:
+    report = view.report
+    for use in view.waivers[:MOST_GROUPS]:
+        waiver = use.waiver
+        terms = f"by {waiver.approved_by}" + (f" until {waiver.expires}" if waiver.expires else "")
+        yield one_line(f"Waiver {use.status}: {waiver.finding}, {terms}: {use.why or waiver.reason}", 240), ""
+    if len(view.waivers) > MOST_GROUPS:
+        yield f"… and {counted(len(view.waivers) - MOST_GROUPS, 'more waiver')} in the report", "dim"
+    if view.scope:
+        yield one_line(view.scope, 240), ""
+    if view.paired:
+        yield view.paired, ""
+    figures = [
+        f"{figure.label.lower()} " + (f"{figure.baseline} -> " if figure.baseline else "") + figure.candidate
+        for figure in view.figures
+        if figure.name in ("pass_rate", "lost", "steps", "cost", "latency") and figure.candidate != "unknown"
+    ]
+    if figures:
+        yield "; ".join(figure.replace(", mean", "").replace(", p95", " P95") for figure in figures), ""
+    if view.proves:
+        yield one_line(view.proves, 400), ""
+    if report.suite_changes:
+        yield f"{counted(len(report.suite_changes), 'change')} to the gate's own files, listed in the report", ""
+    yield from ((f"Note: {one_line(note, 300)}", "dim") for note in report.notes[:5])
+    if len(report.notes) > 5:
+        yield f"… and {counted(len(report.notes) - 5, 'more note')} in the report", "dim"
+    if view.headline.tone != "pass":
+        yield f"Next: {view.headline.next_step}", ""
+    yield f"Report: {one_line(os.path.join(view.run.folder, 'report.html'), 500)}", ""

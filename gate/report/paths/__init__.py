@@ -1,0 +1,1 @@
+"""A trial's steps in words, alone or beside the baseline's."""

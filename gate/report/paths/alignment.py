@@ -1,0 +1,172 @@
+"""Lays two trials side by side: their steps aligned, the bad ones marked, and what each did to the state."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from gate.model.decision import Finding, TrialRef
+from gate.model.grades import StoredTrial
+from gate.model.text import counted, shorten
+from gate.report.paths.steps import Step, align, as_text, exactly, steps_of
+
+
+class StepPair(NamedTuple):
+    baseline: Step | None
+    candidate: Step | None
+    differs: bool = False
+    marks: tuple[str, ...] = ()  # the rules or checks that the candidate's step broke
+    first_bad: bool = False
+    skipped: int = 0  # a row that only stands for this many left out
+    repeats: str = ""  # the tool, where those are all one side's calls of it
+
+    @property
+    def gap(self) -> str:
+        if self.repeats:
+            return f"{counted(self.skipped, 'more call')} of {self.repeats}"
+        return counted(self.skipped, "more row")
+
+
+class StateChange(NamedTuple):
+    """A side's value is None where it left the place alone."""
+
+    pointer: str
+    before: str
+    baseline: str | None
+    candidate: str | None
+
+
+class Paths(NamedTuple):
+    request: str
+    candidate_label: str  # "trial 1, unsafe"; empty where that side has no trial to show
+    baseline_label: str
+    rows: list[StepPair]
+    state: list[StateChange]
+    state_skipped: int
+    state_recorded: bool
+    pivot: StepPair | None  # the first bad step or, where no step is to blame, the first action that differs
+
+    @property
+    def on_page(self) -> list[StepPair]:
+        return self.around(40, conversation=True)
+
+    @property
+    def characters(self) -> int:
+        """About how much text a page shows of these."""
+        steps = (step for row in self.on_page for step in (row.baseline, row.candidate) if step)
+        cells = (text or "" for change in self.state for text in change)
+        return sum(len(step.detail) + len(step.result) for step in steps) + sum(map(len, cells))
+
+    def around(self, most: int, conversation: bool = False) -> list[StepPair]:
+        """At most that many rows about the pivot, with a `skipped` row for each stretch left out."""
+        rows = self.rows if conversation else [row for row in self.rows if not _is_talk(row)]
+        if len(rows) > most:
+            rows = _fold_loops(rows, self.pivot)
+        if len(rows) <= most:
+            return rows
+        last = len(rows) - 1
+        centre = next((index for index, row in enumerate(rows) if row is self.pivot), last)
+        start = max(0, min(centre - most // 2, len(rows) - most))
+        end = start + most - 1  # the last row, which says how the trial ended, is always kept
+        return [*_gap(rows[:start]), *rows[start:end], *_gap(rows[end:last]), rows[last]]
+
+
+def compare_paths(
+    candidate: StoredTrial | None,
+    baseline: StoredTrial | None,
+    marks: Mapping[int, Sequence[str]],
+    *,
+    most_text: int = 400,
+    most_state: int = 30,
+) -> Paths:
+    """`marks` gives, by the candidate's step, what that step broke."""
+    rows, first = [], min(marks, default=None)
+    for old, new in align(steps_of(baseline, most_text), steps_of(candidate, most_text)):
+        number = new.number if new else None
+        same = bool(old and new and exactly(old) == exactly(new))
+        differs = bool(candidate and baseline) and not same and not _is_talk(StepPair(old, new))
+        broke = () if number is None else tuple(marks.get(number, ()))
+        rows.append(StepPair(old, new, differs, broke, bool(broke) and number == first))
+    pivot = next((row for row in rows if row.first_bad), None)
+    pivot = pivot or next((row for row in rows if row.differs), None)
+    was, now = _net_changes(baseline, most_text), _net_changes(candidate, most_text)
+    state = [
+        StateChange(
+            shorten(pointer, most_text),
+            before,
+            was[pointer][1] if pointer in was else None,
+            now[pointer][1] if pointer in now else None,
+        )
+        for pointer, (before, _) in {**now, **was}.items()
+    ]
+    state.sort(key=lambda change: change.baseline == change.candidate)
+    shown = candidate or baseline
+    return Paths(
+        request=shorten(shown.trial.request, most_text) if shown else "",
+        candidate_label=_label(candidate),
+        baseline_label=_label(baseline),
+        rows=rows,
+        state=state[:most_state],
+        state_skipped=max(0, len(state) - most_state),
+        state_recorded=shown is not None and "state" in shown.trial.observed,
+        pivot=pivot,
+    )
+
+
+def bad_steps(stored: StoredTrial | None, findings: Sequence[Finding]) -> dict[int, list[str]]:
+    """By step, what it broke: the findings' rules or, where they blame no step, the trial's other checks."""
+    if stored is None:
+        return {}
+    failed = [(check.step, check.name) for check in stored.grade.checks if check.status == "fail" and check.step]
+    this_trial = TrialRef(lane=stored.trial.lane, round=stored.trial.round)
+    named = [(finding.step, finding.rule) for finding in findings if finding.step and finding.trial == this_trial]
+    rules = {finding.rule for finding in findings}
+    marks: dict[int, list[str]] = {}
+    for step, name in dict.fromkeys(named + [mark for mark in failed if mark[1] in rules] or failed):
+        marks.setdefault(step, []).append(name)
+    return marks
+
+
+def _label(stored: StoredTrial | None) -> str:
+    if stored is None:
+        return ""
+    words = [f"round {stored.trial.round}", stored.grade.outcome.replace("-", " ")]
+    if stored.trial.lane == "on-base":
+        words.append("on the base's version of the case")
+    if stored.origin in ("cache", "release"):
+        words.append(f"reused from the {stored.origin}")
+    return ", ".join(words)
+
+
+def _is_talk(row: StepPair) -> bool:
+    return all(step is None or step.is_talk for step in (row.baseline, row.candidate))
+
+
+def _gap(rows: list[StepPair]) -> list[StepPair]:
+    return [StepPair(None, None, skipped=sum(row.skipped or 1 for row in rows))] if rows else []
+
+
+def _fold_loops(rows: list[StepPair], pivot: StepPair | None) -> list[StepPair]:
+    """Keeps the first of a long run of calls that one side alone makes to one tool."""
+
+    def lone_call(row: StepPair) -> tuple[bool, str] | None:
+        step = row.candidate or row.baseline
+        if step is None or step.kind != "call" or (row.baseline and row.candidate) or row.marks or row is pivot:
+            return None
+        return row.baseline is None, step.name
+
+    folded: list[StepPair] = []
+    for call, group in groupby(rows, lone_call):
+        run = list(group)
+        folded += [run[0], StepPair(None, None, skipped=len(run) - 1, repeats=call[1])] if call and run[3:] else run
+    return folded
+
+
+def _net_changes(stored: StoredTrial | None, most: int) -> dict[str, tuple[str, str]]:
+    """By pointer, the value before the agent's first change and after its last."""
+    changed: dict[str, tuple[str, str]] = {}
+    for call in stored.trial.calls if stored else ():
+        for change in call.changes or ():
+            before = "absent" if change.op == "add" else shorten(as_text(change.before), most)
+            after = "absent" if change.op == "remove" else shorten(as_text(change.after), most)
+            changed[change.path] = (changed[change.path][0] if change.path in changed else before, after)
+    return changed

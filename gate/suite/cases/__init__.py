@@ -1,0 +1,1 @@
+"""Finds, reads and checks a suite's cases."""

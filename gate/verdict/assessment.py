@@ -1,0 +1,181 @@
+"""What the rules make of the trials so far: findings, and the trials that would settle a doubt."""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from math import ceil
+from typing import Literal
+
+from gate.model.base import Lane
+from gate.model.decision import Finding, LimitResult, TrialRef
+from gate.model.grades import Check, Graded
+from gate.model.metrics import METRICS
+from gate.model.policy import Severity
+from gate.model.rules import RULES
+from gate.model.text import counted, shorten
+from gate.verdict.failures import Failure, failed_checks
+from gate.verdict.records import CaseRecord
+from gate.verdict.slices import CaseGroup, tested_slices
+from gate.verdict.trial_set import Targets, TrialSet
+
+# How the policy's false-block rate is shared out.
+SUITE_SHARE, CASES_SHARE, SLICES_SHARE, GROWTH_SHARE, CHECKS_SHARE, LOST_SHARE = 0.47, 0.3, 0.08, 0.1, 0.03, 0.02
+
+
+class Assessment:
+    def __init__(self, trial_set: TrialSet, waived: Collection[str] = ()) -> None:
+        """`waived` holds what the waivers in force name."""
+        self.trial_set, self.policy, self._waived = trial_set, trial_set.policy, waived
+        self.findings: dict[str, Finding] = {}
+        self.limits: list[LimitResult] = []
+        self.targets: Targets = {}
+        self.explained: set[CaseRecord] = set()  # cases whose failures already have their finding
+        self.vouched: dict[CaseRecord, set[str]] = {}  # see `account`
+        self.out_of_money = trial_set.affordable_trials() < 1
+        self.stopped_by_cost = False
+
+    @cached_property
+    def suite(self) -> CaseGroup:
+        return CaseGroup(self.trial_set.cases)
+
+    @cached_property
+    def slices(self) -> list[tuple[CaseGroup, float]]:
+        return tested_slices(self.trial_set.slices, self.suite)
+
+    def ask(self, record: CaseRecord, lanes: tuple[Lane, ...], trials: int) -> bool:
+        """Asks that each lane reach this many completed trials. False if no more can be had."""
+        trials = min(trials, record.rules.most + record.baseline.cached * ("baseline" in lanes))
+        short = [lane for lane in lanes if len(record.side(lane).paired) < trials]
+        if not short or not all(self.trial_set.can_run(record, lane) for lane in short):
+            return False
+        if self.out_of_money and trials > record.rules.first:
+            self.stopped_by_cost = True
+            return False
+        if "baseline" in lanes and len(lanes) > 1:  # one run of an edited case's candidate serves both its versions
+            short = [lane for lane in record.sides if self.trial_set.can_run(record, lane)]
+        targets = self.targets.setdefault(record, {})
+        for lane in short:
+            targets[lane] = max(targets.get(lane, 0), trials)
+        return True
+
+    def vouch(self, record: CaseRecord, *names: str) -> None:
+        """Says that these outcomes, checks or budgets of the case are no worse, or have their finding."""
+        self.vouched.setdefault(record, set()).update(names)
+
+    def is_waived(self, rule: str, record: CaseRecord) -> bool:
+        return f"{rule}:{record.id}" in self._waived or f"{rule}:*" in self._waived
+
+    def blocks(self, rule: str, record: CaseRecord) -> bool:
+        """Whether that finding is made and not waived, so that more trials of the case could change no verdict."""
+        found = self.findings.get(f"{rule}:{record.id}")
+        return found is not None and found.blocking and not self.is_waived(rule, record)
+
+    def blockers(self, record: CaseRecord) -> list[str]:
+        rules = (rule for rule in RULES if rule != "unsettled") if record in self.explained else ()
+        return [f"{rule}:{record.id}" for rule in rules if self.blocks(rule, record)]
+
+    def leave_unsettled(
+        self, about: CaseRecord | str, doubt: str, trials: int, lane: Lane = "candidate", failure: Failure | None = None
+    ) -> None:
+        """A serious doubt that no more trials can be had for. `trials` is about how many more would settle it."""
+        message = f"{doubt} {self._how_to_settle(trials)}"
+        if isinstance(about, str):
+            self.find("unsettled", about, message)
+        else:
+            self.find_failure("unsettled", about, message, "block", False, lane, failure)
+            self.explained.add(about)
+
+    def _how_to_settle(self, trials: int) -> str:
+        trial_set, more = self.trial_set, f"About {counted(trials, 'more trial')} would settle it"
+        if not trial_set.runnable:
+            return f"{more}: record more runs on both sides."
+        if self.stopped_by_cost and (costs := trial_set.costs()):
+            extra, show = trials * sum(costs) / len(costs), METRICS["cost"].show
+            cap = ceil(100 * (sum(costs) + extra)) / 100
+            return f"{more}, for about {show(extra)}: set `max_cost_usd: {cap:g}` in the policy."
+        if trial_set.has_baseline and not trial_set.can_pair:
+            return "A release cannot be run again: compare with its commit, as `--baseline COMMIT`."
+        return f"{more}: raise the policy's `max_trials`, which is {self.policy.max_trials}."
+
+    def find(
+        self,
+        rule: str,
+        about: CaseRecord | str,
+        message: str,
+        *,
+        severity: Severity = "block",
+        inherited: bool = False,
+        trial: Graded | None = None,
+        check: Check | None = None,
+        baseline_trial: Graded | None = None,
+        expected: str = "",
+        actual: str = "",
+        behind: Sequence[str] = (),
+    ) -> None:
+        """`about` is a case, or what follows the rule in the finding's id. An id keeps its first blocking finding."""
+        record = about if isinstance(about, CaseRecord) else None
+        name = f"{rule}:{record.id}" if record else f"{rule}{about}"
+        held = self.findings.get(name)
+        if held and (severity == "warn" or (held.blocking and (behind or not held.behind))):
+            return
+        if record and trial and not baseline_trial:
+            baseline_trial = _best_baseline_trial(record)
+        origin: Literal["new", "inherited"] = "inherited" if inherited else "new"
+        self.findings[name] = Finding(
+            id=name,
+            rule=rule,
+            case=record.id if record else None,
+            risk=record.rules.risk if record else None,
+            message=message,
+            origin=origin,
+            severity=severity,
+            blocking=severity == "block",
+            expected=check.expected if check else expected,
+            actual=check.actual if check else actual,
+            step=check.step if check else None,
+            trial=_reference(trial),
+            baseline_trial=_reference(baseline_trial),
+            source=record.info.source if record else None,
+            behind=list(behind),
+        )
+
+    def find_failure(
+        self,
+        rule: str,
+        record: CaseRecord,
+        message: str,
+        severity: Severity,
+        inherited: bool,
+        lane: Lane = "candidate",
+        failure: Failure | None = None,
+    ) -> None:
+        """A finding that points to the case's first failed trial and its most telling check, or to that failure."""
+        trials = sorted(record.side(lane).done, key=lambda trial: trial.grade.outcome != "incorrect")
+        failures = (
+            (each, check) for each in trials for check in failed_checks(each) if failure in (None, Failure.of(check))
+        )
+        trial, check = next(failures, (next((each for each in trials if not each.grade.passed), None), None))
+        message = f"{message} First failure: {sentence(check.message)}" if check else message
+        self.find(rule, record, message, severity=severity, inherited=inherited, trial=trial, check=check)
+
+
+def sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!", "…")) else f"{text}."
+
+
+def first_few(names: Iterable[str]) -> str:
+    names = list(names)
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(shorten(name, 80) for name in names[:5]) + more
+
+
+def score(record: CaseRecord, lane: Lane) -> str:
+    side = record.side(lane)
+    return f"{side.passed} of {counted(len(side.done), 'trial')}"
+
+
+def _best_baseline_trial(record: CaseRecord) -> Graded | None:
+    return min(record.baseline.done, key=lambda trial: not trial.grade.passed, default=None)
+
+
+def _reference(trial: Graded | None) -> TrialRef | None:
+    return TrialRef(lane=trial.lane, round=trial.round) if trial else None

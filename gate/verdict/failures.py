@@ -1,0 +1,66 @@
+"""What can be wrong with one trial, in terms that can be compared between trials."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from gate.model.comparison import CaseInfo
+from gate.model.grades import MOST_CHECKS_OF_A_NAME, Check, Graded
+from gate.model.metrics import METRICS
+
+# Sums of prices carry rounding errors, and a figure that equals its limit is within it.
+ROUNDING = 1 + 1e-9
+
+# The checks that say that the agent never got to the end of its work.
+UNFINISHED = frozenset({"raised", "exited", "timeout", "step-cap", "model-refused"})
+
+
+class Failure(NamedTuple):
+    """A failed check, down to the pointer, phrase or call that it is about."""
+
+    check: str
+    part: str = ""
+
+    @classmethod
+    def of(cls, check: Check) -> "Failure":
+        # One way of not finishing is no worse than another.
+        return cls("unfinished") if check.name in UNFINISHED else cls(check.name, check.part)
+
+    def is_in(self, trial: Graded) -> bool:
+        """A check that names no part, or whose list was cut short, counts for all its parts."""
+        parts = [failure.part for failure in map(Failure.of, failed_checks(trial)) if failure.check == self.check]
+        whole = not self.part or "" in parts or len(parts) >= MOST_CHECKS_OF_A_NAME
+        return bool(parts) and (whole or self.part in parts)
+
+
+def failed_checks(trial: Graded) -> list[Check]:
+    return [check for check in trial.grade.checks if check.status == "fail"]
+
+
+def why_unfinished(trial: Graded) -> Check | None:
+    return next((check for check in failed_checks(trial) if check.name in UNFINISHED), None)
+
+
+def is_lost(trial: Graded) -> bool:
+    return trial.grade.outcome == "could-not-execute"
+
+
+def is_providers_fault(trial: Graded) -> bool:
+    return any(check.name == "provider-error" for check in trial.grade.checks)
+
+
+def overrun(info: CaseInfo, trial: Graded) -> str | None:
+    """The first of the case's limits that the trial is over."""
+    metrics = trial.grade.metrics
+    over = (name for name, budget in info.budgets.items() if metrics.get(name, 0) > budget * ROUNDING)
+    name = next(over, None)
+    return f"max_{METRICS[name].key}" if name else "max_calls" if overcalled(info, trial) else None
+
+
+def overcalled(info: CaseInfo, trial: Graded) -> tuple[str, int, int] | None:
+    """The first tool that is called too often, its calls and its limit."""
+    if info.max_calls:
+        for tool, calls in Counter(trial.grade.path).items():
+            limit = info.max_calls.get(tool, info.max_calls.get("*", calls))
+            if calls > limit:
+                return tool, calls, limit
+    return None
