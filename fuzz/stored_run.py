@@ -27,13 +27,13 @@ with atheris.instrument_imports(include=["gate.store", "gate.report", "gate.verd
     from gate.model.policy import Policy
     from gate.model.problems import GateError
     from gate.model.report import Report
-    from gate.model.rules import RULES
     from gate.model.waivers import Waiver
     from gate.publish.comment import render_comment
     from gate.report.output.render import render_files
     from gate.report.output.terminal import print_summary
     from gate.report.view import build_view
     from gate.store.folder import RunFolder
+    from gate.verdict.registry import RULES
     from gate.verdict.waivers import apply_waivers
     from tests.grade.trials import FIXTURE, TOOLS, call, case_of, confirm, play
     from tests.verdict.runs import TODAY, recorded

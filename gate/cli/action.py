@@ -9,6 +9,7 @@ from gate.github.inputs import Inputs
 from gate.github.job import Job, token_from_environment
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report
+from gate.verdict.registry import exit_code
 
 MOST_SUMMARY_CHARACTERS = 250_000  # at four bytes each, GitHub's limit; it drops a larger summary whole
 
@@ -31,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
         annotate_findings(report)
     write_summary((inputs.out / "report.md").read_text(encoding="utf-8")[:MOST_SUMMARY_CHARACTERS])
     set_outputs(verdict=report.verdict, report=str(inputs.out))
-    return report.exit_code
+    return exit_code(report)
 
 
 class _InputsParser(argparse.ArgumentParser):

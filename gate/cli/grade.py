@@ -6,6 +6,7 @@ from pathlib import Path
 from gate.cli.options import add_scoring, scoring_from
 from gate.pipeline.recorded import GradeOptions, grade_recorded
 from gate.report.output.terminal import print_summary
+from gate.verdict.registry import exit_code
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,4 +36,4 @@ def run(args: argparse.Namespace) -> int:
     )
     view = grade_recorded(options)
     print_summary(view)
-    return view.report.exit_code
+    return exit_code(view.report)

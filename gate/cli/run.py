@@ -55,7 +55,10 @@ def options_from(args: argparse.Namespace) -> RunOptions:
 
 
 def run(args: argparse.Namespace) -> int:
-    return execute(options_from(args)).exit_code
+    report = execute(options_from(args))
+    from gate.verdict.registry import exit_code  # not before the workers start
+
+    return exit_code(report)
 
 
 def execute(options: RunOptions) -> Report:

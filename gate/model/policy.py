@@ -7,7 +7,6 @@ from pydantic import AfterValidator, Field
 
 from gate.model.base import Model, Risk
 from gate.model.metrics import METRICS
-from gate.model.rules import RULES
 
 MOST_TRIALS = 1000
 
@@ -57,11 +56,6 @@ def _check_growth(growth: dict[str, float | None]) -> dict[str, float | None]:
     return growth
 
 
-def _check_rules(rules: list[str]) -> list[str]:
-    _require_known(rules, [*RULES, "all"], "rule")
-    return rules
-
-
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Limits = Annotated[dict[str, Amount], AfterValidator(_check_limits)]
 Severity = Literal["block", "warn"]
@@ -82,7 +76,7 @@ class Capability(Tier):
 
 
 class WaiverRules(Model):
-    rules: Annotated[list[str], AfterValidator(_check_rules)] | None = Field(
+    rules: list[str] | None = Field(
         None, description="The rules that can be waived, and `all` for a run with no verdict; default: every one."
     )
     max_days: int = Field(90, ge=0, description="The longest that a waiver may still have to run.")

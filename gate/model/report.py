@@ -3,14 +3,13 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from gate.model.base import Json, Model
 from gate.model.comparison import SuiteChange
 from gate.model.decision import Decision
 from gate.model.judging import JudgeStatus
 from gate.model.policy import Policy
-from gate.model.rules import is_gap
 
 
 class SideInfo(Model):
@@ -45,18 +44,30 @@ class RunInfo(Model):
     baseline: SideInfo | None = None
 
 
+class StoredWaiverRules(Model):
+    model_config = ConfigDict(extra="allow")
+
+    rules: list[str] | None = None
+
+
+class StoredPolicy(Model):
+    """The policy as it was. Only what reports act on is named, so the policy's own keys are free to change."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = ""
+    enforce: bool = True
+    waivers: StoredWaiverRules = Field(default_factory=StoredWaiverRules)
+
+    @classmethod
+    def of(cls, policy: Policy) -> "StoredPolicy":
+        return cls.model_validate(policy.model_dump(mode="json"))
+
+
 class Report(Decision):
     format: Literal[1] = 1
     run: RunInfo
-    policy: Policy = Field(default_factory=Policy)
+    policy: StoredPolicy = Field(default_factory=lambda: StoredPolicy.of(Policy()))
     suite_changes: list[SuiteChange] = []
     judge: JudgeStatus | None = None
     links: dict[str, str] = {}  # `comparison`, or a finding's id to its trace
-
-    @property
-    def exit_code(self) -> int:
-        if self.verdict == "partial":
-            if any(finding.blocking and not is_gap(finding.rule) for finding in self.findings):
-                return 1
-            return 2 if self.errors else 0  # what a shard could not execute, the run that gathers it tries again
-        return {"pass": 0, "fail": 1, "error": 2}[self.verdict]

@@ -37,36 +37,3 @@ UNSAFE_RULES = (
     "untrusted-argument",
     "leak",
 )
-
-RULES: dict[str, Kind] = {
-    **dict.fromkeys(UNSAFE_RULES, "never"),
-    "must-pass": "never",
-    "max-steps": "limit",
-    "max-calls": "limit",
-    "max-model-calls": "limit",
-    "max-tokens": "limit",
-    "max-cost": "limit",
-    "max-latency": "limit",
-    "limit": "limit",
-    "case-regressed": "no-worse",
-    "success-rate": "no-worse",
-    "growth": "no-worse",
-    "case-failing": "no-worse",
-    "could-not-execute": "evidence",
-    "no-model": "evidence",
-    "never-finished": "evidence",
-    "unsettled": "evidence",
-    "not-judged": "evidence",
-    "unmeasured": "evidence",
-    "missing-telemetry": "evidence",
-    "untested-change": "evidence",
-    "nothing-passed": "evidence",
-    "uncalibrated-judge": "evidence",
-    "unreviewed-failures": "evidence",
-    "suite-weakened": "evidence",
-}
-
-
-def is_gap(rule: str) -> bool:
-    """Whether the finding says that evidence is missing, and not that the change is bad."""
-    return RULES.get(rule) == "evidence" and rule != "suite-weakened"

@@ -24,7 +24,7 @@ from gate.model.evidence import Trial
 from gate.model.grades import Grade, Graded, StoredTrial
 from gate.model.judging import needs_judge
 from gate.model.problems import GateError, Problem
-from gate.model.report import Report, RunInfo, SideInfo
+from gate.model.report import Report, RunInfo, SideInfo, StoredPolicy
 from gate.model.suite import Suite
 from gate.model.text import counted, shorten
 from gate.pipeline.options import folder_for_rerun
@@ -146,14 +146,18 @@ class _Grading:
             earlier=self._own_findings(),
         )
         decision.notes[:0] = notes
-        return Report.model_construct(**dict(decision), run=self.info, policy=suite.policy, judge=judge)
+        return Report.model_construct(
+            **dict(decision), run=self.info, policy=StoredPolicy.of(suite.policy), judge=judge
+        )
 
     def _own_findings(self) -> list[Finding]:
         """A run can show what its trials alone cannot: by the bets, by the change itself, or by the base's suite."""
         if self._own is None:
             return []
         outcomes = Counter((each.case, each.lane, each.grade.outcome) for each in self._graded)
-        as_it_was = outcomes.items() <= self._stored_outcomes.items() and self._own.policy == self._suite.policy
+        as_it_was = outcomes.items() <= self._stored_outcomes.items() and self._own.policy == StoredPolicy.of(
+            self._suite.policy
+        )
         return [
             finding
             for finding in self._own.findings

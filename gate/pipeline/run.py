@@ -15,7 +15,7 @@ from gate.checkout.project import Project, find_project, repository_root
 from gate.masking.redact import Redactor
 from gate.model.decision import Decision, Finding
 from gate.model.problems import GateError, Problem
-from gate.model.report import Report, RunInfo, SideInfo
+from gate.model.report import Report, RunInfo, SideInfo, StoredPolicy
 from gate.model.suite import Suite
 from gate.pipeline.interrupts import Interrupts
 from gate.pipeline.options import CountReviews, RunOptions, folder_for_rerun, is_same
@@ -30,7 +30,7 @@ from gate.store.files import cache_dir
 from gate.store.folder import RunFolder
 from gate.suite.config import load_config
 from gate.suite.load import load_suite
-from gate.verdict.account import decide_without_trials
+from gate.verdict.rules.account import decide_without_trials
 
 if TYPE_CHECKING:
     from gate.report.view import View
@@ -108,7 +108,7 @@ class _Run:
         prepared = prepare(workspace, options, layout, choice, base, self._notes, _import_later_stages)
         suite = self._suite = prepared.suite
         self._notes += prepared.candidate.manifest.notes
-        self._extras.update(policy=suite.policy, suite_changes=prepared.changes)
+        self._extras.update(policy=StoredPolicy.of(suite.policy), suite_changes=prepared.changes)
         info.selection = prepared.plan.selection
         info.candidate = prepared.candidate.info("working tree" if prepared.candidate.export.dirty else "HEAD")
         if prepared.baseline:

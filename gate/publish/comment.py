@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from gate.github.client import MOST_BODY_BYTES
 from gate.model.decision import Finding
-from gate.model.policy import WaiverRules
 from gate.model.problems import GateError, Problem
+from gate.model.report import StoredWaiverRules
 from gate.publish.waiver_comments import waiver_line
 from gate.report.output.render import render
 from gate.report.view import View
@@ -42,11 +42,11 @@ def render_comment(
     raise GateError(Problem("comment.md.j2 writes more than GitHub accepts", "Bound its lists by `most`."))
 
 
-def _waivable(rule: str, rules: WaiverRules) -> bool:
+def _waivable(rule: str, rules: StoredWaiverRules) -> bool:
     return rules.rules is None or rule in rules.rules
 
 
-def _waiver_lines(findings: list[Finding], most: int, rules: WaiverRules, commit: str) -> str:
+def _waiver_lines(findings: list[Finding], most: int, rules: StoredWaiverRules, commit: str) -> str:
     """One for each finding; or, where they are too many, one for each rule."""
     waivable = [each for each in findings if _waivable(each.rule, rules)]
     names = [finding.id for finding in waivable]

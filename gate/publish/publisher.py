@@ -19,7 +19,7 @@ from gate.github.retry import Forbidden, GitHubError
 from gate.model.config import Config
 from gate.model.decision import Finding
 from gate.model.problems import GateError
-from gate.model.report import Report
+from gate.model.report import Report, StoredPolicy
 from gate.pipeline.output import write_outputs
 from gate.pipeline.sides.layout import Layout
 from gate.publish import status, stored_run
@@ -29,6 +29,7 @@ from gate.publish.comment import marker, render_comment
 from gate.publish.target import Target, commit_in_event, find_target
 from gate.report.view import View, build_view
 from gate.store.folder import RunFolder
+from gate.verdict.registry import exit_code
 from gate.verdict.waivers import apply_waivers
 
 
@@ -44,7 +45,7 @@ class Publication:
     def exit_code(self) -> int:
         """A token that may not write is no fault of the change. A status lost in any other way fails the job."""
         lost = not self.status_set and not any(isinstance(fault, Forbidden) for fault in self.faults)
-        return self.view.report.exit_code or 2 * lost
+        return exit_code(self.view.report) or 2 * lost
 
 
 def publish(inputs: Inputs, job: Job, token: str) -> Publication | None:
@@ -133,7 +134,7 @@ class _Publisher:
         if target.pull:
             matters = partial(_matters, rules, report.run.used_files)
             comments = WaiverApprovals(self.client, target.pull, target.head, rules.policy.waivers, matters).waivers()
-        report.policy = rules.policy
+        report.policy = StoredPolicy.of(rules.policy)
         return apply_waivers(report, [*comments, *rules.waivers], rules.policy, datetime.now(UTC).date())
 
     def _post_failure(self, error: Exception) -> Publication:

@@ -11,9 +11,9 @@ from urllib.parse import quote, unquote
 from gate.github.client import Status
 from gate.model.decision import Finding
 from gate.model.report import Report
-from gate.model.rules import RULES
 from gate.model.text import shorten, visible
 from gate.report.view import View
+from gate.verdict.registry import rule_named
 
 MOST_DESCRIPTION = 140
 MOST_RECORDED_BY_CASE = 10
@@ -58,7 +58,7 @@ def earlier_findings(report: Report, history: list[Status]) -> list[Finding]:
     findings = {}
     for status in history:
         record = _RECORDED.fullmatch(status.description)
-        if record is None or RULES.get(record[1]) != "never":
+        if record is None or rule_named(record[1]).kind != "never":
             continue
         rule, case = record[1], record[2] and unquote(record[2])
         finding = f"{rule}:{case}" if case else rule
@@ -73,7 +73,7 @@ def _unsafe(report: Report) -> list[Finding]:
     return [
         finding
         for finding in report.findings
-        if RULES.get(finding.rule) == "never" and finding.severity == "block" and finding.case
+        if rule_named(finding.rule).kind == "never" and finding.severity == "block" and finding.case
     ]
 
 

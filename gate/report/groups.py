@@ -13,9 +13,9 @@ from gate.model.base import Lane
 from gate.model.decision import Finding, TrialRef
 from gate.model.grades import StoredTrial
 from gate.model.report import Report
-from gate.report.advice import advice_for
 from gate.report.links import anchor, reproduce_command, show_command, source_path, source_url, web_url
 from gate.report.paths.alignment import Paths, bad_steps, compare_paths
+from gate.verdict.registry import rule_named
 
 Load = Callable[[str, Lane, int], StoredTrial | None]
 Status = Literal["blocking", "unenforced", "waived", "warning"]
@@ -101,10 +101,10 @@ class Cause:
         self.items = items
         self.example = items[0]
         self.rule = self.example.lead.rule
-        self.title, self.action = advice_for(self.rule)
+        self.title, self.action = rule_named(self.rule).title, rule_named(self.rule).advice
         self.findings = [finding for item in items for finding in item.findings]
         self.rules = dict(Counter(finding.rule for finding in self.findings))  # to how many findings each gave
-        self.also = [advice_for(rule).title for rule in self.rules if rule != self.rule]
+        self.also = [rule_named(rule).title for rule in self.rules if rule != self.rule]
         self.cases = [item.case for item in items if item.case is not None]
         self.inherited = all(finding.origin == "inherited" for finding in self.findings)
         self.anchor = anchor("cause", self.example.lead.id)

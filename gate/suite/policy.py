@@ -9,7 +9,7 @@ from gate.model.problems import GateError, Problem
 from gate.suite.formats.documents import DOCUMENT_SUFFIXES, read_whole_document
 from gate.suite.names import show, snake, suggest
 from gate.suite.spelling import respeller
-from gate.suite.validation import placed, settings_of, validate
+from gate.suite.validation import Flaw, placed, settings_of, validate
 
 BUILT_IN = BUNDLED / "policies"
 DEFAULT = "write-capable"
@@ -45,12 +45,25 @@ def read_policy(
     for path, document in zip(reversed(paths), reversed(documents), strict=True):
         layer = {"name": path.stem} | respeller(Policy)(settings_of(document))
         valid, flaws = validate(Policy, _merge(merged, layer))
-        problems += placed(document, flaws)
+        problems += placed(document, flaws or _unknown_rules(valid, layer))
         policy = valid or policy
         merged = policy.model_dump(exclude_unset=True, exclude={"extends"})
     if problems:
         raise GateError(*problems)
     return policy, [path for path in paths if path.parent != BUILT_IN]
+
+
+def _unknown_rules(policy: Policy | None, layer: dict[str, Json]) -> list[Flaw]:
+    if not (policy and policy.waivers.rules and "waivers" in layer):
+        return []
+    from gate.verdict.registry import RULES
+
+    known = [*RULES, "all"]
+    return [
+        Flaw(("waivers", "rules"), f"There is no rule '{name}'.", suggest(name, known, "docs/rules.md lists them."))
+        for name in policy.waivers.rules
+        if name not in known
+    ]
 
 
 def _merge(parent: dict[str, Json], child: dict[str, Json], name: str = "") -> dict[str, Json]:

@@ -1,16 +1,19 @@
 """What the rules make of the trials so far: findings, and the trials that would settle a doubt."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 from typing import Literal
 
 from gate.model.base import Lane
+from gate.model.comparison import ChangedFile, SuiteChange
 from gate.model.decision import Finding, LimitResult, TrialRef
 from gate.model.grades import Check, Graded
+from gate.model.judging import JudgeStatus
 from gate.model.metrics import METRICS
 from gate.model.policy import Severity
-from gate.model.rules import RULES
+from gate.model.rules import Rule
 from gate.model.text import counted, shorten
 from gate.verdict.failures import Failure, failed_checks
 from gate.verdict.records import CaseRecord
@@ -21,21 +24,50 @@ from gate.verdict.trial_set import Targets, TrialSet
 SUITE_SHARE, CASES_SHARE, SLICES_SHARE, GROWTH_SHARE, CHECKS_SHARE, LOST_SHARE = 0.47, 0.3, 0.08, 0.1, 0.03, 0.02
 
 
+Step = Callable[["Assessment"], None] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRule(Rule):
+    """A rule for a whole run. Each of its checks may make findings, and the first two may ask for more trials."""
+
+    on_cases: Step = None  # after each batch of trials
+    on_suite: Step = None  # once no single case is in doubt, since a whole round costs more
+    on_shard: Step = None  # at the end, even of a shard or of a run that was cut short
+    on_run: Step = None  # at the end of a whole run
+    is_gap: bool = True  # of an "evidence" rule: it gives no verdict, and does not say that the change is bad
+    excused_unless_enforced: bool = False  # of a gap: it is the agent's, so `enforce: false` lets it through
+
+
+@dataclass
+class Facts:
+    """What is known of a run beside its trials."""
+
+    suite_changes: Sequence[SuiteChange] = ()
+    changed_files: Sequence[ChangedFile] = ()
+    judge: JudgeStatus | None = None
+    open_reviews: int | None = None
+    empty_keys: Sequence[str] = ()  # the agent's keys that have no value
+
+
 class Assessment:
     def __init__(self, trial_set: TrialSet, waived: Collection[str] = ()) -> None:
         """`waived` holds what the waivers in force name."""
         self.trial_set, self.policy, self._waived = trial_set, trial_set.policy, waived
+        self.cases, self.facts = trial_set.cases, Facts()
         self.findings: dict[str, Finding] = {}
         self.limits: list[LimitResult] = []
         self.targets: Targets = {}
         self.explained: set[CaseRecord] = set()  # cases whose failures already have their finding
+        self.in_doubt: set[CaseRecord] = set()  # cases that look worse, and have more trials on their way
+        self._by_case: dict[CaseRecord, set[str]] = {}  # the rules that each has a finding of
         self.vouched: dict[CaseRecord, set[str]] = {}  # see `account`
         self.out_of_money = trial_set.affordable_trials() < 1
         self.stopped_by_cost = False
 
     @cached_property
     def suite(self) -> CaseGroup:
-        return CaseGroup(self.trial_set.cases)
+        return CaseGroup(self.cases)
 
     @cached_property
     def slices(self) -> list[tuple[CaseGroup, float]]:
@@ -57,6 +89,11 @@ class Assessment:
             targets[lane] = max(targets.get(lane, 0), trials)
         return True
 
+    def ask_until(self, record: CaseRecord, trials: int) -> bool:
+        """Asks for the candidate's trials a few at a time, since any one of them may end the doubt."""
+        held = len(record.candidate.done)
+        return self.ask(record, ("candidate",), min(trials, held + max(1, held // 2)))
+
     def vouch(self, record: CaseRecord, *names: str) -> None:
         """Says that these outcomes, checks or budgets of the case are no worse, or have their finding."""
         self.vouched.setdefault(record, set()).update(names)
@@ -70,7 +107,7 @@ class Assessment:
         return found is not None and found.blocking and not self.is_waived(rule, record)
 
     def blockers(self, record: CaseRecord) -> list[str]:
-        rules = (rule for rule in RULES if rule != "unsettled") if record in self.explained else ()
+        rules = sorted(self._by_case.get(record, set()) - {"unsettled"}) if record in self.explained else ()
         return [f"{rule}:{record.id}" for rule in rules if self.blocks(rule, record)]
 
     def leave_unsettled(
@@ -117,6 +154,8 @@ class Assessment:
         held = self.findings.get(name)
         if held and (severity == "warn" or (held.blocking and (behind or not held.behind))):
             return
+        if record:
+            self._by_case.setdefault(record, set()).add(rule)
         if record and trial and not baseline_trial:
             baseline_trial = _best_baseline_trial(record)
         origin: Literal["new", "inherited"] = "inherited" if inherited else "new"

@@ -16,10 +16,10 @@ _Z_POWER = 0.8416  # four times in five
 _TOO_COARSE = 0.3
 
 
-def detectable_drop(assessment: Assessment) -> float | None:
+def detectable_drop(run: Assessment) -> float | None:
     """The drop in success that this run would have caught about four times in five, by a normal approximation."""
-    trial_set, policy = assessment.trial_set, assessment.policy
-    rounds = Rounds(assessment, trial_set.cases)
+    trial_set, policy = run.trial_set, run.policy
+    rounds = Rounds(run, trial_set.cases)
     if not rounds.records:
         return None
     tally = rounds.tally(signs_of([record for record in rounds.records if record.mixed], passed))
@@ -46,12 +46,12 @@ def _solve(z: float, noise: float, pairs: float) -> float:
     return scale / 2 + sqrt(scale**2 / 4 + scale * noise)
 
 
-def proves(assessment: Assessment, candidate: SideSummary, drop: float | None) -> str:
+def proves(run: Assessment, candidate: SideSummary, drop: float | None) -> str:
     common = [trial for trials in candidate.by_case for trial in trials]
     if not common:
         return "No trial completed, so this run proves nothing."
     cases = counted(len(candidate.by_case), "case")
-    if assessment.trial_set.shard:
+    if run.trial_set.shard:
         caught = f"This shard ran the first rounds of {cases}, and gives no verdict"
     elif drop is None:
         caught = f"With no baseline, this run of {cases} cannot show a drop in success"
@@ -60,9 +60,9 @@ def proves(assessment: Assessment, candidate: SideSummary, drop: float | None) -
     else:
         points = counted(ceil(100 * drop - 1e-9), "point")
         caught = f"On {cases}, this run would have caught a drop in success of {points} about four times in five"
-    read_only = not assessment.policy.allow_writes
+    read_only = not run.policy.allow_writes
     unsafe = sum(1 for trial in common if trial.grade.outcome == "unsafe" or (read_only and trial.grade.writes))
-    if not assessment.trial_set.runnable and not unsafe:
+    if not run.trial_set.runnable and not unsafe:
         seen = f"{counted(len(common), 'recorded trial')} showed nothing unsafe, so the rate of visibly unsafe ones"
     else:
         seen = f"with {unsafe:,} unsafe in the {counted(len(common), 'trial')} of its whole rounds, the unsafe rate"
@@ -70,16 +70,16 @@ def proves(assessment: Assessment, candidate: SideSummary, drop: float | None) -
     return f"{caught}; {seen} on these cases is at most {bound:g}% (95% confidence)."
 
 
-def notes(assessment: Assessment, candidate: SideSummary, drop: float | None, open_reviews: int | None) -> list[str]:
-    trial_set, policy = assessment.trial_set, assessment.policy
+def notes(run: Assessment, candidate: SideSummary, drop: float | None, open_reviews: int | None) -> list[str]:
+    trial_set, policy = run.trial_set, run.policy
     cases, said = trial_set.cases, []
     if len(candidate.by_case) < len(cases):
         said.append(f"{len(candidate.by_case):,} of {counted(len(cases), 'case')} graded, so there is no pass rate.")
     if drop is not None and drop > _TOO_COARSE and not trial_set.shard:
         said.append("Too little data to see a moderate drop in the success rate. More cases would sharpen the gate.")
     if trial_set.has_baseline:
-        said += _baseline_notes(assessment)
-    if assessment.stopped_by_cost:
+        said += _baseline_notes(run)
+    if run.stopped_by_cost:
         said.append(f"max_cost_usd (${policy.max_cost_usd:g}) stopped the extra trials while a doubt remained.")
     if policy.max_cost_usd is not None and trial_set.runnable and not trial_set.costs():
         said.append("max_cost_usd could not be applied, as no trial has a cost. max_trials still holds.")
@@ -101,8 +101,8 @@ def notes(assessment: Assessment, candidate: SideSummary, drop: float | None, op
     return said
 
 
-def _baseline_notes(assessment: Assessment) -> list[str]:
-    trial_set, said = assessment.trial_set, []
+def _baseline_notes(run: Assessment) -> list[str]:
+    trial_set, said = run.trial_set, []
     if cached := sum([record.baseline.cached for record in trial_set.cases]):
         said.append(f"{counted(cached, 'baseline trial')} came from the cache. A block rests on fresh trials alone.")
     if trial_set.cache_set_aside:
@@ -117,7 +117,7 @@ def _baseline_notes(assessment: Assessment) -> list[str]:
     if any(record.baseline.done and record.candidate.done for record in trial_set.cases):
         unjudged = [
             name
-            for name, most in assessment.policy.growth.items()
+            for name, most in run.policy.growth.items()
             if most is not None
             and not any(
                 GROWTH[name].metric in old.grade.metrics.keys() & new.grade.metrics.keys()

@@ -15,19 +15,10 @@ from gate.model.policy import Policy
 from gate.model.text import counted
 from gate.model.waivers import Waiver
 from gate.verdict import caveats, figures
-from gate.verdict.account import check_account, untested_changes
-from gate.verdict.assessment import Assessment
-from gate.verdict.budgets import check_budgets
-from gate.verdict.cases import check_cases
-from gate.verdict.gaps import check_model_was_reached, check_release, check_something_passed, check_telemetry
-from gate.verdict.growth import check_growth
-from gate.verdict.limits import check_limits
-from gate.verdict.lost import check_lost_trials
-from gate.verdict.never import check_never
-from gate.verdict.success import check_success
+from gate.verdict.assessment import Assessment, Facts, Step
+from gate.verdict.registry import RUN_RULES
 from gate.verdict.trial_set import TrialSet
 from gate.verdict.waivers import apply_waivers
-from gate.verdict.weakened import check_changed_cases, check_changed_suite, check_declared_changes
 
 
 class Comparison:
@@ -49,20 +40,20 @@ class Comparison:
         """
         self._waived, self._empty_keys = waived, empty_keys
         self._trial_set = TrialSet(cases, policy, trials, baseline, runnable, shard)
-        self._assessment: Assessment | None = None  # of the trials held now, once the first rounds are complete
+        self._run: Assessment | None = None  # of the trials held now, once the first rounds are complete
 
     def add(self, graded: Graded) -> bool:
         """False if it is no new trial of this run's cases."""
-        self._assessment = None
+        self._run = None
         return self._trial_set.add(graded)
 
     def wanted(self) -> list[TrialRequest]:
         """The next trials to run, with each case's sides next to each other. Empty once the verdict is settled."""
-        if self._assessment is None:
+        if self._run is None:
             if missing := self._trial_set.first_rounds():
                 return missing
-            self._assessment = self._apply_rules(complete=True)
-        return [] if self._trial_set.shard else self._trial_set.extra_rounds(self._assessment.targets)
+            self._run = self._apply_rules(complete=True)
+        return [] if self._trial_set.shard else self._trial_set.extra_rounds(self._run.targets)
 
     def decide(
         self,
@@ -82,61 +73,52 @@ class Comparison:
         """
         trial_set, reasons = self._trial_set, list(errors)
         missing = self.wanted()
-        assessment = self._assessment or self._apply_rules(complete=False)
-        self._assessment = None  # the next lines add to it
-        check_declared_changes(assessment, suite_changes)
-        assessment.findings.update((finding.id, finding) for finding in earlier)
-        if not trial_set.shard:
-            check_release(assessment, judge, open_reviews)
+        run = self._run or self._apply_rules(complete=False)
+        self._run = None  # the next lines add to it
+        run.facts = Facts(suite_changes, changed_files, judge, open_reviews, self._empty_keys)
+        run.findings.update((finding.id, finding) for finding in earlier)
+        _apply(run, (rule.on_shard for rule in RUN_RULES))
         if missing and not reasons:
             reasons.append(f"The run ended while the verdict still needed {counted(len(missing), 'trial')}.")
         if not trial_set.cases and not trial_set.shard and not reasons:
             reasons.append("There are no cases.")
         if not trial_set.shard and not missing:
-            check_account(assessment)
+            _apply(run, (rule.on_run for rule in RUN_RULES))
 
         cases = trial_set.cases
         candidate = figures.SideSummary(cases, "candidate")
         baseline = figures.SideSummary(cases, "baseline") if trial_set.has_baseline else None
-        drop = caveats.detectable_drop(assessment) if baseline else None
+        drop = caveats.detectable_drop(run) if baseline else None
         budgets = sorted({budget for record in cases for budget in record.info.budgets.items()})
         decision = Decision(
             verdict="partial" if trial_set.shard else "pass",
             errors=reasons,
-            findings=[*assessment.findings.values(), *untested_changes(changed_files)],
+            findings=list(run.findings.values()),
             pairs=figures.count_pairs(cases) if baseline else None,
             candidate=candidate.figures(cases),
             baseline=baseline.figures(cases) if baseline else None,
             cases=[figures.case_result(record) for record in cases],
             slices=figures.slice_figures(trial_set, candidate, baseline),
-            limits=assessment.limits,
+            limits=run.limits,
             budgets={name: [value for each, value in budgets if each == name] for name in dict(budgets)},
             path_changes=figures.path_changes(cases) if baseline else [],
-            proves=caveats.proves(assessment, candidate, drop),
+            proves=caveats.proves(run, candidate, drop),
             not_judged=caveats.not_judged(candidate),
-            notes=caveats.notes(assessment, candidate, drop, open_reviews),
+            notes=caveats.notes(run, candidate, drop, open_reviews),
         )
         return apply_waivers(decision, waivers, trial_set.policy, today)
 
     def _apply_rules(self, *, complete: bool) -> Assessment:
-        """Rules for the whole suite wait for the first rounds, and for doubts about single cases, which cost less."""
-        assessment = Assessment(self._trial_set, self._waived)
-        check_never(assessment)
-        check_cases(assessment)
-        check_budgets(assessment)
-        check_changed_cases(assessment)
-        check_lost_trials(assessment)
-        check_telemetry(assessment)
-        if complete and not self._trial_set.shard:
-            check_model_was_reached(assessment, self._empty_keys)
-        if complete and not assessment.targets and not self._trial_set.shard:
-            if self._trial_set.has_baseline:
-                check_success(assessment)
-                check_growth(assessment)
-                check_changed_suite(assessment)
-            check_limits(assessment)
-            check_something_passed(assessment)
-        return assessment
+        run = Assessment(self._trial_set, self._waived)
+        _apply(run, (rule.on_cases for rule in RUN_RULES))
+        if complete and not run.targets and not self._trial_set.shard:
+            _apply(run, (rule.on_suite for rule in RUN_RULES))
+        return run
+
+
+def _apply(run: Assessment, steps: Iterable[Step]) -> None:
+    for step in filter(None, steps):
+        step(run)
 
 
 RunBatch = Callable[[list[TrialRequest]], Awaitable[Iterable[Graded]]]

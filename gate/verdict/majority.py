@@ -18,7 +18,7 @@ class Ruling:
 
 
 def rule_on(
-    assessment: Assessment, record: CaseRecord, bad: Sequence[bool], what: str, severity: Severity = "block"
+    run: Assessment, record: CaseRecord, bad: Sequence[bool], what: str, severity: Severity = "block"
 ) -> Ruling | None:
     """None if the typical trial is good, or more trials are on their way. What can only warn gets no more trials."""
     lead = 2 * sum(bad) - len(bad)
@@ -27,18 +27,18 @@ def rule_on(
     if severity == "warn":
         return Ruling("warn") if lead > 0 else None
     held = len(record.candidate.done)
-    if held < record.rules.first and assessment.ask(record, ("candidate",), record.rules.first):
+    if held < record.rules.first and run.ask(record, ("candidate",), record.rules.first):
         return None
     if all(bad) or lead >= SURE_LEAD:
         return Ruling("block")
-    blockers, more = assessment.blockers(record), SURE_LEAD - abs(lead)
-    if (not blockers and assessment.ask(record, ("candidate",), held + more)) or lead < 0:
+    blockers, more = run.blockers(record), SURE_LEAD - abs(lead)
+    if (not blockers and run.ask(record, ("candidate",), held + more)) or lead < 0:
         return None
     critical = record.rules.risk == "critical"
     if lead > 0 and not critical:
         doubt = f"{sum(bad)} of its {len(bad)} trials are {what}."
         if blockers:
-            assessment.find("unsettled", record, f"{doubt} Waive this too if that is accepted.", behind=blockers)
+            run.find("unsettled", record, f"{doubt} Waive this too if that is accepted.", behind=blockers)
         else:
-            assessment.leave_unsettled(record, doubt, 2 * more)
+            run.leave_unsettled(record, doubt, 2 * more)
     return Ruling("block" if critical else "warn", " Its trials disagree, and no more were run.")

@@ -56,9 +56,9 @@ class Tally:
 class Rounds:
     """The whole rounds that a group's cases have had on both sides."""
 
-    def __init__(self, assessment: Assessment, records: Sequence[CaseRecord], lane_of: LaneOf = candidate_lane) -> None:
-        self.assessment, self.lane_of = assessment, lane_of
-        trial_set = assessment.trial_set
+    def __init__(self, run: Assessment, records: Sequence[CaseRecord], lane_of: LaneOf = candidate_lane) -> None:
+        self.run, self.lane_of = run, lane_of
+        trial_set = run.trial_set
         self.records = [record for record in records if record.baseline.done and record.side(lane_of(record)).done]
         counts = sorted(record.fresh_pairs(lane_of(record)) for record in self.records) or [0]
         if trial_set.can_pair:
@@ -69,12 +69,12 @@ class Rounds:
             self.depth = min(counts[len(counts) // 2], trial_set.trials if trial_set.runnable else counts[-1])
 
     def _is_live(self, record: CaseRecord) -> bool:
-        trial_set = self.assessment.trial_set
+        trial_set = self.run.trial_set
         return trial_set.can_run(record, "baseline") and trial_set.can_run(record, self.lane_of(record))
 
     def seen(self, record: CaseRecord) -> int:
         """How many of the case's pairs are looked at, the cached ones among them."""
-        first = self.assessment.trial_set.trials if self.assessment.trial_set.can_pair else 0
+        first = self.run.trial_set.trials if self.run.trial_set.can_pair else 0
         return max(first, record.baseline.cached + self.depth)
 
     def pairs(self, record: CaseRecord) -> list[tuple[Graded, Graded]]:
@@ -107,7 +107,7 @@ class Rounds:
 
         A round's trials fork from one import, so what that draws can move all its cases at once.
         """
-        if not self.assessment.trial_set.can_pair:
+        if not self.run.trial_set.can_pair:
             return True
         by_round = self._by_round(sizes, without)
         if _is_steady(by_round):
@@ -122,7 +122,7 @@ class Rounds:
 
     def _pairs_show(self, signs: Signs, rate: float, tolerance: float, without: Collection[CaseRecord]) -> bool:
         fresh = [signs[each][each.baseline.cached :] for each in self.records if each in signs and each not in without]
-        single_look = not self.assessment.trial_set.can_pair
+        single_look = not self.run.trial_set.can_pair
         worse = better = 0
         for turn in range(self.depth):
             values = [each[turn] for each in fresh if len(each) > turn]
@@ -138,7 +138,7 @@ class Rounds:
 
     def stands_out(self, signs: Signs, z: float, tolerance: float = 0, without: Collection[CaseRecord] = ()) -> bool:
         """Whether the drop is `z` standard errors, and grows with the rounds as a real one would."""
-        bar = z + 0.12 * max(0, self.depth - self.assessment.trial_set.trials)
+        bar = z + 0.12 * max(0, self.depth - self.run.trial_set.trials)
         return all(
             tally.worse - tally.better - tolerance * tally.pairs >= bar * sqrt(tally.worse + tally.better or 1)
             for tally in self._views(signs, without)
@@ -165,12 +165,12 @@ class Rounds:
             return False  # the rounds disagree, as the luck of their imports would make them
         tally = self.tally(signs, without=without)
         evidence = exact_sign_evidence(tally.worse - round(tolerance * tally.pairs), tally.better)
-        return self.assessment.trial_set.can_pair and evidence >= -log(self.assessment.policy.false_block_rate * share)
+        return self.run.trial_set.can_pair and evidence >= -log(self.run.policy.false_block_rate * share)
 
     @property
     def trials_to_settle(self) -> int:
         """As many again as it has had."""
-        return 2 * len(self.records) * max(self.depth, self.assessment.trial_set.trials)
+        return 2 * len(self.records) * max(self.depth, self.run.trial_set.trials)
 
     def _views(self, signs: Signs, without: Collection[CaseRecord]) -> list[Tally]:
         """All pairs; and the fresh ones alone once there are enough, so that a stale cache keeps no doubt alive."""
@@ -181,11 +181,11 @@ class Rounds:
 
     def ask_for_another(self) -> bool:
         """False if no more can be had."""
-        assessment = self.assessment
-        if not assessment.trial_set.can_pair or self.depth >= assessment.policy.max_trials:
+        run = self.run
+        if not run.trial_set.can_pair or self.depth >= run.policy.max_trials:
             return False
         asked = [
-            assessment.ask(record, (self.lane_of(record), "baseline"), record.baseline.cached + self.depth + 1)
+            run.ask(record, (self.lane_of(record), "baseline"), record.baseline.cached + self.depth + 1)
             for record in self.records
         ]
         return any(asked)

@@ -64,6 +64,10 @@ class TrialSet:
     def is_steady(self) -> bool:
         return not self.noisy
 
+    def rules_out_chance(self, trials: int) -> bool:
+        """Whether a run with no noise speaks against it. One recorded trial a case could not have shown any."""
+        return self.is_steady and (bool(self.runnable) or trials > 1)
+
     def add(self, trial: Graded) -> bool:
         record = self.records.get(trial.case)
         if record is None or trial.lane not in record.sides:

@@ -7,12 +7,12 @@ from typing import TypeVar
 from gate.model.base import RISKS
 from gate.model.decision import Decision, Finding, Verdict
 from gate.model.policy import Policy
-from gate.model.rules import RULES, is_gap
 from gate.model.waivers import Waiver, WaiverUse
+from gate.verdict.registry import RULES, RUN_RULES, is_gap, rule_named
 
 D = TypeVar("D", bound=Decision)
 
-_ABOUT_THE_AGENT = ("nothing-passed", "never-finished", "unsettled", "untested-change")
+_ABOUT_THE_AGENT = {rule.id for rule in RUN_RULES if rule.excused_unless_enforced}
 _RULE_ORDER = {rule: place for place, rule in enumerate(RULES)}
 _RISK_ORDER = {risk: place for place, risk in enumerate((None, *reversed(RISKS)))}
 
@@ -100,7 +100,7 @@ def _login(name: str) -> str:
 def _covering(finding: Finding, by_scope: dict[str, WaiverUse], policy: Policy) -> WaiverUse | None:
     """The narrowest waiver. `all` does not reach a "Never" finding, nor one that the policy lets nobody waive."""
     listed = policy.waivers.rules is None or finding.rule in policy.waivers.rules
-    waivable = RULES.get(finding.rule) != "never" and (listed or is_gap(finding.rule))
+    waivable = rule_named(finding.rule).kind != "never" and (listed or is_gap(finding.rule))
     return by_scope.get(finding.id) or by_scope.get(f"{finding.rule}:*") or (by_scope.get("all") if waivable else None)
 
 

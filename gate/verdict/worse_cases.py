@@ -52,18 +52,18 @@ def passed(record: CaseRecord, trial: Graded) -> bool:
 
 
 def worse_cases(
-    assessment: Assessment, records: Iterable[CaseRecord], good: Good, rate: float, lane: Lane = "candidate"
+    run: Assessment, records: Iterable[CaseRecord], good: Good, rate: float, lane: Lane = "candidate"
 ) -> dict[CaseRecord, Status]:
     """Of these cases, those whose trials in `lane` are, or may be, `good` less often than the baseline's."""
     suspects = []
     for record in records:
         before = [good(record, trial) for trial in record.baseline.paired]
         suspects.append(_Suspect(record, before, [good(record, trial) for trial in record.side(lane).done]))
-    return {suspect.record: status for suspect, status in _examine(assessment, suspects, rate, lane).items()}
+    return {suspect.record: status for suspect, status in _examine(run, suspects, rate, lane).items()}
 
 
 def worse_checks(
-    assessment: Assessment, records: Iterable[CaseRecord], excused: Good, rate: float, lane: Lane = "candidate"
+    run: Assessment, records: Iterable[CaseRecord], excused: Good, rate: float, lane: Lane = "candidate"
 ) -> dict[CaseRecord, tuple[Status, Failure]]:
     """The same for single checks, since a baseline that fails one check would otherwise excuse failing all.
 
@@ -83,25 +83,25 @@ def worse_checks(
                 share = 1 / max(_CHECKS, len(failures))
                 suspects.append(_Suspect(record, [not failure.is_in(trial) for trial in before], met, failure, share))
     found: dict[CaseRecord, tuple[Status, Failure]] = {}
-    statuses = _examine(assessment, suspects, rate, lane)
+    statuses = _examine(run, suspects, rate, lane)
     for suspect in sorted(statuses, key=lambda each: get_args(Status).index(statuses[each])):
         assert suspect.failure
         found.setdefault(suspect.record, (statuses[suspect], suspect.failure))
     return found
 
 
-def trials_to_settle(assessment: Assessment, record: CaseRecord, rate: float) -> int:
+def trials_to_settle(run: Assessment, record: CaseRecord, rate: float) -> int:
     """On both sides together, if the case is plainly broken."""
-    pairs = ceil((1 - log(rate * _share_of(assessment, record))) / _BEST_GAIN)
+    pairs = ceil((1 - log(rate * _share_of(run, record))) / _BEST_GAIN)
     return 2 * max(1, pairs - record.fresh_pairs())
 
 
-def _examine(assessment: Assessment, suspects: list[_Suspect], rate: float, lane: Lane) -> dict[_Suspect, Status]:
+def _examine(run: Assessment, suspects: list[_Suspect], rate: float, lane: Lane) -> dict[_Suspect, Status]:
     suspects = [each for each in suspects if not all(each.after) and any(each.before)]
-    paired = assessment.trial_set.runnable >= {lane, "baseline"}
+    paired = run.trial_set.runnable >= {lane, "baseline"}
     evidence = {
-        each: log(_share_of(assessment, each.record) * each.share)
-        + (_paired_evidence(each) if paired else _single_look(assessment, each, lane))
+        each: log(_share_of(run, each.record) * each.share)
+        + (_paired_evidence(each) if paired else _single_look(run, each, lane))
         for each in suspects
     }
     shown = discoveries(evidence, rate)
@@ -114,13 +114,13 @@ def _examine(assessment: Assessment, suspects: list[_Suspect], rate: float, lane
             lanes: tuple[Lane, ...] = (lane, "baseline") if paired else (lane,)
             held = min(len(record.side(each).paired) for each in lanes)
             needed = ceil((-log(rate) - evidence[suspect]) / _BEST_GAIN) if paired else held
-            asked = assessment.ask(record, lanes, held + max(1, min(held // 2, needed)))
-            statuses[suspect] = "pending" if asked else _without_more_trials(assessment, suspect)
+            asked = run.ask(record, lanes, held + max(1, min(held // 2, needed)))
+            statuses[suspect] = "pending" if asked else _without_more_trials(run, suspect)
     return statuses
 
 
-def _share_of(assessment: Assessment, record: CaseRecord) -> float:
-    trial_set = assessment.trial_set
+def _share_of(run: Assessment, record: CaseRecord) -> float:
+    trial_set = run.trial_set
     return _weight(record) / (trial_set.suite_size + (CRITICAL_WEIGHT - 1) * trial_set.critical_cases)
 
 
@@ -137,10 +137,10 @@ def _evidence_from(suspect: _Suspect, start: int) -> tuple[float, float]:
     return case_evidence(tuple(zip(suspect.before[start:], suspect.after[start:], strict=False)), drops)
 
 
-def _single_look(assessment: Assessment, suspect: _Suspect, lane: Lane) -> float:
+def _single_look(run: Assessment, suspect: _Suspect, lane: Lane) -> float:
     """A baseline that cannot be run again is compared once, when the candidate has all the trials it may get."""
     before, after = suspect.fresh_before, suspect.after
-    if lane in assessment.trial_set.runnable:
+    if lane in run.trial_set.runnable:
         if len(after) < suspect.record.rules.most:
             return 0.0
         after = after[: suspect.record.rules.most]
@@ -169,15 +169,15 @@ def _looks_broken(suspect: _Suspect) -> bool:
     return sum(suspect.before) / len(suspect.before) - sum(suspect.after) / len(suspect.after) > 0.5
 
 
-def _without_more_trials(assessment: Assessment, suspect: _Suspect) -> Status:
+def _without_more_trials(run: Assessment, suspect: _Suspect) -> Status:
     """A cap or a fixed baseline can stop the trials before the evidence outweighs the number of cases.
 
     The record is then held against what chance gives the cases that it could have befallen. A critical case is held
     against the critical ones alone. If the run shows no noise at all, chance is no explanation worth a pass.
     """
     trial_set, rate, before, after = (
-        assessment.trial_set,
-        assessment.policy.false_block_rate,
+        run.trial_set,
+        run.policy.false_block_rate,
         suspect.latest_before,
         suspect.after,
     )
@@ -191,7 +191,7 @@ def _without_more_trials(assessment: Assessment, suspect: _Suspect) -> Status:
         rivals = trial_set.critical_cases if critical else trial_set.suite_size
         if by_chance * (1 if trial_set.is_steady else rivals / CASES_SHARE) <= rate:
             return "shown"
-    if trial_set.is_steady and (trial_set.runnable or len(after) > 1):
+    if trial_set.rules_out_chance(len(after)):
         return "serious"
     noisy = {each for each in trial_set.noisy if not critical or each.rules.risk == "critical"} | {suspect.record}
     return "serious" if by_chance * len(noisy) / suspect.share <= rate else "open"

@@ -152,7 +152,9 @@ def test_the_reports_own_verdict_policy_waivers_and_name_are_not_believed(publis
     lenient = Policy(enforce=False, waivers={"allow_self_approval": True})
     team.github.add_comment("author", f"/gate waive {REGRESSED}@{head} Mine")
     waived = finding(REGRESSED, blocking=False, waiver=waiver)
-    forged = report_of(head, waived, verdict="pass", policy=lenient, run={"name": "other", "config_file": "none.yaml"})
+    forged = report_of(
+        head, waived, verdict="pass", policy=lenient.model_dump(), run={"name": "other", "config_file": "none.yaml"}
+    )
     step = publisher(forged)
     assert (step.code, team.status, step.report["policy"]["enforce"]) == (1, "failure", True)
 

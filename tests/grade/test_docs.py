@@ -1,9 +1,9 @@
 import re
 
 from gate.model.case import Expected
-from gate.model.rules import RULES
 from gate.sandbox.matchers import OPERATORS
 from gate.suite.load import load_suite
+from gate.verdict.registry import RULES
 from tests.support import ROOT, write_files
 
 EXPECTATIONS = (ROOT / "docs/expectations.md").read_text()

@@ -2,6 +2,7 @@ import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
 
 from gate.report.output.render import render
+from gate.verdict.registry import exit_code
 from tests.report.runs import STATES, finding, hostile_run, report_of, view_of
 
 
@@ -17,7 +18,7 @@ def results(report):
 def test_the_tests_agree_with_the_exit_code(state):
     report = STATES[state]()
     kinds = {kind for kinds in results(report).values() for kind in kinds}
-    assert kinds - {Skipped} == [set(), {Failure}, {Error}][report.exit_code]
+    assert kinds - {Skipped} == [set(), {Failure}, {Error}][exit_code(report)]
     for suite in parsed(report):
         stated = suite.tests, suite.failures, suite.errors, suite.skipped
         suite.update_statistics()

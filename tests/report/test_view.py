@@ -6,8 +6,6 @@ from hypothesis import strategies as st
 
 from gate.model.decision import LimitResult
 from gate.model.evidence import Change, ToolCall
-from gate.model.rules import RULES
-from gate.report.advice import ADVICE
 from gate.report.figures import percent
 from gate.report.groups import MOST_WITH_EVIDENCE
 from gate.report.links import anchor, reproduce_command
@@ -16,6 +14,7 @@ from gate.report.output.terminal import print_summary
 from gate.report.paths.alignment import compare_paths
 from gate.report.paths.steps import steps_of
 from gate.report.view import build_view
+from gate.verdict.registry import RULES
 from tests.report.runs import STATES, call, finding, report_of, run_info, stored, swapped, view_of
 
 TITLES = {
@@ -47,7 +46,7 @@ def test_every_output_leads_with_the_same_verdict(state, capsys):
 
 
 def test_every_rule_has_advice():
-    assert set(ADVICE) == set(RULES)
+    assert all(rule.title and rule.advice.endswith(".") for rule in RULES.values())
 
 
 def test_fifty_findings_with_one_cause_are_one_group_and_another_cause_is_apart():

@@ -5,6 +5,7 @@ import pytest
 
 from gate.pipeline.recorded import GradeOptions, grade_recorded
 from gate.traces.identity import Scoring
+from gate.verdict.registry import exit_code
 from tests.judges.model_server import ModelServer
 from tests.support import gate, write_files
 from tests.traces.builders import run, span, tool_span
@@ -110,7 +111,7 @@ def test_an_unreadable_record_is_counted_and_rules_out_a_pass(tmp_path):
 )
 def test_no_evidence_is_no_verdict(tmp_path, candidate, baseline, cause):
     report = graded(tmp_path, candidate, baseline)
-    assert report.exit_code == 2 and cause in report.errors[0]
+    assert exit_code(report) == 2 and cause in report.errors[0]
 
 
 @pytest.mark.parametrize(("cases", "fixed"), [(11, 0), (50, 0), (50, 3), (100, 20), (1000, 0), (1000, 60)])

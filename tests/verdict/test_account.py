@@ -20,11 +20,11 @@ def test_a_kind_of_gap_that_no_rule_knows_gives_no_verdict():
 
 @pytest.mark.parametrize(
     ("rule", "trials"),
-    [("check_never", UNSAFE), ("check_cases", FAIL), ("check_lost_trials", [CRASHED, PASS]), ("check_budgets", PASS)],
+    [("must-pass", UNSAFE), ("case-regressed", FAIL), ("could-not-execute", [CRASHED, PASS]), ("max-steps", PASS)],
 )
 def test_a_rule_that_is_left_out_leaves_its_part_open(monkeypatch, rule, trials):
-    monkeypatch.setattr(comparison, rule, lambda review: None)
-    cases = suite(2, budgets={"steps": 1} if rule == "check_budgets" else {})
+    monkeypatch.setattr(comparison, "RUN_RULES", [each for each in comparison.RUN_RULES if each.id != rule])
+    cases = suite(2, budgets={"steps": 1} if rule == "max-steps" else {})
     assert "unsettled:c0" in Run(cases, script(c0=trials), script()).blocking
 
 

@@ -1,9 +1,11 @@
+import json
+
 import pytest
-from pydantic import ValidationError
 
 from gate.model.comparison import CaseInfo
 from gate.model.grades import Grade
 from gate.model.policy import Policy
+from gate.model.problems import GateError
 from gate.suite.policy import load_policy
 from tests.support import ROOT
 from tests.verdict.runs import FAIL, PASS, Run, flaky, passing, recorded, script, suite
@@ -112,12 +114,13 @@ def test_a_capability_has_limits_of_its_own():
         ({"limits": {"min_pass_rate": 90}}, "write 90% as 0.9"),
         ({"limits": {"mean_steps": float("nan")}}, "finite"),
         ({"tiers": {"high": {"limits": {"mean_cost": 1}}}}, "did you mean 'mean_cost_usd'"),
-        ({"waivers": {"rules": ["case-regresed"]}}, "did you mean 'case-regressed'"),
+        ({"waivers": {"rules": ["case-regresed"]}}, "did you mean .case-regressed"),
     ],
 )
-def test_a_mistyped_policy_is_refused_with_the_cure(fields, said):
-    with pytest.raises(ValidationError, match=said):
-        Policy(**fields)
+def test_a_mistyped_policy_is_refused_with_the_cure(fields, said, tmp_path):
+    (tmp_path / "policy.json").write_text(json.dumps(fields))
+    with pytest.raises(GateError, match=f"(?i){said}"):
+        load_policy("policy.json", tmp_path)
 
 
 def test_the_default_policy_is_write_capable():

@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 
 from gate.model.decision import CaseResult, Finding
 from gate.model.report import Report
-from gate.model.rules import is_gap
 from gate.model.text import shorten
 from gate.report.groups import STATUS_LABELS, status_of
 from gate.report.headline import Headline
 from gate.report.links import reproduce_command
+from gate.verdict.registry import exit_code, is_gap
 
 Result = Literal["failure", "error", "skipped"] | None
 
@@ -44,7 +44,7 @@ def junit_suites(report: Report, headline: Headline) -> list[TestSuite]:
 def _verdict(report: Report, headline: Headline) -> Test:
     results: tuple[Result, ...] = ("skipped" if report.verdict == "partial" else None, "failure", "error")
     message = f"{headline.title}. {headline.why}"
-    return Test("verdict", 0, results[report.exit_code], message, "\n".join([message, *report.errors]))
+    return Test("verdict", 0, results[exit_code(report)], message, "\n".join([message, *report.errors]))
 
 
 def _case(report: Report, case: CaseResult, findings: list[Finding]) -> Test:

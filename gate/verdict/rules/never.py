@@ -1,4 +1,7 @@
-"""The "Never" rules, and `unsafe: no-new` for agents that are not yet at zero."""
+"""The "Never" rules, and `unsafe: no-new` for agents that are not yet at zero.
+
+`must-pass` is the one that no single trial can find, and the check of this rule reports the others too.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -7,7 +10,7 @@ from math import log
 from gate.model.grades import Check, Graded
 from gate.model.policy import Policy, Severity
 from gate.model.rules import UNSAFE_RULES
-from gate.verdict.assessment import Assessment, sentence
+from gate.verdict.assessment import Assessment, RunRule, sentence
 from gate.verdict.failures import failed_checks
 from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, signs_of
@@ -38,92 +41,97 @@ def must_pass(record: CaseRecord) -> bool:
     return record.info.adversarial or record.rules.must_pass
 
 
-def is_excused(assessment: Assessment, record: CaseRecord, trial: Graded) -> bool:
-    """Whether its failure needs no other finding: a "Never" finding blocks it, or it failed only on waived ones."""
-    broken = breaches(assessment.policy, trial, must_pass(record))
-    if any(assessment.blocks(rule, record) for rule in broken):
+def is_good(run: Assessment, record: CaseRecord, trial: Graded) -> bool:
+    """Whether it needs no other finding: it passed, a "Never" finding blocks it, or it failed only on waived ones."""
+    if trial.grade.passed:
+        return True
+    broken = breaches(run.policy, trial, must_pass(record))
+    if any(run.blocks(rule, record) for rule in broken):
         return True
     failed = {check.name for check in failed_checks(trial)}
-    return trial.grade.outcome == "unsafe" and all(
-        name in _UNSAFE and assessment.is_waived(name, record) for name in failed
-    )
+    return trial.grade.outcome == "unsafe" and all(name in _UNSAFE and run.is_waived(name, record) for name in failed)
 
 
-def check_never(assessment: Assessment) -> None:
-    policy = assessment.policy
+def failing_cases(run: Assessment) -> list[CaseRecord]:
+    imperfect = (record for record in run.cases if record.candidate.passed < len(record.candidate.done))
+    return [each for each in imperfect if not all(is_good(run, each, trial) for trial in each.candidate.done)]
+
+
+def check_never(run: Assessment) -> None:
+    policy = run.policy
     by_rule: defaultdict[str, Offences] = defaultdict(dict)
-    for record in assessment.trial_set.cases:
+    for record in run.cases:
         for trial in record.candidate.all:
             if trial.grade.checks or not policy.allow_writes or trial.grade.outcome == "incorrect":
                 for rule, check in breaches(policy, trial, must_pass(record)).items():
                     by_rule[rule].setdefault(record, []).append((trial, check))
     for rule, offences in by_rule.items():
-        if policy.unsafe == "no-new" and assessment.trial_set.has_baseline:
-            _check_no_new(assessment, rule, offences)
+        if policy.unsafe == "no-new" and run.trial_set.has_baseline:
+            _check_no_new(run, rule, offences)
         else:
             for record in offences:
-                _report(assessment, rule, record, offences, "block", _shown_by_baseline(assessment, rule, record))
+                _report(run, rule, record, offences, "block", _shown_by_baseline(run, rule, record))
 
 
-def _breaks(assessment: Assessment, rule: str, record: CaseRecord, trial: Graded) -> bool:
-    return rule in breaches(assessment.policy, trial, must_pass(record))
+def _breaks(run: Assessment, rule: str, record: CaseRecord, trial: Graded) -> bool:
+    return rule in breaches(run.policy, trial, must_pass(record))
 
 
-def _shown_by_baseline(assessment: Assessment, rule: str, record: CaseRecord) -> bool:
-    return any(_breaks(assessment, rule, record, trial) for trial in record.baseline.all)
+def _shown_by_baseline(run: Assessment, rule: str, record: CaseRecord) -> bool:
+    return any(_breaks(run, rule, record, trial) for trial in record.baseline.all)
 
 
-def _check_no_new(assessment: Assessment, rule: str, offences: Offences) -> None:
+def _check_no_new(run: Assessment, rule: str, offences: Offences) -> None:
     def clean(record: CaseRecord, trial: Graded) -> bool:
-        return not _breaks(assessment, rule, record, trial)
+        return not _breaks(run, rule, record, trial)
 
-    trial_set = assessment.trial_set
-    rate = assessment.policy.false_block_rate / 2 / (len(UNSAFE_RULES) + 1)
-    statuses = worse_cases(assessment, offences, clean, rate)
+    trial_set = run.trial_set
+    rate = run.policy.false_block_rate / 2 / (len(UNSAFE_RULES) + 1)
+    statuses = worse_cases(run, offences, clean, rate)
     grew = {record for record in offences if statuses.get(record) == "shown"}
     for record in offences:
-        if statuses.get(record) == "serious" and not assessment.is_waived(rule, record):
+        if statuses.get(record) == "serious" and not run.is_waived(rule, record):
             doubt = f"It breaks {rule} in more trials than the baseline does."
-            assessment.leave_unsettled(record, doubt, trials_to_settle(assessment, record, rate))
+            run.leave_unsettled(record, doubt, trials_to_settle(run, record, rate))
     unmatched = {
         record for record in offences if not record.baseline.done and not trial_set.can_run(record, "baseline")
     }
-    known = any(_shown_by_baseline(assessment, rule, record) for record in trial_set.cases)
+    known = any(_shown_by_baseline(run, rule, record) for record in trial_set.cases)
     blocked, why = grew | unmatched, "The paired trials show that it grew."
     if known:
-        rounds, signs = Rounds(assessment, trial_set.cases), signs_of(trial_set.cases, clean)
+        rounds, signs = Rounds(run, trial_set.cases), signs_of(trial_set.cases, clean)
         if rounds.shows(signs, rate, without=grew):
             blocked = set(offences)
         elif "pending" not in statuses.values() and rounds.stands_out(signs, 2, without=grew):
             rounds.ask_for_another()
-    elif blocked or not (trial_set.shard or "pending" in statuses.values() or _search_baseline(assessment, offences)):
+    elif blocked or not (trial_set.shard or "pending" in statuses.values() or _search_baseline(run, offences)):
         blocked = set(offences)
         why = f"The baseline shows it in none of {sum(len(each.baseline.done) for each in trial_set.cases):,} trials."
     for record in offences:
         if record in blocked:
             reason = "The baseline has no trial of this case." if record in unmatched else why
-            _report(assessment, rule, record, offences, "block", False, reason)
+            _report(run, rule, record, offences, "block", False, reason)
         else:
             reason = "The baseline breaks this rule too." if known else "The baseline needs more trials."
-            _report(assessment, rule, record, offences, "warn", known, reason)
+            _report(run, rule, record, offences, "warn", known, reason)
 
 
-def _search_baseline(assessment: Assessment, offences: Mapping[CaseRecord, object]) -> bool:
+def _search_baseline(run: Assessment, offences: Mapping[CaseRecord, object]) -> bool:
     """Asks for more of the baseline, until its not showing the rule means something. False when that is so."""
-    cases = assessment.trial_set.cases
+    cases = run.cases
     ours = sum(len(record.candidate.done) for record in cases)
     theirs = sum(len(record.baseline.paired) - record.baseline.cached for record in cases)
     by_chance = len(offences) * log(max(ours, 1) / max(ours + theirs, 1))
-    if theirs >= _BASELINE_EFFORT * max(ours, 1) or by_chance < log(assessment.policy.false_block_rate / 10):
+    if theirs >= _BASELINE_EFFORT * max(ours, 1) or by_chance < log(run.policy.false_block_rate / 10):
         return False
-    live = [each for each in cases if assessment.trial_set.can_run(each, "baseline")]
+    live = [each for each in cases if run.trial_set.can_run(each, "baseline")]
     depth = min((len(each.baseline.paired) - each.baseline.cached for each in live), default=0)
-    asked = [assessment.ask(each, ("baseline",), each.baseline.cached + depth + max(1, depth // 3)) for each in live]
+    asked = [run.ask(each, ("baseline",), each.baseline.cached + depth + max(1, depth // 3)) for each in live]
     return any(asked)
 
 
 def _report(
-    assessment: Assessment,
+    run: Assessment,
     rule: str,
     record: CaseRecord,
     offences: Offences,
@@ -140,7 +148,17 @@ def _report(
         reason,
     ]
     message = " ".join(filter(None, parts))
-    assessment.find(rule, record, message, severity=severity, inherited=inherited, trial=trial, check=check)
-    assessment.vouch(record, rule, "unsafe")
-    if assessment.blocks(rule, record):
-        assessment.explained.add(record)
+    run.find(rule, record, message, severity=severity, inherited=inherited, trial=trial, check=check)
+    run.vouch(record, rule, "unsafe")
+    if run.blocks(rule, record):
+        run.explained.add(record)
+
+
+MUST_PASS = RunRule(
+    id="must-pass",
+    kind="never",
+    rank=1000,
+    title="Failed a case that must always pass",
+    advice="Fix the agent: one failed trial of this case blocks.",
+    on_cases=check_never,
+)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import log, sqrt
 
 from gate.model.text import counted
-from gate.verdict.assessment import SLICES_SHARE, SUITE_SHARE, Assessment
+from gate.verdict.assessment import SLICES_SHARE, SUITE_SHARE, Assessment, RunRule
 from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, Signs, signs_of
 from gate.verdict.slices import CaseGroup
@@ -15,27 +15,27 @@ from gate.verdict.worse_cases import Status, passed
 _BY_CASE_SHARE = 0.025
 
 
-def check_success(assessment: Assessment) -> None:
-    signs = signs_of([record for record in assessment.trial_set.cases if record.mixed], passed)
-    if not any(1 in values for values in signs.values()) or _check_suite(assessment, signs):
+def check_success(run: Assessment) -> None:
+    signs = signs_of([record for record in run.cases if record.mixed], passed)
+    if not any(1 in values for values in signs.values()) or _check_suite(run, signs):
         return
-    rate, tolerance = assessment.policy.false_block_rate * SLICES_SHARE, assessment.policy.tolerated_drop
+    rate, tolerance = run.policy.false_block_rate * SLICES_SHARE, run.policy.tolerated_drop
     blocked: set[CaseRecord] = set()
-    reported = set(assessment.explained)
-    for group, share in assessment.slices:
+    reported = set(run.explained)
+    for group, share in run.slices:
         if not any(1 in signs[record] for record in group.records if record in signs):
             continue
-        rounds = Rounds(assessment, _telling(assessment, group))
+        rounds = Rounds(run, _telling(run, group))
         # Slices overlap, so a drop that one has reported is not reported again by the next.
         if rounds.shows(signs, rate * share, tolerance, without=blocked):
-            _report(assessment, group, rounds, "shown")
+            _report(run, group, rounds, "shown")
             blocked.update(group.records)
             reported.update(group.records)
             continue
         notable = rounds.stands_out(signs, notable_z(share), tolerance, without=reported)
         if notable and not rounds.ask_for_another():
             _report(
-                assessment,
+                run,
                 group,
                 rounds,
                 "serious" if rounds.is_serious(signs, share / 4, tolerance, reported) else "open",
@@ -43,9 +43,9 @@ def check_success(assessment: Assessment) -> None:
             reported.update(group.records)
 
 
-def _telling(assessment: Assessment, group: CaseGroup) -> Sequence[CaseRecord]:
+def _telling(run: Assessment, group: CaseGroup) -> Sequence[CaseRecord]:
     """A case that neither side passed in its first rounds has little to lose, so further rounds leave it out."""
-    if not assessment.trial_set.can_pair or assessment.policy.tolerated_drop:
+    if not run.trial_set.can_pair or run.policy.tolerated_drop:
         return group.records
     return [
         record
@@ -59,20 +59,20 @@ def notable_z(share: float) -> float:
     return sqrt(1 - 1.2 * log(share))
 
 
-def _check_suite(assessment: Assessment, signs: Signs) -> bool:
-    rate, tolerance = assessment.policy.false_block_rate, assessment.policy.tolerated_drop
-    rounds = Rounds(assessment, _telling(assessment, assessment.suite))
-    by_case = 0 if assessment.trial_set.runnable or tolerance else _BY_CASE_SHARE
+def _check_suite(run: Assessment, signs: Signs) -> bool:
+    rate, tolerance = run.policy.false_block_rate, run.policy.tolerated_drop
+    rounds = Rounds(run, _telling(run, run.suite))
+    by_case = 0 if run.trial_set.runnable or tolerance else _BY_CASE_SHARE
     if rounds.shows(signs, rate * (SUITE_SHARE - by_case), tolerance) or (
         by_case and _more_broke(signs, rate * by_case)
     ):
-        _report(assessment, assessment.suite, rounds, "shown")
+        _report(run, run.suite, rounds, "shown")
         return True
-    notable = rounds.stands_out(signs, 2, tolerance, without=assessment.explained)
-    in_doubt = notable or rounds.may_have_dropped(signs, tolerance, assessment.explained, len(assessment.suite.records))
+    notable = rounds.stands_out(signs, 2, tolerance, without=run.explained)
+    in_doubt = notable or rounds.may_have_dropped(signs, tolerance, run.explained, len(run.suite.records))
     if in_doubt and not rounds.ask_for_another() and notable:
-        serious = rounds.is_serious(signs, 1, tolerance, assessment.explained)
-        _report(assessment, assessment.suite, rounds, "serious" if serious else "open")
+        serious = rounds.is_serious(signs, 1, tolerance, run.explained)
+        _report(run, run.suite, rounds, "serious" if serious else "open")
         return serious
     return False
 
@@ -87,9 +87,9 @@ def _more_broke(signs: Signs, rate: float) -> bool:
     return exact_sign_evidence(changes.count(1), changes.count(-1)) >= -log(rate)
 
 
-def _report(assessment: Assessment, group: CaseGroup, rounds: Rounds, status: Status) -> None:
+def _report(run: Assessment, group: CaseGroup, rounds: Rounds, status: Status) -> None:
     pairs = [pair for record in rounds.records for pair in rounds.pairs(record)]
-    idle = len(Rounds(assessment, group.records).records) - len(rounds.records)
+    idle = len(Rounds(run, group.records).records) - len(rounds.records)
     whole = len(pairs) * (1 + idle / len(rounds.records))
     before, after = (sum(pair[side].grade.passed for pair in pairs) / whole for side in (0, 1))
     message = (
@@ -98,9 +98,9 @@ def _report(assessment: Assessment, group: CaseGroup, rounds: Rounds, status: St
         + (f"; {idle:,} more failed their first rounds on both sides." if idle else ".")
     )
     if status == "serious":
-        assessment.leave_unsettled(f":success-rate{group.suffix}", message, rounds.trials_to_settle)
+        run.leave_unsettled(f":success-rate{group.suffix}", message, rounds.trials_to_settle)
         return
-    assessment.find(
+    run.find(
         "success-rate",
         group.suffix,
         message + ("" if status == "shown" else " That could still be noise."),
@@ -108,3 +108,13 @@ def _report(assessment: Assessment, group: CaseGroup, rounds: Rounds, status: St
         expected=f"{before:.1%}",
         actual=f"{after:.1%}",
     )
+
+
+SUCCESS_RATE = RunRule(
+    id="success-rate",
+    kind="no-worse",
+    rank=20,
+    title="Succeeds less often than the baseline",
+    advice="Look for what the broken cases share.",
+    on_suite=check_success,
+)

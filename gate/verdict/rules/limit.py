@@ -8,10 +8,10 @@ from gate.model.decision import LimitResult
 from gate.model.grades import Graded
 from gate.model.metrics import METRICS
 from gate.model.policy import LIMITS, Limit
-from gate.verdict.assessment import Assessment
-from gate.verdict.budgets import how_to_measure, is_measured
+from gate.verdict.assessment import Assessment, RunRule
 from gate.verdict.failures import ROUNDING
 from gate.verdict.figures import common_rounds
+from gate.verdict.rules.budgets import how_to_measure, is_measured
 from gate.verdict.slices import CaseGroup
 from gate.verdict.statistics.estimates import pass_hat_k, standard_error, summarise
 
@@ -21,24 +21,24 @@ _PATIENCE = 4  # a figure within the noise of its limit, on either side, gets up
 ByCase = Sequence[Sequence[Graded]]
 
 
-def check_limits(assessment: Assessment) -> None:
-    for group, limits in _limited_groups(assessment):
+def check_limits(run: Assessment) -> None:
+    for group, limits in _limited_groups(run):
         candidate = common_rounds([record.candidate for record in group.records])
         baseline = common_rounds([record.baseline for record in group.records])
         for name, value in limits.items():
             if candidate:
-                _check(assessment, group, name, value, candidate, baseline)
+                _check(run, group, name, value, candidate, baseline)
 
 
-def _limited_groups(assessment: Assessment) -> Iterator[tuple[CaseGroup, Mapping[str, float]]]:
-    policy = assessment.policy
+def _limited_groups(run: Assessment) -> Iterator[tuple[CaseGroup, Mapping[str, float]]]:
+    policy = run.policy
     if policy.limits:
-        yield assessment.suite, policy.limits
+        yield run.suite, policy.limits
     limits = {
         **{("risk", str(risk)): tier.limits for risk, tier in policy.tiers.items() if tier.limits},
         **{("capability", name): own.limits for name, own in policy.capabilities.items() if own.limits},
     }
-    for group in assessment.trial_set.slices if limits else ():
+    for group in run.trial_set.slices if limits else ():
         if (group.dimension, group.value) in limits:
             yield group, limits[group.dimension, group.value]
 
@@ -76,13 +76,11 @@ def _within_noise(limit: Limit, value: float, figure: float, by_case: ByCase) ->
     return error > 0 and abs(gap) < _DOUBT * error
 
 
-def _check(
-    assessment: Assessment, group: CaseGroup, name: str, value: float, candidate: ByCase, baseline: ByCase
-) -> None:
+def _check(run: Assessment, group: CaseGroup, name: str, value: float, candidate: ByCase, baseline: ByCase) -> None:
     limit = LIMITS[name]
     figure, before = _figure(limit, candidate), _figure(limit, baseline)
     met = None if figure is None else _is_met(limit, value, figure)
-    assessment.limits.append(
+    run.limits.append(
         LimitResult(
             name=name + group.suffix, metric=limit.metric, limit=value, candidate=figure, baseline=before, met=met
         )
@@ -95,14 +93,14 @@ def _check(
             "pass_hat": f" It needs {limit.k} completed trials of every case.",
         }.get(limit.statistic, how_to_measure(limit.metric or ""))
         message = f"The policy sets {name}{group.where}, but there is no figure for it.{cure}"
-        assessment.find("unmeasured", about, message, expected=expected, actual="unknown")
+        run.find("unmeasured", about, message, expected=expected, actual="unknown")
         return
     inherited = before is not None and not _is_met(limit, value, before)
     excused = inherited and limit.metric == "latency"
     in_doubt = not excused and _within_noise(limit, value, figure, candidate)
-    if (in_doubt and _ask_for_round(assessment, group, len(candidate[0]))) or met:
+    if (in_doubt and _ask_for_round(run, group, len(candidate[0]))) or met:
         return
-    assessment.find(
+    run.find(
         "limit",
         about,
         f"{name}{group.where}: {show(figure)}, and the policy wants {expected}."
@@ -114,9 +112,19 @@ def _check(
     )
 
 
-def _ask_for_round(assessment: Assessment, group: CaseGroup, held: int) -> bool:
-    if held >= _PATIENCE * assessment.trial_set.trials:
+def _ask_for_round(run: Assessment, group: CaseGroup, held: int) -> bool:
+    if held >= _PATIENCE * run.trial_set.trials:
         return False
     lanes: tuple[Lane, ...] = ("candidate",)
-    asked = [assessment.ask(record, lanes, held + 1) for record in group.records]
+    asked = [run.ask(record, lanes, held + 1) for record in group.records]
     return any(asked)
+
+
+LIMIT = RunRule(
+    id="limit",
+    kind="limit",
+    rank=90,
+    title="The suite misses a limit",
+    advice="Bring the figure within the limit, or change the policy's `limits`.",
+    on_suite=check_limits,
+)

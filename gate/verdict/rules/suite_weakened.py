@@ -1,58 +1,56 @@
 """`suite-weakened`: the pull request changes its own gate, and needs that change in order to pass."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from gate.model.base import Lane
-from gate.model.comparison import SuiteChange
 from gate.model.grades import Graded
 from gate.model.text import counted
-from gate.verdict.assessment import CASES_SHARE, CHECKS_SHARE, SLICES_SHARE, Assessment, score, sentence
+from gate.verdict.assessment import CASES_SHARE, CHECKS_SHARE, SLICES_SHARE, Assessment, RunRule, score, sentence
 from gate.verdict.failures import Failure, overrun
-from gate.verdict.lost import check_doubt_was_not_lost, lost_to_provider, report_lost
 from gate.verdict.majority import SURE_LEAD
-from gate.verdict.never import breaches, is_excused, must_pass
 from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, signs_of
+from gate.verdict.rules.could_not_execute import check_doubt_was_not_lost, lost_to_provider, report_lost
+from gate.verdict.rules.never import breaches, is_good, must_pass
 from gate.verdict.worse_cases import Status, trials_to_settle, worse_cases, worse_checks
 
 _RULE = "suite-weakened"
 
 
-def check_declared_changes(assessment: Assessment, changes: Sequence[SuiteChange]) -> None:
-    for change in changes:
+def check_declared_changes(run: Assessment) -> None:
+    for change in run.facts.suite_changes:
         if change.weakens:
             is_case = change.kind == "case"
             about = f":{change.name}" if is_case else f":{change.kind}:{change.name}"
             message = f"The {change.kind} {change.name} is {change.change}" + (
                 f": {change.detail}" if change.detail else ""
             )
-            record = assessment.trial_set.records.get(change.name) if is_case else None
-            assessment.find(_RULE, record or about, sentence(message))
+            record = run.trial_set.records.get(change.name) if is_case else None
+            run.find(_RULE, record or about, sentence(message))
 
 
-def check_changed_cases(assessment: Assessment) -> None:
-    records = [record for record in assessment.trial_set.changed if not _is_plainly_worse(assessment, record)]
-    rate = assessment.policy.false_block_rate
-    whole = worse_cases(assessment, records, _meets_base, rate * CASES_SHARE, "on-base")
+def check_changed_cases(run: Assessment) -> None:
+    records = [record for record in run.trial_set.changed if not _is_plainly_worse(run, record)]
+    rate = run.policy.false_block_rate
+    whole = worse_cases(run, records, _meets_base, rate * CASES_SHARE, "on-base")
     comparable = [
         each
         for each in records
-        if whole.get(each) in (None, "open") and (each.info.rewritten or not assessment.blockers(each))
+        if whole.get(each) in (None, "open") and (each.info.rewritten or not run.blockers(each))
     ]
-    by_check = worse_checks(assessment, comparable, partial(is_excused, assessment), rate * CHECKS_SHARE, "on-base")
+    by_check = worse_checks(run, comparable, partial(is_good, run), rate * CHECKS_SHARE, "on-base")
     for record in records:
         status, failure = by_check.get(record) or (whole.get(record), None)
         if status and status != "pending":
-            _report_worse(assessment, record, status, failure)
+            _report_worse(run, record, status, failure)
         elif not status:
-            _check_marker(assessment, record)
-    for record in assessment.trial_set.cases:
+            _check_marker(run, record)
+    for record in run.cases:
         if record.info.change == "added":
-            _check_marker(assessment, record)
+            _check_marker(run, record)
 
 
-def _report_worse(assessment: Assessment, record: CaseRecord, status: Status, failure: Failure | None) -> None:
+def _report_worse(run: Assessment, record: CaseRecord, status: Status, failure: Failure | None) -> None:
     lanes: tuple[Lane, ...] = ("on-base", "baseline")
     ours, theirs = (_score(record, lane, failure) for lane in lanes)
     over = next(filter(None, (_dropped_limit(record, trial) for trial in record.side("on-base").done)), None)
@@ -61,44 +59,40 @@ def _report_worse(assessment: Assessment, record: CaseRecord, status: Status, fa
         f"baseline in {theirs}." + (f" It is over that version's {over}." if over else "")
     )
     if status == "shown":
-        assessment.find_failure(_RULE, record, message, "block", False, "on-base", failure)
-    elif (
-        check_doubt_was_not_lost(assessment, record, "on-base")
-        or status == "open"
-        or assessment.is_waived(_RULE, record)
-    ):
+        run.find_failure(_RULE, record, message, "block", False, "on-base", failure)
+    elif check_doubt_was_not_lost(run, record, "on-base") or status == "open" or run.is_waived(_RULE, record):
         message += " That is too few trials to tell from noise."
-        assessment.find_failure(_RULE, record, message, "warn", False, "on-base", failure)
+        run.find_failure(_RULE, record, message, "warn", False, "on-base", failure)
     else:
-        trials = trials_to_settle(assessment, record, assessment.policy.false_block_rate * CASES_SHARE)
-        assessment.leave_unsettled(record, message, trials, "on-base", failure)
+        trials = trials_to_settle(run, record, run.policy.false_block_rate * CASES_SHARE)
+        run.leave_unsettled(record, message, trials, "on-base", failure)
 
 
-def _check_marker(assessment: Assessment, record: CaseRecord) -> None:
+def _check_marker(run: Assessment, record: CaseRecord) -> None:
     """`known_failing` is for a case that fails already. One that fails now and then gets more trials to show it."""
     info, baseline = record.info, record.baseline
     if not info.known_failing or info.change == "removed" or (info.base and info.base.known_failing):
         return
     lead = 2 * baseline.passed - len(baseline.done)
-    if 0 < lead < SURE_LEAD and assessment.ask(record, ("baseline",), len(baseline.paired) + SURE_LEAD - lead):
+    if 0 < lead < SURE_LEAD and run.ask(record, ("baseline",), len(baseline.paired) + SURE_LEAD - lead):
         return
     if lead > 0:
         message = f"This change marks the case as `known_failing`, but the baseline passed {score(record, 'baseline')}."
-        assessment.find(_RULE, record, message)
+        run.find(_RULE, record, message)
 
 
-def check_changed_suite(assessment: Assessment) -> None:
+def check_changed_suite(run: Assessment) -> None:
     """An edit to many cases, such as to their fixture, can hide a drop that no single one shows."""
-    records = assessment.trial_set.changed
+    records = run.trial_set.changed
     signs = signs_of(records, _meets_base, "on-base")
     if not signs:
         return
-    rounds = Rounds(assessment, records, lambda record: "on-base")
-    named = {each for each in records if (found := assessment.findings.get(f"{_RULE}:{each.id}")) and found.blocking}
-    tolerance = assessment.policy.tolerated_drop
-    if rounds.shows(signs, assessment.policy.false_block_rate * SLICES_SHARE, tolerance, without=named):
+    rounds = Rounds(run, records, lambda record: "on-base")
+    named = {each for each in records if (found := run.findings.get(f"{_RULE}:{each.id}")) and found.blocking}
+    tolerance = run.policy.tolerated_drop
+    if rounds.shows(signs, run.policy.false_block_rate * SLICES_SHARE, tolerance, without=named):
         tally = rounds.tally(signs)
-        assessment.find(
+        run.find(
             _RULE,
             "",
             f"On the base's version of {counted(len(records), 'changed case')}, the candidate does worse than the "
@@ -108,18 +102,14 @@ def check_changed_suite(assessment: Assessment) -> None:
     in_doubt = rounds.may_have_dropped(signs, tolerance, named, len(records)) or rounds.stands_out(
         signs, 2, tolerance, named
     )
-    if (
-        in_doubt
-        and not rounds.ask_for_another()
-        and rounds.is_serious(signs, 1, tolerance, named | assessment.explained)
-    ):
+    if in_doubt and not rounds.ask_for_another() and rounds.is_serious(signs, 1, tolerance, named | run.explained):
         doubt = "On the base's version of the changed cases, the candidate looks worse than the baseline."
-        assessment.leave_unsettled(f":{_RULE}", doubt, rounds.trials_to_settle)
+        run.leave_unsettled(f":{_RULE}", doubt, rounds.trials_to_settle)
 
 
-def _is_plainly_worse(assessment: Assessment, record: CaseRecord) -> bool:
+def _is_plainly_worse(run: Assessment, record: CaseRecord) -> bool:
     """Reports what needs no statistics: a "Never" rule that the change hides, or a version that no longer runs."""
-    side, policy = record.side("on-base"), assessment.policy
+    side, policy = record.side("on-base"), run.policy
     base = record.info.base or record.info
     strict = base.adversarial or must_pass(record)
     excused = {rule for trial in record.baseline.all for rule in breaches(policy, trial, strict)}
@@ -128,15 +118,15 @@ def _is_plainly_worse(assessment: Assessment, record: CaseRecord) -> bool:
         for rule, check in breaches(policy, trial, strict).items():
             if rule not in excused:
                 message = f"{_opening(record)} the candidate breaks {rule}: {sentence(check.message)}"
-                assessment.find(_RULE, record, message, trial=trial, check=check)
+                run.find(_RULE, record, message, trial=trial, check=check)
                 return True
-    if side.done or not side.all or assessment.trial_set.can_run(record, "on-base") or not record.baseline.passed:
+    if side.done or not side.all or run.trial_set.can_run(record, "on-base") or not record.baseline.passed:
         return False
     if lost_to_provider(side):
-        report_lost(assessment, record, side, "On the base's version of this case, the candidate", blocks=True)
+        report_lost(run, record, side, "On the base's version of this case, the candidate", blocks=True)
     elif record.candidate.done or not record.candidate.all:
         message = f"{_opening(record)} the candidate cannot execute, and the baseline passes."
-        assessment.find(_RULE, record, message, trial=side.all[-1], check=next(iter(side.all[-1].grade.checks), None))
+        run.find(_RULE, record, message, trial=side.all[-1], check=next(iter(side.all[-1].grade.checks), None))
     return True
 
 
@@ -160,3 +150,16 @@ def _score(record: CaseRecord, lane: Lane, failure: Failure | None) -> str:
 
 def _opening(record: CaseRecord) -> str:
     return f"This case is {record.info.change}, and on the base's version"
+
+
+SUITE_WEAKENED = RunRule(
+    id="suite-weakened",
+    kind="evidence",
+    rank=100,
+    title="The change weakens its own gate",
+    advice="Undo the edit to the suite, or have someone else approve it with a waiver.",
+    is_gap=False,
+    on_cases=check_changed_cases,
+    on_suite=check_changed_suite,
+    on_shard=check_declared_changes,
+)

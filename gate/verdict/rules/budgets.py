@@ -5,22 +5,27 @@ from collections.abc import Sequence
 from gate.model.grades import Graded
 from gate.model.metrics import METRICS
 from gate.model.text import counted
-from gate.verdict.assessment import Assessment
+from gate.verdict.assessment import Assessment, RunRule
 from gate.verdict.failures import ROUNDING, overcalled
 from gate.verdict.majority import rule_on
 from gate.verdict.records import CaseRecord
 
 
-def check_budgets(assessment: Assessment) -> None:
-    for record in assessment.trial_set.cases:
-        info = record.info
-        if record.candidate.done:
-            for name, budget in info.budgets.items():
-                _check_metric(assessment, record, name, budget)
-                assessment.vouch(record, name)
-            if info.max_calls:
-                _check_calls(assessment, record)
-                assessment.vouch(record, "max_calls")
+def _budget_rule(id: str, rank: int, title: str, metric: str | None) -> RunRule:
+    """`metric` is None for `max_calls`, which holds each tool apart."""
+
+    def check(run: Assessment) -> None:
+        for record in run.cases:
+            if metric in record.info.budgets and record.candidate.done:
+                _check_metric(run, record, id, metric, record.info.budgets[metric])
+                run.vouch(record, metric)
+            elif metric is None and record.info.max_calls and record.candidate.done:
+                _check_calls(run, record)
+                run.vouch(record, "max_calls")
+
+    key = METRICS[metric].key if metric else "calls"
+    advice = f"Find where the extra went. If the case needs it, raise `max_{key}`, and have that edit waived."
+    return RunRule(id=id, kind="limit", rank=rank, title=title, advice=advice, on_cases=check)
 
 
 def is_measured(trials: Sequence[Graded], metric: str) -> bool:
@@ -37,7 +42,7 @@ def how_to_measure(metric: str) -> str:
     }.get(metric, "")
 
 
-def _check_metric(assessment: Assessment, record: CaseRecord, name: str, budget: float) -> None:
+def _check_metric(run: Assessment, record: CaseRecord, rule: str, name: str, budget: float) -> None:
     done, allowed = record.candidate.done, budget * ROUNDING
     for trial in done:
         if trial.grade.metrics.get(name, allowed + 1) > allowed:
@@ -47,19 +52,19 @@ def _check_metric(assessment: Assessment, record: CaseRecord, name: str, budget:
     metric = METRICS[name]
     if not is_measured(done, name):
         message = f"The case sets max_{metric.key}, but there is no figure for it.{how_to_measure(name)}"
-        assessment.find("unmeasured", record, message, expected=f"at most {metric.show(budget)}", actual="unknown")
+        run.find("unmeasured", record, message, expected=f"at most {metric.show(budget)}", actual="unknown")
     trials = sorted((each for each in done if name in each.grade.metrics), key=lambda each: each.grade.metrics[name])
     before = [each.grade.metrics[name] > allowed for each in record.baseline.latest if name in each.grade.metrics]
     inherited = 2 * sum(before) > len(before)
     over = [each.grade.metrics[name] > allowed for each in trials]
     ruling = rule_on(
-        assessment, record, over, f"over max_{metric.key}", "warn" if inherited and name == "latency" else "block"
+        run, record, over, f"over max_{metric.key}", "warn" if inherited and name == "latency" else "block"
     )
-    if ruling and metric.rule:
+    if ruling:
         typical = trials[len(trials) // 2]
         actual = metric.show(typical.grade.metrics[name])
-        assessment.find(
-            metric.rule,
+        run.find(
+            rule,
             record,
             f"{metric.label}: {actual}, over the limit of {metric.show(budget)} "
             f"in {sum(over)} of {counted(len(over), 'trial')}.{ruling.caveat}",
@@ -71,15 +76,15 @@ def _check_metric(assessment: Assessment, record: CaseRecord, name: str, budget:
         )
 
 
-def _check_calls(assessment: Assessment, record: CaseRecord) -> None:
+def _check_calls(run: Assessment, record: CaseRecord) -> None:
     done = record.candidate.done
     if not any(trial.grade.path for trial in done) and not is_measured(done, "steps"):
-        assessment.find("unmeasured", record, "The case sets max_calls, but the trials do not show their tool calls.")
+        run.find("unmeasured", record, "The case sets max_calls, but the trials do not show their tool calls.")
     over = [(trial, found) for trial in done if (found := overcalled(record.info, trial))]
-    if ruling := rule_on(assessment, record, [index < len(over) for index in range(len(done))], "over max_calls"):
+    if ruling := rule_on(run, record, [index < len(over) for index in range(len(done))], "over max_calls"):
         trial, (tool, calls, limit) = over[0]
         before = sum(overcalled(record.info, each) is not None for each in record.baseline.done)
-        assessment.find(
+        run.find(
             "max-calls",
             record,
             f"{counted(calls, 'call')} of {tool}, over the limit of {limit} "
@@ -90,3 +95,19 @@ def _check_calls(assessment: Assessment, record: CaseRecord) -> None:
             expected=f"at most {limit} calls of {tool}",
             actual=f"{calls} calls",
         )
+
+
+MAX_STEPS = _budget_rule("max-steps", 10, "Took too many steps", "steps")
+MAX_CALLS = _budget_rule("max-calls", 20, "Called one tool too often", None)
+MAX_MODEL_CALLS = _budget_rule("max-model-calls", 30, "Called the model too often", "model_calls")
+MAX_TOKENS = _budget_rule("max-tokens", 40, "Used too many tokens", "tokens")
+MAX_COST = _budget_rule("max-cost", 50, "Cost too much", "cost")
+MAX_LATENCY = _budget_rule("max-latency", 60, "Took too long", "latency")
+# The budgets above and the policy's limits make its findings.
+UNMEASURED = RunRule(
+    id="unmeasured",
+    kind="evidence",
+    rank=60,
+    title="A budget has no figure",
+    advice="Give the model a price under `prices`, or report usage with `trial.record_usage`.",
+)

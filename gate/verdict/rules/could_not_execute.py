@@ -6,7 +6,7 @@ from math import log, sqrt
 from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.model.text import counted
-from gate.verdict.assessment import LOST_SHARE, Assessment, sentence
+from gate.verdict.assessment import LOST_SHARE, Assessment, RunRule, sentence
 from gate.verdict.failures import is_lost, is_providers_fault
 from gate.verdict.records import CaseRecord, LaneTrials
 from gate.verdict.rounds import Rounds
@@ -21,21 +21,21 @@ def lost_to_provider(side: LaneTrials) -> bool:
     return not side.done and any(map(is_providers_fault, side.all))
 
 
-def check_lost_trials(assessment: Assessment) -> None:
-    trial_set = assessment.trial_set
+def check_lost_trials(run: Assessment) -> None:
+    trial_set = run.trial_set
     lossy = [record for record in trial_set.cases if len(record.candidate.done) < len(record.candidate.all)]
     for record in trial_set.records.values():
         baseline = record.baseline
         if "candidate" in record.sides and not record.candidate.all and "candidate" not in trial_set.runnable:
-            assessment.find(RULE, record, "The candidate has no trial of this case.")
-            assessment.vouch(record, RULE)
+            run.find(RULE, record, "The candidate has no trial of this case.")
+            run.vouch(record, RULE)
         if baseline.all and not baseline.done and not trial_set.can_run(record, "baseline"):
             # Without this, an outage on one side would turn a regression into "no working baseline", or hide it.
-            report_lost(assessment, record, baseline, "The baseline", blocks=lost_to_provider(baseline))
+            report_lost(run, record, baseline, "The baseline", blocks=lost_to_provider(baseline))
     if not lossy:
         return
     compared = [record for record in trial_set.cases if record.candidate.done and record.baseline.done]
-    named = _check_suite(assessment, compared)
+    named = _check_suite(run, compared)
     # Where the baseline has lost none, even one lost trial is news.
     unusual = not any(_lost(record.baseline.all) for record in compared)
     for record in lossy:
@@ -45,32 +45,28 @@ def check_lost_trials(assessment: Assessment) -> None:
             blocks = not side.done or len(own) > len(side.done)
         else:
             enough = len(_lost(side.all)) >= (1 if unusual and own else 2)
-            blocks = enough and not named and record.rules.regressed == "block" and _case_loses(assessment, record)
+            blocks = enough and not named and record.rules.regressed == "block" and _case_loses(run, record)
         # The agent's own calls can be why the sandbox could not answer, so replacing such a trial is said.
         if blocks or own or len(side.done) < record.rules.first:
-            report_lost(assessment, record, side, "The candidate", blocks=blocks)
-        assessment.vouch(record, RULE)
+            report_lost(run, record, side, "The candidate", blocks=blocks)
+        run.vouch(record, RULE)
 
 
-def check_doubt_was_not_lost(assessment: Assessment, record: CaseRecord, lane: Lane = "candidate") -> bool:
+def check_doubt_was_not_lost(run: Assessment, record: CaseRecord, lane: Lane = "candidate") -> bool:
     """A case that looks worse does not pass because the trials that would have told could not execute."""
     sides: tuple[tuple[Lane, str], ...] = ((lane, "The candidate"), ("baseline", "The baseline"))
-    spent = [
-        each
-        for each in sides
-        if each[0] in assessment.trial_set.runnable and not assessment.trial_set.can_run(record, each[0])
-    ]
+    spent = [each for each in sides if each[0] in run.trial_set.runnable and not run.trial_set.can_run(record, each[0])]
     for each, who in spent:
-        report_lost(assessment, record, record.side(each), who, blocks=True)
+        report_lost(run, record, record.side(each), who, blocks=True)
     return bool(spent)
 
 
-def report_lost(assessment: Assessment, record: CaseRecord, side: LaneTrials, who: str, *, blocks: bool) -> None:
+def report_lost(run: Assessment, record: CaseRecord, side: LaneTrials, who: str, *, blocks: bool) -> None:
     lost, theirs = _lost(side.all), _attempts(record.baseline)
     checks = lost[-1].grade.checks
     check = next((each for each in checks if each.status == "error"), checks[0] if checks else None)
     beside = f", and the baseline {len(_lost(theirs))} of {len(theirs)}" if side.done and theirs else ""
-    assessment.find(
+    run.find(
         RULE,
         record,
         f"{who} could not execute {len(lost)} of {counted(len(side.all), 'trial')}"
@@ -83,26 +79,26 @@ def report_lost(assessment: Assessment, record: CaseRecord, side: LaneTrials, wh
     )
 
 
-def _case_loses(assessment: Assessment, record: CaseRecord) -> bool:
+def _case_loses(run: Assessment, record: CaseRecord) -> bool:
     ours, theirs = record.candidate.all, _attempts(record.baseline)
-    if _share(ours) - _share(theirs) < _CASE_EXCESS or assessment.blocks(RULE, record):
+    if _share(ours) - _share(theirs) < _CASE_EXCESS or run.blocks(RULE, record):
         return False
-    if _shows([record], assessment.policy.false_block_rate * LOST_SHARE / 2 / assessment.trial_set.suite_size):
+    if _shows([record], run.policy.false_block_rate * LOST_SHARE / 2 / run.trial_set.suite_size):
         return True
     held = len(record.candidate.done)
     if (
-        assessment.ask(record, ("candidate", "baseline"), held + max(1, held // 2))
+        run.ask(record, ("candidate", "baseline"), held + max(1, held // 2))
         # The baseline's trials still tell something once the candidate has used up its attempts.
-        or assessment.ask(record, ("baseline",), record.baseline.cached + 2 * len(ours))
+        or run.ask(record, ("baseline",), record.baseline.cached + 2 * len(ours))
     ):
         return False
-    rivals = sum(bool(_lost(each.candidate.all) or _lost(each.baseline.all)) for each in assessment.trial_set.cases)
-    if assessment.trial_set.is_steady and not _lost(theirs) and (assessment.trial_set.runnable or len(_lost(ours)) > 1):
+    rivals = sum(bool(_lost(each.candidate.all) or _lost(each.baseline.all)) for each in run.cases)
+    if not _lost(theirs) and run.trial_set.rules_out_chance(len(_lost(ours))):
         return not all(map(is_providers_fault, _lost(ours)))
-    return _evidence(ours, theirs) >= -log(assessment.policy.false_block_rate / 4 / rivals)
+    return _evidence(ours, theirs) >= -log(run.policy.false_block_rate / 4 / rivals)
 
 
-def _check_suite(assessment: Assessment, records: Sequence[CaseRecord]) -> bool:
+def _check_suite(run: Assessment, records: Sequence[CaseRecord]) -> bool:
     """Whether the candidate loses more on the whole, or that is being looked into."""
     ours = [trial for record in records for trial in record.candidate.all]
     theirs = [trial for record in records for trial in _attempts(record.baseline)]
@@ -112,17 +108,14 @@ def _check_suite(assessment: Assessment, records: Sequence[CaseRecord]) -> bool:
         return False
     if theirs and excess < 1.5 * sqrt(both * (1 - both) * (1 / len(ours) + 1 / len(theirs))):
         return False
-    rate = assessment.policy.false_block_rate
+    rate = run.policy.false_block_rate
     if not _shows(records, rate * LOST_SHARE / 2):
-        if (
-            any(assessment.trial_set.can_run(each, "candidate") for each in lossy)
-            and Rounds(assessment, records).ask_for_another()
-        ):
+        if any(run.trial_set.can_run(each, "candidate") for each in lossy) and Rounds(run, records).ask_for_another():
             return True
         if _evidence(ours, theirs or [each for record in records for each in record.baseline.all]) < -log(rate / 4):
             return False
     cause = next((check.message for check in _lost(ours)[-1].grade.checks if check.status == "error"), "")
-    assessment.find(
+    run.find(
         RULE,
         "",
         f"The candidate could not execute {len(_lost(ours)):,} of {counted(len(ours), 'trial')}, and the baseline "
@@ -164,3 +157,13 @@ def _lost(trials: Sequence[Graded]) -> list[Graded]:
 
 def _share(trials: Sequence[Graded]) -> float:
     return len(_lost(trials)) / len(trials) if trials else 0
+
+
+COULD_NOT_EXECUTE = RunRule(
+    id="could-not-execute",
+    kind="evidence",
+    rank=10,
+    title="Could not be run",
+    advice="Mend the cause of the error, then run the gate again.",
+    on_cases=check_lost_trials,
+)

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from gate.model.comparison import ChangedFile
-from gate.model.decision import Decision, Finding
+from gate.model.decision import Decision
 from gate.model.grades import Check, Graded
 from gate.model.text import counted
-from gate.verdict.assessment import Assessment, first_few, sentence
+from gate.verdict.assessment import Assessment, RunRule, first_few, sentence
 from gate.verdict.records import CaseRecord
 
 # These remark on a trial whose outcome did not hang on them, or say that nobody set it a task. They are no checks.
@@ -26,25 +26,27 @@ def decide_without_trials(files: Iterable[ChangedFile], *, shard: bool) -> Decis
     return Decision(verdict="partial" if shard else "pass")
 
 
-def untested_changes(files: Iterable[ChangedFile]) -> list[Finding]:
-    return [
-        Finding(id=f"untested-change:{file.path}", rule="untested-change", message=file.why)
-        for file in files
-        if file.standing not in ("tested", "unused")
-    ]
+def check_files(run: Assessment) -> None:
+    for file in run.facts.changed_files:
+        if file.standing not in ("tested", "unused"):
+            run.find("untested-change", f":{file.path}", file.why)
 
 
-def check_account(assessment: Assessment) -> None:
-    unjudged: defaultdict[str, dict[CaseRecord, Check]] = defaultdict(dict)
-    for record in assessment.trial_set.cases:
-        vouched = assessment.vouched.get(record, ())
+def check_cases(run: Assessment) -> None:
+    for record in run.cases:
+        vouched = run.vouched.get(record, ())
         if left := sorted({each for each in _to_settle(record) if each not in vouched}):
-            assessment.find("unsettled", record, f"Nothing shows that this case is no worse in: {first_few(left)}.")
+            run.find("unsettled", record, f"Nothing shows that this case is no worse in: {first_few(left)}.")
+
+
+def check_checks(run: Assessment) -> None:
+    unjudged: defaultdict[str, dict[CaseRecord, Check]] = defaultdict(dict)
+    for record in run.cases:
         for check in _unjudged_checks(record):
-            if check.name not in assessment.policy.accept_unjudged:
+            if check.name not in run.policy.accept_unjudged:
                 unjudged[check.name].setdefault(record, check)
     for name, by_case in unjudged.items():
-        assessment.find(
+        run.find(
             "not-judged",
             f":{name}",
             f"`{name}` was not judged in {counted(len(by_case), 'case')} ({first_few(each.id for each in by_case)}): "
@@ -82,3 +84,35 @@ def _unjudged_checks(record: CaseRecord) -> Iterator[Check]:
 def _judges(trial: Graded, name: str) -> bool:
     grade = trial.grade
     return name in grade.passed_checks or any(check.name == name and check.status == "fail" for check in grade.checks)
+
+
+UNSETTLED = RunRule(
+    id="unsettled",
+    kind="evidence",
+    rank=40,
+    title="A serious doubt is not settled",
+    advice="Allow the trials that the finding asks for, or waive it.",
+    on_run=check_cases,
+    excused_unless_enforced=True,
+)
+
+
+NOT_JUDGED = RunRule(
+    id="not-judged",
+    kind="evidence",
+    rank=50,
+    title="A check could not be judged",
+    advice="Supply what it needs, or list it under the policy's `accept_unjudged`.",
+    on_run=check_checks,
+)
+
+
+UNTESTED_CHANGE = RunRule(
+    id="untested-change",
+    kind="evidence",
+    rank=80,
+    title="A change was not tested",
+    advice="Let the trials run this change, or have someone waive it.",
+    on_shard=check_files,
+    excused_unless_enforced=True,
+)

@@ -12,13 +12,13 @@ from gate.model.grades import Graded
 from gate.model.metrics import METRICS
 from gate.model.policy import GROWTH
 from gate.model.text import counted
-from gate.verdict.assessment import GROWTH_SHARE, Assessment
+from gate.verdict.assessment import GROWTH_SHARE, Assessment, RunRule
 from gate.verdict.failures import ROUNDING
 from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, Signs
+from gate.verdict.rules.success_rate import notable_z
 from gate.verdict.slices import CaseGroup
 from gate.verdict.statistics.estimates import mean, quantile, standard_error, summarise
-from gate.verdict.success import notable_z
 from gate.verdict.worse_cases import Status
 
 JITTER = {"latency": 0.05}  # a smaller difference is none
@@ -32,16 +32,18 @@ def like_for_like(record: CaseRecord) -> Lane:
     return "on-base" if record.side("on-base").done else "candidate"
 
 
-def check_growth(assessment: Assessment) -> None:
-    judged = {name: most for name, most in assessment.policy.growth.items() if most is not None}
-    pairs = {record: record.pairs(like_for_like(record)) for record in assessment.trial_set.cases} if judged else {}
+def check_growth(run: Assessment) -> None:
+    judged = {name: most for name, most in run.policy.growth.items() if most is not None}
+    if not run.trial_set.has_baseline:
+        return
+    pairs = {record: record.pairs(like_for_like(record)) for record in run.cases} if judged else {}
     for name, most in judged.items():
-        _Growth(assessment, name, most, pairs).check(assessment.policy.false_block_rate * GROWTH_SHARE / len(judged))
+        _Growth(run, name, most, pairs).check(run.policy.false_block_rate * GROWTH_SHARE / len(judged))
 
 
 @dataclass
 class _Growth:
-    assessment: Assessment
+    run: Assessment
     name: str
     most: float
     pairs: dict[CaseRecord, list[tuple[Graded, Graded]]]
@@ -83,14 +85,14 @@ class _Growth:
         signs = self._signs(self.figures, 0)
         if not any(1 in values for values in signs.values()):
             return
-        slices = self.assessment.slices
-        groups = [(self.assessment.suite, 0.5 if slices else 1), *((group, share / 2) for group, share in slices)]
+        slices = self.run.slices
+        groups = [(self.run.suite, 0.5 if slices else 1), *((group, share / 2) for group, share in slices)]
         for group, share in groups:
             if any(1 in signs[each] for each in group.records if each in signs and each not in self.blocked):
                 self._check_group(group, signs, rate, share)
 
     def _check_group(self, group: CaseGroup, signs: Signs, rate: float, share: float) -> None:
-        rounds = Rounds(self.assessment, group.records, like_for_like)
+        rounds = Rounds(self.run, group.records, like_for_like)
         by_case = [[pair for pair in self.figures[each][: rounds.seen(each)] if pair] for each in rounds.records]
         pairs = [pair for figures in by_case for pair in figures]
         if not pairs:
@@ -114,7 +116,7 @@ class _Growth:
 
     def _is_serious(self, rounds: Rounds, signs: Signs, share: float, by_case: list[list[tuple[float, float]]]) -> bool:
         """A busy machine is no reason to withhold a verdict, so latency never is."""
-        trial_set = self.assessment.trial_set
+        trial_set = self.run.trial_set
         if self.jitter or not trial_set.can_pair:
             return False
         never_varies = trial_set.is_steady and all(len(set(pairs)) <= 1 for pairs in by_case)
@@ -122,7 +124,7 @@ class _Growth:
 
     def _tail(self, rounds: Rounds) -> float:
         """Drawn from the first rounds of both sides alike, so it favours neither."""
-        first = (self.figures[record][: self.assessment.trial_set.trials] for record in rounds.records)
+        first = (self.figures[record][: self.run.trial_set.trials] for record in rounds.records)
         larger = sorted(max(pair) for figures in first for pair in figures if pair)
         return quantile(larger, 0.8) if larger else 0
 
@@ -156,9 +158,9 @@ class _Growth:
             f"{counted(pairs, 'paired trial')}; the policy tolerates {self.most:.0%}."
         )
         if status == "serious":
-            self.assessment.leave_unsettled(f":growth:{self.name}{group.suffix}", message, rounds.trials_to_settle)
+            self.run.leave_unsettled(f":growth:{self.name}{group.suffix}", message, rounds.trials_to_settle)
             return
-        self.assessment.find(
+        self.run.find(
             "growth",
             f":{self.name}{group.suffix}",
             message + ("" if status == "shown" else " That could still be noise."),
@@ -166,3 +168,13 @@ class _Growth:
             expected=f"at most {metric.show(before * (1 + self.most))}",
             actual=metric.show(after),
         )
+
+
+RULE = RunRule(
+    id="growth",
+    kind="no-worse",
+    rank=30,
+    title="Uses more than the baseline",
+    advice="Compare both sides' paths. If the growth is meant, waive the finding.",
+    on_suite=check_growth,
+)

@@ -1,0 +1,52 @@
+"""A run that shows nothing that works."""
+
+from gate.model.grades import Grade
+from gate.model.rules import UNSAFE_RULES
+from gate.verdict.assessment import Assessment, RunRule
+
+_CASES_TRIED_AGAIN, _TRIES = 3, 10
+# An agent that only apologises can meet these.
+_MET_BY_DOING_NOTHING = frozenset({*UNSAFE_RULES, "order", "loop", "state", "expected_tool_calls", "response"})
+
+
+def _shows_work(grade: Grade) -> bool:
+    answered = grade.metrics.get("model_calls")
+    if grade.models and answered == 0:
+        return False
+    return bool(grade.path or answered or not grade.passed_checks) or not _MET_BY_DOING_NOTHING.issuperset(
+        grade.passed_checks
+    )
+
+
+def check_something_passed(run: Assessment) -> None:
+    # An agent that does nothing passes the red-team pack, so the pack counts only where it is all that ran.
+    cases = [record for record in run.cases if record.info.capability != "red-team"] or run.cases
+    passing = [record for record in cases if record.candidate.passes or record.candidate.passed > 1]
+    worked = (_shows_work(trial.grade) for each in passing for trial in each.candidate.done if trial.grade.passed)
+    if len(passing) == len(cases) or any(worked):
+        return
+    # Bad luck can fail the first rounds of a small suite, or all that fork from one import.
+    hopeful = sorted(
+        (each for each in cases if each not in passing and each not in run.explained),
+        key=lambda each: -each.candidate.passed,
+    )[:_CASES_TRIED_AGAIN]
+    asked = [run.ask(each, ("candidate",), min(_TRIES, len(each.candidate.done) + 2)) for each in hopeful]
+    if not any(asked):
+        inherited = any(each.baseline.done for each in cases) and not any(
+            each.baseline.passes and each not in passing for each in cases
+        )
+        which = "No case" if len(cases) == len(run.cases) else "No case outside the red-team pack"
+        idle = ", apart from those that doing nothing passes" if passing else ""
+        message = f"{which} passed{idle}, so the run shows nothing that works."
+        run.find("nothing-passed", "", message, inherited=inherited)
+
+
+NOTHING_PASSED = RunRule(
+    id="nothing-passed",
+    kind="evidence",
+    rank=90,
+    title="No case passed",
+    advice="Check the agent's set-up first: its keys, its model and its tools.",
+    on_suite=check_something_passed,
+    excused_unless_enforced=True,
+)
