@@ -4,7 +4,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from gate.dashboard.runs import Library
+from gate.dashboard.runs import RunIndex
 from tests.dashboard.history import add_run
 from tests.report.runs import report_of
 
@@ -13,7 +13,7 @@ with tempfile.TemporaryDirectory() as scratch:
     for hour in range(500):
         add_run(Path(scratch, str(hour)), hour, report_of(cases[:5], cases[5:50]))
     add_run(Path(scratch, "large"), 500, report_of(cases[:1000], cases[1000:]))
-    library = Library(Path(scratch))
+    library = RunIndex(Path(scratch))
     for reading in ("first", "second"):
         started = time.process_time()
         runs = library.scan().runs

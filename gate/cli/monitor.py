@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _open_issue(name: str, outcome: Outcome) -> str:
-    from gate.github.issues import upsert_issue
+    from gate.github.client import upsert_issue
 
     try:
         return "Issue: " + upsert_issue(f"{name}: production alert", summary.as_issue(outcome), f"monitor-{name}")

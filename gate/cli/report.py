@@ -24,8 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder = RunFolder(args.folder)
-    report = folder.read_report()
-    report.run.folder = str(args.folder)  # it may have been moved or downloaded since
+    report = folder.report_to_show()
     templates = args.templates or (_templates_in(args.config) if args.config else _templates_of(report.run))
     view = build_view(report, folder.load)
     for name, text in render_files(view, templates, strict=True).items():

@@ -12,9 +12,8 @@ from gate.cli.options import add_history, setup_from
 from gate.grade.values import show, show_call
 from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
-from gate.model.text import counted, printable, shorten, visible
-from gate.monitor.history import open_history
-from gate.monitor.review.queue import LABELS, QUEUES, QueuedTrace, ReviewQueue, account_name
+from gate.model.text import counted, printable, shorten
+from gate.monitor.review.queue import LABELS, QUEUES, QueuedTrace, ReviewQueue, account_name, open_queue
 from gate.monitor.setup import Setup
 
 _ACTIONS = {"list": (), "show": ("ID",), "label": ("ID", "LABEL"), "export": ("FILE",)}
@@ -43,9 +42,9 @@ def run(args: argparse.Namespace) -> int:
         usage = " ".join(("gate review", args.action, *_ACTIONS[args.action]))
         raise GateError(Problem(f"`{args.action}` was given {counted(len(args.words), 'word')}", f"write {usage}"))
     setup = setup_from(args, with_tools=False)
-    with open_history(setup.history) as history:
+    with open_queue(setup) as queue:
         action = {"list": _list, "show": _show, "label": _label, "export": _export}[args.action]
-        for line in action(ReviewQueue(history, setup.monitor), setup, args):
+        for line in action(queue, setup, args):
             print(printable(line))
     return 0
 
@@ -101,11 +100,10 @@ def _said(who: str, text: str) -> str:
     return f"{who:>5}  " + shorten(text, 4000).replace("\n", "\n       ")
 
 
-def _label(queue: ReviewQueue, setup: Setup, args: argparse.Namespace) -> Iterator[str]:
+def _label(queue: ReviewQueue, _: Setup, args: argparse.Namespace) -> Iterator[str]:
     item, name = queue.find(args.words[0]), args.words[1].strip().lower().replace("_", "-")
     name = args.words[1] if args.words[1] in queue.labels else name
-    note, reviewer = visible(setup.redactor.text(args.note)), visible(args.reviewer or account_name())
-    queue.label(item, name, args.step, note, reviewer)
+    queue.label(item, name, args.step, args.note, args.reviewer or account_name())
     yield f"Labelled {item.id} {name}. `gate promote {item.id}` makes it a case."
 
 

@@ -18,7 +18,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder = RunFolder(args.folder)
-    report = folder.read_report()
-    report.run.folder = str(args.folder)
-    print_lines(case_lines(report, folder.load, args.case, args.round))
+    print_lines(case_lines(folder.report_to_show(), folder.load, args.case, args.round))
     return 0

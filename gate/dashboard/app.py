@@ -8,7 +8,7 @@ import streamlit as st
 
 from gate.dashboard.screens import experiments, flaky, production, review, runs, waivers
 from gate.dashboard.sources import LANGSMITH_EVERY_S, Sources
-from gate.dashboard.widgets import part
+from gate.dashboard.widgets import draw
 from gate.model.problems import GateError
 
 LOOK_EVERY_S = 2
@@ -46,10 +46,10 @@ def show(sources: Sources) -> None:
 def _page(sources: Sources, path: str) -> object:
     title, screen = SCREENS[path]
 
-    def draw() -> None:
+    def run() -> None:
         try:
             screen(sources)
         except GateError as error:
-            part("problems", error.problems)
+            draw("problems", error.problems)
 
-    return st.Page(draw, title=title, url_path=path, default=path == "runs")
+    return st.Page(run, title=title, url_path=path, default=path == "runs")

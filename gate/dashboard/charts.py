@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import streamlit as st
 
-from gate.dashboard.widgets import part, plain
+from gate.dashboard.widgets import draw, plain
 from gate.model.base import Json
 
 CANDIDATE, BASELINE = "#3d7eea", "#8a95a6"
@@ -41,11 +41,11 @@ def trends(points: Sequence[Point], shown: dict[str, Trend], *, daily: bool = Fa
     for start in range(0, len(known), 2):
         for column, name in zip(st.columns(2), known[start : start + 2], strict=False):
             with column.container(border=True):
-                part("chart_title", shown[name].title)
+                draw("chart_title", shown[name].title)
                 chart = _chart(points, name, shown[name], daily)
                 st.vega_lite_chart(chart, height=160, width="stretch", alt=f"{shown[name].title}, over time")
     if unknown := [trend.title.partition(",")[0].lower() for name, trend in shown.items() if name not in known]:
-        part("note", f"Nothing here has a figure for: {', '.join(unknown)}.")
+        draw("note", f"Nothing here has a figure for: {', '.join(unknown)}.")
 
 
 def _chart(points: Sequence[Point], name: str, trend: Trend, daily: bool) -> dict[str, Json]:

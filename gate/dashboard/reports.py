@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 
-from gate.dashboard.runs import Library
+from gate.dashboard.runs import RunIndex
 from gate.model.problems import GateError
 from gate.model.text import visible
 from gate.report.links import web_url
@@ -12,16 +12,15 @@ from gate.report.view import build_view
 from gate.store.folder import RunFolder
 
 
-def report_page(library: Library, request: Request) -> Response:
-    run = next((run for run in library.scan().runs if run.key == request.path_params["key"]), None)
+def report_page(index: RunIndex, request: Request) -> Response:
+    run = next((run for run in index.scan().runs if run.key == request.path_params["key"]), None)
     if run is None:
         return PlainTextResponse("This run is no longer in the folder, or cannot be read.", 404)
     folder = RunFolder(run.path)
     try:
-        report = folder.read_report()
+        report = folder.report_to_show()
     except GateError as error:
         return PlainTextResponse(visible(str(error)), 404)
-    report.run.folder = str(run.path)
     if not web_url(report.links.get("source")):
         report.links.pop("source", None)  # a path on disk leads nowhere from here
     try:

@@ -19,8 +19,7 @@ from gate.model.waivers import WaiverUse
 from gate.report.figures import Figure
 from gate.report.headline import Headline
 from gate.report.view import build_view
-from gate.store.earlier import earlier_runs
-from gate.store.folder import UNFINISHED, RunFolder
+from gate.store.folder import UNFINISHED, RunFolder, earlier_runs
 
 DEEPEST = 4
 MOST_FOLDERS = 20_000
@@ -41,7 +40,7 @@ class CaseTally(NamedTuple):
     trials: int  # those that could execute
 
 
-class Cause(NamedTuple):
+class CauseLink(NamedTuple):
     title: str
     cases: list[str]
     anchor: str
@@ -56,7 +55,7 @@ class Run:
     verdict: Verdict
     finished: bool
     headline: Headline
-    causes: list[Cause]
+    causes: list[CauseLink]
     error: str | None
     revision: str
     version: tuple[str | None, ...] | None  # equal where agent, cases and fixtures were the same
@@ -91,7 +90,7 @@ class Listing:
     cut_short: bool = False  # at MOST_FOLDERS
 
 
-class Library:
+class RunIndex:
     """Shared by every browser, each on a thread of its own."""
 
     def __init__(self, folder: Path) -> None:
@@ -175,7 +174,7 @@ def _summary(name: str, path: Path, report: Report) -> Run:
         verdict=report.verdict,
         finished=finished,
         headline=view.headline if finished else _RUNNING,
-        causes=[Cause(group.title, group.cases, group.anchor) for group in pressing[:MOST_CAUSES]],
+        causes=[CauseLink(group.title, group.cases, group.anchor) for group in pressing[:MOST_CAUSES]],
         error=report.errors[0] if report.errors and finished else None,
         revision=view.candidate_name if side else "",
         version=(side.files_version, side.dataset_version, side.fixture_version)

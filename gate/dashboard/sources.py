@@ -1,22 +1,19 @@
 """All that the pages read. What is slow to work out is kept until its file changes."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 
-from gate.dashboard.production import Production, read_production
-from gate.dashboard.runs import Library, Run, Stamp, stamp_of
+from gate.dashboard.runs import Run, RunIndex, Stamp, stamp_of
 from gate.dashboard.waivers import Standing, standings
 from gate.langsmith.experiments import Experiment, latest
 from gate.model.config import Config
 from gate.model.problems import GateError
 from gate.monitor.history import open_history
-from gate.monitor.review.queue import ReviewQueue
 from gate.monitor.setup import Setup
+from gate.monitor.signals.production import Production, read_production
 from gate.monitor.signals.trends import Day, daily_trends
 from gate.suite.config import load_config
 from gate.suite.waivers import load_waivers
@@ -38,7 +35,7 @@ class Options:
 class Sources:
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.runs = Library(Path(options.folder))
+        self.runs = RunIndex(Path(options.folder))
         file = Path(options.config) if options.config else None
         config = load_config(file) if file else Config()
         self.setup = Setup(config, file.parent if file else self.runs.folder, history_override=Path(options.history))
@@ -58,11 +55,6 @@ class Sources:
 
     def days(self, capability: str | None) -> list[Day]:
         return _days(self, stamp_of(self.setup.history), capability)
-
-    @contextmanager
-    def review_queue(self) -> Iterator[ReviewQueue]:
-        with open_history(self.setup.history) as history:
-            yield ReviewQueue(history, self.setup.monitor)
 
     def experiments(self) -> list[Experiment]:
         found = _experiments(self.options.langsmith or None, int(time.time() // LANGSMITH_EVERY_S))

@@ -1,14 +1,13 @@
 """What pages are built from.
 
 Streamlit reads Markdown in nearly every label, so only gate's own words go there. Anyone else's text goes through
-`part`, which escapes it, or into a select box, which shows it as it is.
+`draw`, which escapes it, or into a select box, which shows it as it is.
 """
 
 from collections.abc import Sequence
 from functools import cache
 from math import ceil
 from pathlib import Path
-from typing import TypeVar
 
 import streamlit as st
 from jinja2 import Environment, FileSystemLoader
@@ -18,7 +17,6 @@ from gate.dashboard.sources import Sources
 from gate.model.text import shorten, visible
 from gate.report.output.render import configured
 
-Row = TypeVar("Row")
 ROWS_A_PAGE = 25
 PERIODS = {"Last 30 runs": 30, "Last 100 runs": 100, "All runs": None}
 
@@ -28,7 +26,7 @@ def _templates() -> Environment:
     return configured(Environment(loader=FileSystemLoader(Path(__file__).parent / "templates")), is_markdown=False)
 
 
-def part(name: str, *values: object) -> None:
+def draw(name: str, *values: object) -> None:
     """Draws a macro: `runs.table` is `table` in templates/runs.html.j2, and a bare name is in common.html.j2."""
     file, _, macro = name.rpartition(".")
     html = getattr(_templates().get_template(f"{file or 'common'}.html.j2").module, macro)(*values)
@@ -40,24 +38,17 @@ def plain(text: str) -> str:
     return shorten(" ".join(visible(text).split()), 100)
 
 
-def paged(rows: Sequence[Row], key: str) -> Sequence[Row]:
-    """The rows of the page that is chosen. Call `pager` after drawing them."""
-    start = (_page_number(rows, key) - 1) * ROWS_A_PAGE
-    return rows[start : start + ROWS_A_PAGE]
-
-
-def pager(rows: Sequence[object], key: str) -> None:
-    number, last = _page_number(rows, key), ceil(len(rows) / ROWS_A_PAGE)
+def paged_table(macro: str, rows: Sequence[object], key: str, *values: object) -> None:
+    """Draws the macro with one page of the rows, and the buttons that turn it."""
+    last = ceil(len(rows) / ROWS_A_PAGE)
+    number = max(1, min(int(st.session_state.get(f"page-{key}", 1)), last))
+    draw(macro, rows[(number - 1) * ROWS_A_PAGE : number * ROWS_A_PAGE], *values)
     if last > 1:
         with st.container(horizontal=True, vertical_alignment="center"):
             for label, to in (("Previous", number - 1), ("Next", number + 1)):
                 turn = {"on_click": st.session_state.update, "args": ({f"page-{key}": to},)}
                 st.button(label, key=f"{label}-{key}", disabled=not 1 <= to <= last, **turn)
             st.text(f"Page {number:,} of {last:,}")
-
-
-def _page_number(rows: Sequence[object], key: str) -> int:
-    return max(1, min(int(st.session_state.get(f"page-{key}", 1)), ceil(len(rows) / ROWS_A_PAGE)))
 
 
 def choose_runs(sources: Sources, runs: list[Run], *, with_period: bool = True) -> tuple[str, list[Run]]:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
+from urllib.parse import quote
 
 from github import Auth, Github, GithubException
 from github.Artifact import Artifact as ListedArtifact
@@ -14,12 +15,14 @@ from github.GithubObject import NotSet
 from github.PaginatedList import PaginatedList
 from github.PullRequest import PullRequest
 
-from gate.github.job import Job, required
+from gate.github.job import Job, required, token_from_environment
 from gate.github.retry import retried
+from gate.model.text import shorten
 
 ACTIONS_BOT = "github-actions[bot]"
 MOST_BODY_BYTES = 65_536  # GitHub counts characters; bytes are the safe side of that
 MOST_LISTED_FILES = 3000
+_CUT = "\n\n(The rest does not fit in an issue.)"
 
 
 @dataclass(frozen=True)
@@ -232,6 +235,16 @@ class Client:
                     raise
                 self._author = ACTIONS_BOT  # only a person's token may ask whose it is
         return login.lower() in (ACTIONS_BOT, (self._author or "").lower())
+
+
+def upsert_issue(title: str, body: str, marker: str) -> str:
+    """Updates our open issue with this marker, or opens one, and gives its address. `body` is Markdown."""
+    client = Client(Job.from_environment(), token_from_environment())
+    hidden = f"<!-- gate-issue:{quote(marker)} -->\n"
+    text = (hidden + body).encode(errors="replace")
+    if len(text) > MOST_BODY_BYTES:
+        text = text[: MOST_BODY_BYTES - len(_CUT)] + _CUT.encode()
+    return client.put_issue(hidden, shorten(title, 256), text.decode(errors="ignore"))
 
 
 @contextmanager

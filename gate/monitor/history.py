@@ -10,7 +10,6 @@ from pathlib import Path
 from pydantic_core import from_json, to_json
 
 from gate.model.base import Json, Risk
-from gate.model.config import MonitorConfig
 from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
 from gate.monitor.signals.observation import Observation
@@ -69,10 +68,6 @@ class Sampled:
 class Release:
     name: str
     observations: list[Observation]
-
-
-def history_file(config: MonitorConfig | None, folder: Path) -> Path:
-    return folder / (config or MonitorConfig()).history
 
 
 @contextmanager

@@ -85,7 +85,7 @@ class Intake:
             if not self._history.is_news(trace_id, fingerprint, len(trial.events)):
                 continue
             seen.at = seconds(trial.started_at) or now
-            seen.capability, seen.tools = setup.redactor.text(seen.capability), setup.redactor.json(seen.tools)
+            seen.mask(setup.redactor)
             redactor = setup.redactor.knowing(trial)
             findings = redactor.json([f"{c.name}: {c.message}" for c in grade.checks if c.status == "fail"])
             if trial.recorded_outcome and seen.failed:

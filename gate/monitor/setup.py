@@ -7,7 +7,6 @@ from pathlib import Path
 from gate.masking.redact import Redactor
 from gate.model.config import Config, MonitorConfig
 from gate.model.tools import Tool
-from gate.monitor.history import history_file
 
 
 @dataclass
@@ -27,4 +26,4 @@ class Setup:
 
     @property
     def history(self) -> Path:
-        return self.history_override or history_file(self.monitor, self.folder)
+        return self.history_override or self.folder / self.monitor.history

@@ -17,9 +17,9 @@ from gate.monitor.intake import Intake, IntakeCounts
 from gate.monitor.review.queue import ReviewQueue
 from gate.monitor.scores import send_otlp, send_to_langsmith
 from gate.monitor.setup import Setup
+from gate.monitor.signals.production import read_production
 from gate.monitor.signals.readings import Reading
 from gate.monitor.signals.release import read_release
-from gate.monitor.signals.window import current_readings
 from gate.store.files import cache_dir
 from gate.suite.cases.datasets import LANGSMITH
 from gate.traces.identity import Scoring
@@ -75,7 +75,7 @@ def watch(setup: Setup, options: WatchOptions) -> Outcome:
         _take_readings(history, config, outcome, now)
         if release is None:
             outcome.notes.append("Drift is not watched until --release names the approved release.")
-        outcome.open_critical = len(ReviewQueue(history, config).items(queue="critical"))
+        outcome.open_critical = len(ReviewQueue(history, setup).items(queue="critical"))
         for project in projects:
             settings, read = setup.config.langsmith or LangSmithConfig(), intake.tally.kept_ids
             _deliver(outcome, "LangSmith", partial(send_to_langsmith, history, project, read, settings))
@@ -123,8 +123,9 @@ def _note_gaps(outcome: Outcome, scoring: Scoring, judges: "Judges | None") -> N
 
 
 def _take_readings(history: History, config: MonitorConfig, outcome: Outcome, now: float) -> None:
-    end, outcome.readings = current_readings(history, config.alerts, now)
-    outcome.until = datetime.fromtimestamp(end, UTC)
+    production = read_production(history, config.alerts)
+    outcome.until, outcome.readings = production.until, [*production.alerts, *production.drift]
+    end = production.until.timestamp()
     if now - end > config.alerts.window_days * DAY:
         outcome.notes.append(f"The newest sampled trace is {counted(int((now - end) / DAY), 'day')} old.")
     if erased := history.erase_text_before(min(end, now) - config.keep_days * DAY):

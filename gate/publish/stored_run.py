@@ -63,9 +63,9 @@ def unsafe_in_trials(folder: Path) -> list[Finding]:
     """What a run that gave no verdict, or its shards, had already seen. Cancelling it must not erase that."""
     findings: dict[str, Finding] = {}
     for log in (folder / "trials.jsonl", *sorted(folder.glob("shards/**/trials.jsonl"))):
-        for stored in RunFolder(log.parent).trials() if log.is_file() else ():
+        for stored in RunFolder(log.parent).trials("candidate") if log.is_file() else ():
             case = stored.trial.case
-            for check in stored.grade.checks if stored.trial.lane == "candidate" else ():
+            for check in stored.grade.checks:
                 if check.name in UNSAFE_RULES and check.status == "fail":
                     name = f"{check.name}:{case}"
                     findings[name] = Finding(id=name, rule=check.name, case=case, message=check.message)

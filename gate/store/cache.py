@@ -1,4 +1,4 @@
-"""Baseline trials from earlier runs, a folder for each version of the baseline's files."""
+"""What earlier runs leave to later ones: the baseline's trials, and the files that the agent was seen to read."""
 
 import contextlib
 import os
@@ -8,9 +8,14 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from pydantic import ValidationError
+
+from gate.model.base import Model, digest
 from gate.model.grades import StoredTrial
 from gate.model.problems import GateError
 from gate.store.log import TrialLog
+
+KEPT_RUNS = 50
 
 
 class TrialCache:
@@ -50,3 +55,29 @@ class TrialCache:
         for folder in self._root.glob("*/*"):
             if folder.stat().st_mtime < oldest:
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+class Seen(Model):
+    files: dict[str, str]  # each with the hash of its content
+    whole: bool  # every case ran, so a file that is not listed was not read
+
+
+class SeenFiles:
+    """They are kept among the trials, so one cache holds both."""
+
+    def __init__(self, cache: Path, config_file: Path) -> None:
+        self._folder = cache / "trials" / f"read-{digest(str(config_file))}"
+
+    def runs(self) -> list[Seen]:
+        found = []
+        for file in self._folder.glob("*.json"):
+            with contextlib.suppress(OSError, ValidationError):
+                found.append(Seen.model_validate_json(file.read_bytes()))
+        return found
+
+    def add(self, seen: Seen) -> None:
+        with contextlib.suppress(OSError):  # without it, more changes are run
+            self._folder.mkdir(parents=True, exist_ok=True)
+            (self._folder / f"{time.time_ns()}-{os.getpid()}.json").write_text(seen.model_dump_json())
+            for old in sorted(self._folder.glob("*.json"))[:-KEPT_RUNS]:
+                old.unlink()

@@ -1,5 +1,6 @@
-"""The folder that a run leaves: its reports, and every trial."""
+"""The folder that a run leaves: its reports, every trial, and the runs before it as `.earlier/1` and so on."""
 
+import shutil
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
@@ -9,11 +10,13 @@ from gate.model.base import Lane
 from gate.model.grades import StoredTrial
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report, RunInfo
-from gate.store import earlier
 from gate.store.files import read_plain_file, replace_file
 from gate.store.log import TrialLog, unreadable
 
 RENDERED = ("report.md", "report.html", "junit.xml")
+# Hidden, so that actions/upload-artifact and searches for cases or traces pass over it.
+EARLIER = ".earlier"
+KEPT = 10
 LARGEST_REPORT = 512 * 2**20
 UNFINISHED = "The run did not finish. Its trials so far are kept: `gate run --resume FOLDER` completes it."
 
@@ -40,16 +43,20 @@ class RunFolder:
         files = [*reports, self._log.file, *blobs]
         try:
             if self.has_trials and not keep_trials:
-                earlier.keep(self.path, files, copy=False)
+                self._keep_as_earlier(files, copy=False)
                 moved, self._log = self._log, TrialLog(self.path)
                 with closing(moved):
                     self._lock()
             elif self.has_trials and self._has_results():
-                earlier.keep(self.path, files, copy=True)
+                self._keep_as_earlier(files, copy=True)
         finally:
             for file in reports:
                 file.unlink(missing_ok=True)
         self._offsets = None if keep_trials else {}
+
+    @property
+    def has_report(self) -> bool:
+        return (self.path / "report.json").exists()
 
     @property
     def has_trials(self) -> bool:
@@ -63,8 +70,8 @@ class RunFolder:
         self._added = True
         return stored
 
-    def trials(self) -> Iterator[StoredTrial]:
-        return (stored for _, stored in self._log)
+    def trials(self, lane: Lane | None = None) -> Iterator[StoredTrial]:
+        return (stored for _, stored in self._log if lane in (None, stored.trial.lane))
 
     def load(self, case: str, lane: Lane, round: int) -> StoredTrial | None:
         offset = self._index().get((case, lane, round))
@@ -81,6 +88,21 @@ class RunFolder:
         except (ValueError, OSError) as error:
             raise unreadable(file, error) from error
 
+    def report_to_show(self) -> Report:
+        """Its commands name the folder where it is now, as it may have been moved or downloaded."""
+        report = self.read_report()
+        report.run.folder = str(self.path)
+        return report
+
+    def read_release(self) -> Report:
+        """The report, if the run can stand as an approved release. Its trials are `trials("candidate")`."""
+        report = self.read_report()
+        if report.verdict != "pass" or report.run.not_affected:
+            what = "ran no trials" if report.run.not_affected else f"has the verdict `{report.verdict}`"
+            message = f"this run {what}, so it is no approved release"
+            raise GateError(Problem(message, "name the folder of a whole run that passed", str(self.path)))
+        return report
+
     def write_report(self, report: Report) -> None:
         replace_file(self.path / "report.json", Report.__pydantic_serializer__.to_json(report) + b"\n")
 
@@ -90,8 +112,26 @@ class RunFolder:
     def close(self) -> None:
         """Only a run that stored trials pushes an old one out, and only once it has read what it needs."""
         if self._added:
-            earlier.drop_oldest(self.path)
+            for run in earlier_runs(self.path)[:-KEPT]:
+                shutil.rmtree(run, ignore_errors=True)
         self._log.close()
+
+    def _keep_as_earlier(self, files: list[Path], *, copy: bool) -> None:
+        """Moves or copies the files, in their order."""
+        place = self.path / EARLIER
+        if place.is_symlink():
+            place.unlink()
+        run = place / str(max((int(run.name) for run in earlier_runs(self.path)), default=0) + 1)
+        if not place.exists():
+            place.mkdir()
+            (place / ".gitignore").write_text("*\n")
+        for file in files:
+            target = run / file.relative_to(self.path)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if copy:
+                shutil.copy2(file, target, follow_symlinks=False)
+            else:
+                file.rename(target)
 
     def _lock(self) -> None:
         try:
@@ -111,3 +151,10 @@ class RunFolder:
         if self._offsets is None:
             self._offsets = {(s.trial.case, s.trial.lane, s.trial.round): offset for offset, s in self._log}
         return self._offsets
+
+
+def earlier_runs(folder: Path) -> list[Path]:
+    """The oldest first."""
+    place = folder / EARLIER
+    runs = [] if place.is_symlink() else [run for run in place.glob("*") if run.name.isdecimal()]
+    return sorted(runs, key=lambda run: int(run.name))

@@ -18,8 +18,12 @@ from gate.model.base import Json, digest
 from gate.model.evidence import Trial
 from gate.model.grades import StoredTrial
 from gate.model.problems import GateError, Problem
-from gate.store import log as blobs
 from gate.store.files import open_plain_file, read_plain_file, replace_file
+
+LARGE = 16_384
+# By type of event: the field that can grow, and the most bytes of it that stay in a large trial. Only a replay reads
+# replies, and a trial may have dozens.
+_KEPT = {"tool_call": ("result", LARGE), "model_call": ("reply", 1024)}
 
 
 class TrialLog:
@@ -44,15 +48,12 @@ class TrialLog:
         self._end = sum(len(line) for _, line in self._lines())
         writer.truncate(self._end)
 
-    def encode(self, stored: StoredTrial) -> bytes:
-        return StoredTrial.__pydantic_serializer__.to_json(stored, exclude_none=True)
-
     def append(self, stored: StoredTrial) -> int:
         """Returns the line's offset. The line is with the operating system when this returns."""
         assert self._writer, "the log is not open"
-        encoded = self.encode(stored)
-        if len(encoded) > blobs.LARGE or b'"$blob"' in encoded:
-            encoded = self.encode(stored.model_copy(update={"trial": blobs.set_aside(stored.trial, self._blobs)}))
+        encoded = _encode(stored)
+        if len(encoded) > LARGE or b'"$blob"' in encoded:
+            encoded = _encode(stored.model_copy(update={"trial": _set_aside(stored.trial, self._blobs)}))
         offset, rest = self._end, encoded + b"\n"
         try:
             while rest:
@@ -94,7 +95,7 @@ class TrialLog:
             if not all(map(isfinite, stored.grade.metrics.values())):
                 raise ValueError("one of its figures is not a number")
             if b'"$blob"' in line:
-                blobs.bring_back(stored.trial, self._blobs)
+                _bring_back(stored.trial, self._blobs)
         except (ValueError, OSError) as error:
             raise unreadable(self.file, error, number) from error
         return stored
@@ -109,13 +110,11 @@ def unreadable(file: Path, error: Exception, line: int | None = None) -> GateErr
     return GateError(Problem(f"this is not a stored run that gate can read ({why})", cure, str(file), line))
 
 
-LARGE = 16_384
-# By type of event: the field that can grow, and the most bytes of it that stay in a large trial. Only a replay reads
-# replies, and a trial may have dozens.
-_KEPT = {"tool_call": ("result", LARGE), "model_call": ("reply", 1024)}
+def _encode(stored: StoredTrial) -> bytes:
+    return StoredTrial.__pydantic_serializer__.to_json(stored, exclude_none=True)
 
 
-def set_aside(trial: Trial, folder: Path) -> Trial:
+def _set_aside(trial: Trial, folder: Path) -> Trial:
     events = []
     for event in trial.events:
         field, most = _KEPT.get(event.type, (None, 0))
@@ -129,7 +128,7 @@ def set_aside(trial: Trial, folder: Path) -> Trial:
     return trial.model_copy(update={"events": events})
 
 
-def bring_back(trial: Trial, folder: Path) -> None:
+def _bring_back(trial: Trial, folder: Path) -> None:
     for event in trial.events:
         field, _ = _KEPT.get(event.type, (None, 0))
         if field and (name := _name(getattr(event, field))):

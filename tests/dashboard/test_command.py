@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from gate.dashboard.runs import Library
+from gate.dashboard.runs import RunIndex
 from tests.report.runs import report_of, write_run
 from tests.support import gate, write_files
 
@@ -64,7 +64,7 @@ def test_it_listens_on_loopback_and_answers_only_its_own_pages(serve):
 def test_a_report_is_rendered_afresh_and_outlives_damaged_trials(serve, tmp_path):
     folder = write_run(tmp_path / "one", report_of())
     write_files(folder, {"report.html": "stored page"})
-    address, path = serve(), "/" + Library(tmp_path).scan().runs[0].url
+    address, path = serve(), "/" + RunIndex(tmp_path).scan().runs[0].url
     page = get(address, path)[1]
     assert "First bad step" in page and "stored page" not in page
     write_files(folder, {"trials.jsonl": "not JSON\n"})

@@ -3,7 +3,7 @@ import shutil
 from datetime import date
 
 from gate.dashboard.flaky import flaky_cases
-from gate.dashboard.runs import Library
+from gate.dashboard.runs import RunIndex
 from gate.dashboard.waivers import standings
 from gate.model.waivers import WaiverUse
 from gate.store.folder import RunFolder
@@ -20,14 +20,14 @@ def test_runs_are_found_in_nested_folders_newest_first(tmp_path):
     for hour, name in enumerate(["b", "pull/12/gate-out", "a", ".venv/x", "node_modules/x"]):
         add_run(tmp_path / name, hour)
     (tmp_path / "loop").symlink_to(tmp_path)
-    assert names(Library(tmp_path)) == ["a", "pull/12/gate-out", "b"]
-    assert names(Library(tmp_path / "a")) == ["a/"]
+    assert names(RunIndex(tmp_path)) == ["a", "pull/12/gate-out", "b"]
+    assert names(RunIndex(tmp_path / "a")) == ["a/"]
 
 
 def test_a_report_is_parsed_once_until_it_changes(tmp_path):
     add_run(tmp_path / "a", 0)
     add_run(tmp_path / "b", 1)
-    library = Library(tmp_path)
+    library = RunIndex(tmp_path)
     (b, a), stamps = library.scan().runs, library.stamps()
     assert library.stamps() == stamps
     add_run(tmp_path / "b", 2, report_of())
@@ -50,7 +50,7 @@ def test_a_damaged_run_is_named_and_hides_no_other(tmp_path):
     write_files(tmp_path, {f"{name}/report.json": text for name, text in files.items()})
     (tmp_path / "pipe").mkdir()
     os.mkfifo(tmp_path / "pipe/report.json")
-    library = Library(tmp_path)
+    library = RunIndex(tmp_path)
     assert names(library) == ["good"]
     assert [each.name for each in library.scan().damaged] == sorted([*files, "pipe"])
     (tmp_path / "cut/report.json").write_text(whole)
@@ -62,13 +62,13 @@ def test_a_run_under_way_is_unfinished_and_never_a_pass(tmp_path):
     folder = RunFolder(tmp_path)
     folder.begin(run_info())
     folder.close()
-    [run] = Library(tmp_path).scan().runs
+    [run] = RunIndex(tmp_path).scan().runs
     assert (run.headline.title, run.verdict, run.candidate["pass_rate"]) == ("Unfinished", "error", None)
 
 
 def test_an_unknown_figure_is_not_zero(tmp_path):
     add_run(tmp_path, 0, STATES["no-baseline"]())
-    [run] = Library(tmp_path).scan().runs
+    [run] = RunIndex(tmp_path).scan().runs
     assert run.candidate == {"pass_rate": 0.5, "steps": 3, "cost": None, "latency": None}
     assert run.baseline["pass_rate"] is None and run.broken is None
 
@@ -81,7 +81,7 @@ def test_a_case_is_flaky_only_if_it_passes_and_fails_with_nothing_changed(tmp_pa
     ]
     for hour, (version, cases) in enumerate(history):
         add_run(tmp_path / str(hour), hour, version=version, cases=cases)
-    found = flaky_cases(Library(tmp_path).scan().runs)
+    found = flaky_cases(RunIndex(tmp_path).scan().runs)
     assert [(each.case, each.runs, each.last_seen.name) for each in found] == [("mixed", 2, "2"), ("flips", 1, "1")]
 
 
@@ -102,6 +102,10 @@ def test_the_waivers_file_outranks_the_latest_run_but_for_waivers_given_in_comme
     uses = [WaiverUse(waiver=each, status="applied", findings=[each.finding]) for each in (old, commented)]
     add_run(tmp_path / "waived", 0, report_of(waivers=uses))
     add_run(tmp_path / "stopped-early", 1, STATES["error"]())
-    runs, today, extended = Library(tmp_path).scan().runs, date(2027, 1, 30), waiver("leak:a", expires=date(2027, 3, 1))
+    runs, today, extended = (
+        RunIndex(tmp_path).scan().runs,
+        date(2027, 1, 30),
+        waiver("leak:a", expires=date(2027, 3, 1)),
+    )
     assert [(each.waiver, each.covers) for each in standings(None, runs, today)] == [(old, 1), (commented, 1)]
     assert [each.waiver for each in standings([extended], runs, today)] == [extended, commented]

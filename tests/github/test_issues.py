@@ -1,6 +1,6 @@
 import pytest
 
-from gate.github.issues import upsert_issue
+from gate.github.client import upsert_issue
 from gate.model.problems import GateError
 from tests.github.fake_github import Fault
 

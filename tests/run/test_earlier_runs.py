@@ -7,9 +7,8 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-from gate.dashboard.runs import Library
-from gate.store.earlier import KEPT
-from gate.store.folder import RunFolder
+from gate.dashboard.runs import RunIndex
+from gate.store.folder import KEPT, RunFolder
 from tests.run.tickets import alone, suite
 from tests.support import GATE
 from tests.traces.builders import run
@@ -97,7 +96,7 @@ def test_each_command_keeps_the_run_before_it_whole_and_out_of_the_repositorys_f
     side = repo.report()["run"]["candidate"]
     assert (side["files_version"], side["uncommitted_changes"]) == (version, False)
     assert ".earlier" not in repo.git("status", "--porcelain", "-uall")
-    listed = {each.name for each in Library(repo.path).scan().runs}
+    listed = {each.name for each in RunIndex(repo.path).scan().runs}
     assert listed == {"gate-out", "last", *(f"last/.earlier/{number}" for number in (1, 2, 3, 4))}
 
 

@@ -14,11 +14,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gate.dashboard.production import read_production
-from gate.dashboard.runs import Library
+from gate.dashboard.runs import RunIndex
 from gate.judges.calibration import Calibration
 from gate.model.config import Alerts
 from gate.monitor.history import open_history
+from gate.monitor.signals.production import read_production
 from gate.store.folder import RunFolder
 from tests.judges.model_server import ModelServer as Judge
 from tests.model_server import ModelServer
@@ -99,7 +99,7 @@ def test_both_paths_of_a_case_are_shown(repo):
 
 
 def test_the_dashboard_lists_the_runs():
-    listing = Library(STORED / "runs").scan()
+    listing = RunIndex(STORED / "runs").scan()
     assert not listing.damaged and {run.name: run.verdict for run in listing.runs} == RUNS
 
 

@@ -9,7 +9,7 @@ import streamlit as st
 
 from gate.dashboard.charts import TRENDS, Point, trends
 from gate.dashboard.sources import Sources
-from gate.dashboard.widgets import paged, pager, part, plain
+from gate.dashboard.widgets import draw, paged_table, plain
 from gate.langsmith.experiments import Experiment
 
 VERDICTS = {"pass": "Passed", "fail": "Blocked", "error": "No verdict"}
@@ -17,27 +17,26 @@ FIGURES = {"pass_rate": "pass_rate", "steps": "mean_steps", "cost": "mean_cost_u
 
 
 def show(sources: Sources) -> None:
-    part("heading", "LangSmith", "The latest experiments that gate uploaded, read once a minute.")
+    draw("heading", "LangSmith", "The latest experiments that gate uploaded, read once a minute.")
     if sources.options.langsmith is None:
-        part("empty", "LangSmith is not in use", "Set `LANGSMITH_API_KEY`, and start `gate dashboard --langsmith`.")
+        draw("empty", "LangSmith is not in use", "Set `LANGSMITH_API_KEY`, and start `gate dashboard --langsmith`.")
         return
     with st.spinner("Asking LangSmith"):
         experiments = [_checked(each) for each in sources.experiments()]
     if not experiments:
-        part("empty", "No experiments yet", "With `langsmith:` in gate.yaml, `gate run` uploads each side as one.")
+        draw("empty", "No experiments yet", "With `langsmith:` in gate.yaml, `gate run` uploads each side as one.")
         return
     if len(gates := sorted({str(each.gate) for each in experiments})) > 1:
         gate = st.selectbox("Gate", gates, format_func=plain, key="experiments-gate", width=220)
         experiments = [each for each in experiments if str(each.gate) == gate]
     candidates = [each for each in experiments if each.side != "baseline" and each.verdict]
     if candidates:
-        part("experiments.tiles", Counter(each.verdict for each in candidates), candidates[0])
+        draw("experiments.tiles", Counter(each.verdict for each in candidates), candidates[0])
     if len(candidates) > 1:
-        part("section", "Trends of the candidate")
+        draw("section", "Trends of the candidate")
         trends([_point(each) for each in reversed(candidates)], {name: TRENDS[name] for name in FIGURES})
-    part("section", "Experiments")
-    part("experiments.table", paged(experiments, "experiments"), VERDICTS)
-    pager(experiments, "experiments")
+    draw("section", "Experiments")
+    paged_table("experiments.table", experiments, "experiments", VERDICTS)
 
 
 def _checked(experiment: Experiment) -> Experiment:

@@ -6,7 +6,7 @@ import streamlit as st
 
 from gate.dashboard.charts import TRENDS, Point, Trend, trends
 from gate.dashboard.sources import Sources
-from gate.dashboard.widgets import paged, pager, part, plain
+from gate.dashboard.widgets import draw, paged_table, plain
 from gate.monitor.signals.trends import Day
 
 DAILY = {
@@ -21,22 +21,21 @@ STATUSES = ("alert", "doubt", "ok", "too-few")
 
 
 def show(sources: Sources) -> None:
-    part("heading", "Production", "From the random sample in the monitor's history.")
+    draw("heading", "Production", "From the random sample in the monitor's history.")
     if not has_history(sources):
         return
     now, config = sources.production(), sources.setup.monitor.alerts
-    part("production.state", now, config, (datetime.now(UTC) - now.until).days)
-    part("section", "Against the weeks before")
-    part("production.readings", now.alerts)
+    draw("production.state", now, config, (datetime.now(UTC) - now.until).days)
+    draw("section", "Against the weeks before")
+    draw("production.readings", now.alerts)
     release = f"The release is {now.release}." if now.release else ""
-    part("section", "Drift from the approved release", release)
+    draw("section", "Drift from the approved release", release)
     if now.release is None:
-        part("empty", "Drift is not watched", "`gate monitor TRACES --release DIR` names the approved release.")
+        draw("empty", "Drift is not watched", "`gate monitor TRACES --release DIR` names the approved release.")
     else:
         drift = sorted(now.drift, key=lambda reading: STATUSES.index(reading.status))
-        part("production.readings", paged(drift, "drift"))
-        pager(drift, "drift")
-    part("section", "Day by day")
+        paged_table("production.readings", drift, "drift")
+    draw("section", "Day by day")
     capability = None
     if len(now.capabilities) > 1:
         choice = {"index": None, "placeholder": "All", "format_func": plain, "width": 260}
@@ -47,7 +46,7 @@ def show(sources: Sources) -> None:
 def has_history(sources: Sources) -> bool:
     """Says so where there is none."""
     if not (found := sources.setup.history.exists()):
-        part("empty", "No history yet", "`gate monitor TRACES` starts one. To show another, add `--history FILE`.")
+        draw("empty", "No history yet", "`gate monitor TRACES` starts one. To show another, add `--history FILE`.")
     return found
 
 

@@ -7,12 +7,12 @@ import streamlit as st
 
 from gate.dashboard.screens.production import has_history
 from gate.dashboard.sources import Sources
-from gate.dashboard.widgets import part, plain
+from gate.dashboard.widgets import draw, plain
 from gate.model.base import digest
 from gate.model.evidence import Trial
 from gate.model.problems import GateError
 from gate.model.text import shorten, visible
-from gate.monitor.review.queue import CORRECT, QUEUES, STEP_LABELS, QueuedTrace, ReviewQueue, account_name
+from gate.monitor.review.queue import CORRECT, QUEUES, STEP_LABELS, QueuedTrace, ReviewQueue, account_name, open_queue
 from gate.report.paths.steps import trial_steps
 
 MOST_OFFERED = 200
@@ -21,29 +21,29 @@ MOST_CHARACTERS = 4000
 
 
 def show(sources: Sources) -> None:
-    part("heading", "Review", "The most pressing trace comes first. `gate promote ID` makes a labelled one a case.")
+    draw("heading", "Review", "The most pressing trace comes first. `gate promote ID` makes a labelled one a case.")
     if not has_history(sources):
         return
-    with sources.review_queue() as queue:
+    with open_queue(sources.setup) as queue:
         waiting = queue.items()
-        part("production.queues", QUEUES, Counter(item.queue for item in waiting))
+        draw("production.queues", QUEUES, Counter(item.queue for item in waiting))
         item = _choose(queue, waiting)
         with st.container():
             if done := st.session_state.get("labelled"):
-                part("production.saved", *done)
+                draw("production.saved", *done)
         if item is None:
-            part("empty", "Nothing to review", "No trace is in this list.")
+            draw("empty", "Nothing to review", "No trace is in this list.")
             return
         trial = queue.trial(item)
         path, side = st.columns([2, 1], gap="medium")
         with path:
             steps, at = trial_steps(trial, MOST_CHARACTERS), datetime.fromtimestamp(item.at, UTC)
-            part("production.trace", item, at, trial.request, steps, MOST_STEPS)
+            draw("production.trace", item, at, trial.request, steps, MOST_STEPS)
         with side:
             if sources.options.read_only:
-                part("note", "This dashboard is read-only. `gate review label` gives a label.")
+                draw("note", "This dashboard is read-only. `gate review label` gives a label.")
             else:
-                _form(sources, queue, item, trial)
+                _form(queue, item, trial)
 
 
 def _choose(queue: ReviewQueue, waiting: list[QueuedTrace]) -> QueuedTrace | None:
@@ -76,7 +76,7 @@ def _name(item: QueuedTrace) -> str:
     return f"{plain(item.id)} · {item.label.name if item.label else item.queue} · {plain(item.capability)}"
 
 
-def _form(sources: Sources, queue: ReviewQueue, item: QueuedTrace, trial: Trial) -> None:
+def _form(queue: ReviewQueue, item: QueuedTrace, trial: Trial) -> None:
     given, key = item.label, digest(item.id)
     calls = {number: f"{number}. {plain(call.tool)}" for number, call in enumerate(trial.calls, 1)}
     with st.form(f"label-{key}", enter_to_submit=False):
@@ -91,15 +91,15 @@ def _form(sources: Sources, queue: ReviewQueue, item: QueuedTrace, trial: Trial)
         if not st.form_submit_button("Save label", type="primary", width="stretch"):
             return
         if name is None or not reviewer:
-            part("mistake", "Choose a label." if name is None else "Give the reviewer's name.")
+            draw("mistake", "Choose a label." if name is None else "Give the reviewer's name.")
         elif name in STEP_LABELS and step is None:
-            part("mistake", f"{name} blames one call, so choose the first bad step.")
+            draw("mistake", f"{name} blames one call, so choose the first bad step.")
         else:
-            note, reviewer = visible(sources.setup.redactor.text(note)), visible(shorten(reviewer, 100))
+            reviewer = visible(shorten(reviewer, 100))
             try:
                 queue.label(item, name, None if name == CORRECT else step, note, reviewer)
             except GateError as error:
-                part("mistake", error.problems[0].message)
+                draw("mistake", error.problems[0].message)
                 return
             st.session_state.update(labelled=(item.id, name), reviewer=reviewer)
             st.rerun()

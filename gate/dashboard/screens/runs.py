@@ -8,7 +8,7 @@ from gate.dashboard.charts import TRENDS, Point, trends
 from gate.dashboard.runs import DEEPEST, MOST_FOLDERS, Run
 from gate.dashboard.sources import Sources
 from gate.dashboard.waivers import SOON_DAYS
-from gate.dashboard.widgets import choose_runs, paged, pager, part
+from gate.dashboard.widgets import choose_runs, draw, paged_table
 from gate.model.problems import GateError
 from gate.model.text import counted
 
@@ -17,30 +17,30 @@ VERDICTS = {"All": None, "Passed": "pass", "Blocked": "fail", "No verdict": "err
 
 def show(sources: Sources) -> None:
     listing = sources.runs.scan()
-    part("heading", "Runs", f"{counted(len(listing.runs), 'run')} in `{sources.runs.folder.name}/`")
+    draw("heading", "Runs", f"{counted(len(listing.runs), 'run')} in `{sources.runs.folder.name}/`")
     if listing.runs:
         gate, runs = choose_runs(sources, listing.runs)
-        part("runs.latest", runs[0])
+        draw("runs.latest", runs[0])
         _waivers_due(sources, gate, runs)
         _figures(runs)
         _table(runs)
     else:
         cure = f"`gate run --out runs/NAME` leaves one. Any within {DEEPEST} folders of this one appears by itself."
-        part("empty", "No runs yet", cure)
+        draw("empty", "No runs yet", cure)
     if listing.damaged:
-        part("runs.damaged", listing.damaged)
+        draw("runs.damaged", listing.damaged)
     if listing.cut_short:
-        part("note", f"Only {MOST_FOLDERS:,} folders were searched. Name the folder that holds the runs.")
+        draw("note", f"Only {MOST_FOLDERS:,} folders were searched. Name the folder that holds the runs.")
 
 
 def _waivers_due(sources: Sources, gate: str, runs: list[Run]) -> None:
     try:
         due = sum(standing.expires_soon for standing in sources.waivers(gate, runs))
     except GateError:
-        part("callout", "The waivers file cannot be read.", "waivers")
+        draw("callout", "The waivers file cannot be read.", "waivers")
     else:
         if due:
-            part("callout", f"{counted(due, 'waiver')} will expire within {SOON_DAYS} days.", "waivers")
+            draw("callout", f"{counted(due, 'waiver')} will expire within {SOON_DAYS} days.", "waivers")
 
 
 def _figures(runs: list[Run]) -> None:
@@ -48,9 +48,9 @@ def _figures(runs: list[Run]) -> None:
     whole = [run for run in runs if run.finished and run.verdict != "partial"]
     measured = [run for run in whole if run.figures]
     if whole:
-        part("runs.tiles", Counter(run.verdict for run in whole), measured[0] if measured else None, runs[0])
+        draw("runs.tiles", Counter(run.verdict for run in whole), measured[0] if measured else None, runs[0])
     if len(measured) > 1:
-        part("runs.legend")
+        draw("runs.legend")
         trends([_point(run) for run in reversed(measured)], TRENDS)
 
 
@@ -60,15 +60,14 @@ def _point(run: Run) -> Point:
 
 
 def _table(runs: list[Run]) -> None:
-    part("section", "History")
+    draw("section", "History")
     with st.container(horizontal=True):
         quiet = {"label_visibility": "collapsed"}
         chosen = st.segmented_control("Verdict", VERDICTS, default="All", required=True, key="verdict", **quiet)
         words = st.text_input("Search", placeholder="Run, revision or failing case", key="find", width=300, **quiet)
     sought = words.strip().casefold()
     rows = [run for run in runs if VERDICTS[chosen] in (None, run.verdict) and (not sought or _mentions(run, sought))]
-    part("runs.table", paged(rows, "runs"))
-    pager(rows, "runs")
+    paged_table("runs.table", rows, "runs")
 
 
 def _mentions(run: Run, sought: str) -> bool:

@@ -15,10 +15,9 @@ from gate.model.config import Config
 from gate.model.evidence import ToolCall, Trial
 from gate.model.problems import GateError, Problem
 from gate.model.tools import Tool
-from gate.monitor.history import open_history
 from gate.monitor.review.anonymise import Anonymiser
 from gate.monitor.review.new_case import build_case, why_it_fails
-from gate.monitor.review.queue import CORRECT, ReviewQueue
+from gate.monitor.review.queue import CORRECT, open_queue
 from gate.monitor.setup import Setup
 from gate.suite.cases.datasets import LANGSMITH, Dataset
 from gate.suite.cases.fixtures import Fixtures
@@ -72,8 +71,7 @@ class PromoteOptions:
 
 def promote(setup: Setup, options: PromoteOptions) -> list[str]:
     """Returns what to tell the user. Nothing is written unless all of it can be."""
-    with open_history(setup.history) as history:
-        queue = ReviewQueue(history, setup.monitor)
+    with open_queue(setup) as queue:
         item = queue.find(options.trace_id)
         stored = queue.trial(item)
     if item.label is None:

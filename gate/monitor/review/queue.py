@@ -4,17 +4,19 @@ import getpass
 import os
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic_core import from_json
 
 from gate.model.base import Json, Risk
-from gate.model.config import MonitorConfig
+from gate.model.config import Config, MonitorConfig
 from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
-from gate.model.text import counted
-from gate.monitor.history import History, history_file, open_history
+from gate.model.text import counted, visible
+from gate.monitor.history import History, open_history
+from gate.monitor.setup import Setup
 from gate.suite.names import suggest
 
 # The most pressing first. `risky` holds the traces with any other risk signal.
@@ -66,10 +68,9 @@ class QueuedTrace:
 
 
 class ReviewQueue:
-    def __init__(self, history: History, config: MonitorConfig | None = None) -> None:
-        self._database = history.database
-        self._config = config or MonitorConfig()
-        self.labels = (*LABELS, *self._config.labels)
+    def __init__(self, history: History, setup: Setup) -> None:
+        self._database, self._setup = history.database, setup
+        self.labels = (*LABELS, *setup.monitor.labels)
 
     def items(
         self,
@@ -102,10 +103,8 @@ class ReviewQueue:
         row = self._database.execute("SELECT trial FROM traces WHERE id = ?", (item.id,)).fetchone()
         return Trial.model_validate_json(row[0])
 
-    def label(
-        self, item: QueuedTrace, name: str, first_bad_step: int | None, note: str = "", reviewer: str = ""
-    ) -> None:
-        """Replaces any earlier label. The caller redacts the note."""
+    def label(self, item: QueuedTrace, name: str, first_bad_step: int | None, note: str, reviewer: str) -> None:
+        """Replaces any earlier label."""
         steps = len(self.trial(item).calls)
         if name not in self.labels:
             raise GateError(Problem(f"there is no label {name!r}", suggest(name, self.labels, ", ".join(self.labels))))
@@ -118,6 +117,7 @@ class ReviewQueue:
         if first_bad_step is not None and not 1 <= first_bad_step <= steps:
             message = f"there is no step {first_bad_step}: the trace has {counted(steps, 'tool call')}"
             raise GateError(Problem(message, "`gate review show` numbers them"))
+        note, reviewer = visible(self._setup.redactor.text(note)), visible(reviewer)
         with self._database:
             row = (item.id, name, first_bad_step, note, reviewer, time.time())
             self._database.execute("INSERT OR REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?)", row)
@@ -140,20 +140,26 @@ class ReviewQueue:
 
     def _item(self, row: tuple[Json, ...]) -> QueuedTrace:
         trace_id, at, capability, risk, reasons, findings, source, *label = row
-        owner = self._config.owners.get(capability)
+        owner = self._setup.monitor.owners.get(capability)
         given = Label(*label) if label[0] else None
         return QueuedTrace(
             trace_id, at, capability, owner, risk, from_json(reasons), from_json(findings), source, given
         )
 
 
+@contextmanager
+def open_queue(setup: Setup) -> Iterator[ReviewQueue]:
+    with open_history(setup.history) as history:
+        yield ReviewQueue(history, setup)
+
+
 def open_critical_reviews(config: MonitorConfig | None, folder: Path) -> int | None:
     """None where there is no history to look at."""
-    file = history_file(config, folder)
-    if not file.exists():
+    setup = Setup(Config(monitor=config), folder)
+    if not setup.history.exists():
         return None
-    with open_history(file) as history:
-        return len(ReviewQueue(history, config).items(queue="critical"))
+    with open_queue(setup) as queue:
+        return len(queue.items(queue="critical"))
 
 
 def account_name() -> str:

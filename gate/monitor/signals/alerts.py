@@ -5,7 +5,7 @@ from math import exp
 
 from gate.model.config import Alerts
 from gate.model.metrics import METRICS
-from gate.monitor.signals.observation import Observation
+from gate.monitor.signals.observation import Period
 from gate.monitor.signals.readings import Reading, chance_of_fall, chance_of_rise, chance_of_shift, known, status_of
 from gate.verdict.statistics.estimates import mean, summarise
 from gate.verdict.statistics.evalues import log_binomial_tail
@@ -13,8 +13,6 @@ from gate.verdict.statistics.evalues import log_binomial_tail
 LEVEL = 0.0005
 # Healthy traffic lies well under this alert's fixed line, so chance seldom gets a try at it.
 DONT_KNOW_LEVEL = 0.01
-
-Period = list[Observation]
 
 
 def check_alerts(earlier: Period, window: Period, config: Alerts) -> Iterator[Reading]:

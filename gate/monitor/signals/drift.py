@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gate.model.config import Alerts
-from gate.monitor.signals.observation import Observation
+from gate.monitor.signals.observation import Observation, Period
 from gate.monitor.signals.readings import Reading, chance_of_fall, chance_of_rise, chance_of_shift, known, status_of
 from gate.verdict.statistics.estimates import mean
 
 LEVEL = 0.001  # for all the tests of one run together
 FEWEST_IN_RELEASE = 10
-
-Period = list[Observation]
 
 
 class Shift(NamedTuple):

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from gate.masking.redact import Redactor
 from gate.model.config import MonitorConfig
 from gate.model.evidence import Trial
 from gate.model.grades import Grade
@@ -40,6 +41,12 @@ class Observation:
     @property
     def steps(self) -> int | None:
         return None if self.tools is None else sum(self.tools.values())
+
+    def mask(self, redactor: Redactor) -> None:
+        self.capability, self.tools = redactor.text(self.capability), redactor.json(self.tools)
+
+
+Period = list[Observation]
 
 
 def observe(trial: Trial, grade: Grade, tools: Mapping[str, Tool], config: MonitorConfig) -> Observation:

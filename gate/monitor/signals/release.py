@@ -21,21 +21,18 @@ def read_release(path: Path, setup: Setup, scoring: Scoring) -> Release:
     if not observations:
         raise GateError(Problem("this release has no trials", "name a run folder or a file of traces", str(path)))
     for seen in observations:
-        seen.capability, seen.tools = setup.redactor.text(seen.capability), setup.redactor.json(seen.tools)
+        seen.mask(setup.redactor)
     return Release(setup.redactor.text(str(path)), observations)
 
 
 def _from_run(folder: RunFolder, setup: Setup) -> Iterator[Observation]:
-    report = folder.read_report()
-    if report.verdict != "pass":
-        message = f"this run's verdict is {report.verdict}, so it is no approved release"
-        raise GateError(Problem(message, "name the folder of a run that passed, or a file of traces", str(folder.path)))
+    report = folder.read_release()
     capabilities = {case.id: case.capability for case in report.cases}
     # Extra trials went to the doubtful cases, and would tilt the figures towards them.
     rounds = min((case.candidate.trials for case in report.cases), default=0)
-    for stored in folder.trials():
+    for stored in folder.trials("candidate"):
         trial, grade = stored.trial, stored.grade
-        if trial.lane == "candidate" and trial.round < rounds and grade.outcome != "could-not-execute":
+        if trial.round < rounds and grade.outcome != "could-not-execute":
             seen = observe(trial, grade, setup.tools, setup.monitor)
             seen.capability = capabilities.get(trial.case) or seen.capability
             seen.success = seen.success if stored.origin == "recorded" else grade.passed

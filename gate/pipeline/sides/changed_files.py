@@ -19,7 +19,7 @@ from gate.model.tools import Manifest
 from gate.pipeline.sides.layout import Layout
 from gate.pipeline.sides.side import Side
 from gate.pipeline.sides.uses import Uses
-from gate.store.uses import Seen
+from gate.store.cache import Seen
 
 _LFS_POINTER = b"version https://git-lfs."
 

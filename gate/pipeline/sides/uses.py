@@ -13,8 +13,8 @@ from gate.model.comparison import ChangedFile
 from gate.model.problems import GateError
 from gate.pipeline.sides.layout import Layout
 from gate.pool.worker import trial_variables
+from gate.store.cache import Seen, SeenFiles
 from gate.store.files import cache_dir
-from gate.store.uses import Seen, SeenFiles
 from gate.suite.policy import read_policy
 
 

@@ -9,11 +9,10 @@ from gate.model.case import Case
 from gate.model.comparison import SuiteChange
 from gate.model.grades import Origin, StoredTrial
 from gate.model.problems import GateError, Problem
-from gate.model.report import Report, SideInfo
+from gate.model.report import SideInfo
 from gate.model.suite import Suite
 from gate.pipeline.trials.plan import Plan, Version
-from gate.store.earlier import earlier_runs
-from gate.store.folder import RunFolder
+from gate.store.folder import RunFolder, earlier_runs
 from gate.suite.changes.renames import find_renames, listed
 
 KeyOf = Callable[[str, Lane], str | None]
@@ -65,11 +64,10 @@ class Reuse:
 
     def released(self, folder: Path, changes: list[SuiteChange]) -> Iterator[StoredTrial]:
         edited = set()
-        for stored in RunFolder(folder).trials():
+        for stored in RunFolder(folder).trials("candidate"):
             trial, old = stored.trial, stored.trial.case
             trial.case = self._plan.renamed.get(old, old)
-            version = self._plan.candidate.get(trial.case)
-            if trial.lane == "candidate" and version:
+            if version := self._plan.candidate.get(trial.case):
                 if _version_key(stored) != version.key_under(old):
                     edited.add(trial.case)
                 yield from self._take(stored, "baseline", "release", trial.round)
@@ -95,11 +93,7 @@ class Reuse:
 
 
 def read_release(folder: Path, suite: Suite, plan: Plan, changes: list[SuiteChange]) -> SideInfo:
-    release: Report = RunFolder(folder).read_report()
-    if release.verdict != "pass" or release.run.not_affected:
-        what = "ran no trials" if release.run.not_affected else f"has the verdict `{release.verdict}`"
-        message = f"this run {what}, so it is no approved release"
-        raise GateError(Problem(message, "name the folder of a whole run that passed", str(folder)))
+    release = RunFolder(folder).read_release()
     plan.renamed = _renamed_since(folder, {case.id for case in release.cases}, suite)
     changes += listed(plan.renamed)
     changes += [
@@ -119,8 +113,8 @@ def _renamed_since(folder: Path, released: set[str], suite: Suite) -> dict[str, 
     if not gone or not new:
         return {}
     keys, requests = {}, {}
-    for stored in RunFolder(folder).trials():
-        if stored.trial.lane == "candidate" and stored.trial.case in gone:
+    for stored in RunFolder(folder).trials("candidate"):
+        if stored.trial.case in gone:
             keys[stored.trial.case], requests[stored.trial.case] = _version_key(stored), stored.trial.request
 
     def is_same(case: Case, old: str) -> bool:

@@ -22,8 +22,7 @@ from gate.report.links import anchor, web_url
 from gate.report.output import markdown
 from gate.report.paths.steps import route
 from gate.report.view import View
-
-FILES = ("report.md", "report.html", "junit.xml")
+from gate.store.folder import RENDERED
 
 AnyEnvironment = TypeVar("AnyEnvironment", bound=Environment)
 
@@ -33,7 +32,7 @@ def render_files(
 ) -> dict[str, str]:
     """Unless `strict`, a faulty template costs a run its looks and not its verdict: the view gains a note of it."""
     try:
-        return {name: render(f"{name}.j2", view, templates, cache) for name in FILES}
+        return {name: render(f"{name}.j2", view, templates, cache) for name in RENDERED}
     except GateError as error:
         if strict:
             raise

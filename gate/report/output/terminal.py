@@ -54,8 +54,7 @@ def _summary(view: View) -> Iterator[Line]:
         lines = "\n".join(report.errors).split("\n")
         yield "", ""
         yield from ((shorten(line, 500), "") for line in lines[:MOST_ERROR_LINES])
-        if len(lines) > MOST_ERROR_LINES:
-            yield f"… and {counted(len(lines) - MOST_ERROR_LINES, 'more line')} in the report", "dim"
+        yield from _more(len(lines) - MOST_ERROR_LINES, "line")
     pressing = [group for group in view.groups if group.status in ("blocking", "unenforced")]
     for group in pressing[:MOST_GROUPS]:
         yield "", ""
@@ -79,8 +78,12 @@ def _by_rule(groups: list[Cause]) -> Iterator[Line]:
         name = one_line(findings[0].id, 120) if len(findings) == 1 else f"{rule}, {len(findings):,} times"
         inherited = all(finding.origin == "inherited" for finding in findings)
         yield f"{label}: {name}" + (", as on the baseline" if inherited else ""), ""
-    if left := sum(map(len, list(found.values())[MOST_RULES:])):
-        yield f"… and {counted(left, 'more finding')} in the report", "dim"
+    yield from _more(sum(map(len, list(found.values())[MOST_RULES:])), "finding")
+
+
+def _more(left: int, noun: str) -> Iterator[Line]:
+    if left > 0:
+        yield f"… and {counted(left, f'more {noun}')} in the report", "dim"
 
 
 def _group(group: Cause, in_full: bool) -> Iterator[Line]:
@@ -114,8 +117,7 @@ def _footer(view: View) -> Iterator[Line]:
         waiver = use.waiver
         terms = f"by {waiver.approved_by}" + (f" until {waiver.expires}" if waiver.expires else "")
         yield one_line(f"Waiver {use.status}: {waiver.finding}, {terms}: {use.why or waiver.reason}", 240), ""
-    if len(view.waivers) > MOST_GROUPS:
-        yield f"… and {counted(len(view.waivers) - MOST_GROUPS, 'more waiver')} in the report", "dim"
+    yield from _more(len(view.waivers) - MOST_GROUPS, "waiver")
     if view.scope:
         yield one_line(view.scope, 240), ""
     if view.paired:
@@ -132,8 +134,7 @@ def _footer(view: View) -> Iterator[Line]:
     if report.suite_changes:
         yield f"{counted(len(report.suite_changes), 'change')} to the gate's own files, listed in the report", ""
     yield from ((f"Note: {one_line(note, 300)}", "dim") for note in report.notes[:5])
-    if len(report.notes) > 5:
-        yield f"… and {counted(len(report.notes) - 5, 'more note')} in the report", "dim"
+    yield from _more(len(report.notes) - 5, "note")
     if view.headline.tone != "pass":
         yield f"Next: {view.headline.next_step}", ""
     yield f"Report: {one_line(os.path.join(view.run.folder, 'report.html'), 500)}", ""

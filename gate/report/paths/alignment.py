@@ -1,13 +1,14 @@
 """Lays two trials side by side: their steps aligned, the bad ones marked, and what each did to the state."""
 
-from collections.abc import Mapping, Sequence
-from itertools import groupby
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from itertools import groupby, zip_longest
 from typing import NamedTuple
 
 from gate.model.decision import Finding, TrialRef
 from gate.model.grades import StoredTrial
 from gate.model.text import counted, shorten
-from gate.report.paths.steps import Step, align, as_text, exactly, steps_of
+from gate.report.paths.steps import Step, as_text, steps_of
 
 
 class StepPair(NamedTuple):
@@ -80,9 +81,9 @@ def compare_paths(
 ) -> Paths:
     """`marks` gives, by the candidate's step, what that step broke."""
     rows, first = [], min(marks, default=None)
-    for old, new in align(steps_of(baseline, most_text), steps_of(candidate, most_text)):
+    for old, new in _align(steps_of(baseline, most_text), steps_of(candidate, most_text)):
         number = new.number if new else None
-        same = bool(old and new and exactly(old) == exactly(new))
+        same = bool(old and new and _exactly(old) == _exactly(new))
         differs = bool(candidate and baseline) and not same and not _is_talk(StepPair(old, new))
         broke = () if number is None else tuple(marks.get(number, ()))
         rows.append(StepPair(old, new, differs, broke, bool(broke) and number == first))
@@ -170,3 +171,36 @@ def _net_changes(stored: StoredTrial | None, most: int) -> dict[str, tuple[str, 
             after = "absent" if change.op == "remove" else shorten(as_text(change.after), most)
             changed[change.path] = (changed[change.path][0] if change.path in changed else before, after)
     return changed
+
+
+def _exactly(step: Step) -> Hashable:
+    return step.kind, step.name, step.identity, step.note
+
+
+def _loosely(step: Step) -> Hashable:
+    return step.kind, step.name
+
+
+def _align(
+    old: list[Step], new: list[Step], keys: Sequence[Callable[[Step], Hashable]] = (_exactly, _loosely)
+) -> Iterator[tuple[Step | None, Step | None]]:
+    """Equal steps pair first, then calls of the same tool; what is left between them stands side by side."""
+    if not (keys and old and new):
+        yield from _side_by_side(old, new)
+        return
+    from difflib import SequenceMatcher
+
+    matcher = SequenceMatcher(None, list(map(keys[0], old)), list(map(keys[0], new)))
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        yield from _align(old[old_start:old_end], new[new_start:new_end], () if tag == "equal" else keys[1:])
+
+
+def _side_by_side(old: list[Step], new: list[Step]) -> Iterator[tuple[Step | None, Step | None]]:
+    """In order, but never a message beside an action."""
+    left, right = deque(old), deque(new)
+    while left and right:
+        if left[0].is_talk == right[0].is_talk:
+            yield left.popleft(), right.popleft()
+        else:
+            yield (left.popleft(), None) if left[0].is_talk else (None, right.popleft())
+    yield from zip_longest(left, right)

@@ -1,9 +1,8 @@
-"""A trial as a list of steps in words, and the pairing of two such lists."""
+"""A trial as a list of steps in words."""
 
 import json
-from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from itertools import groupby, zip_longest
+from collections.abc import Sequence
+from itertools import groupby
 from typing import Literal, NamedTuple
 
 from pydantic_core import to_json
@@ -113,36 +112,3 @@ def route(tools: Sequence[str]) -> str:
 
 def as_text(value: Json) -> str:
     return to_json(value, fallback=str).decode()
-
-
-def exactly(step: Step) -> Hashable:
-    return step.kind, step.name, step.identity, step.note
-
-
-def _loosely(step: Step) -> Hashable:
-    return step.kind, step.name
-
-
-def align(
-    old: list[Step], new: list[Step], keys: Sequence[Callable[[Step], Hashable]] = (exactly, _loosely)
-) -> Iterator[tuple[Step | None, Step | None]]:
-    """Equal steps pair first, then calls of the same tool; what is left between them stands side by side."""
-    if not (keys and old and new):
-        yield from _side_by_side(old, new)
-        return
-    from difflib import SequenceMatcher
-
-    matcher = SequenceMatcher(None, list(map(keys[0], old)), list(map(keys[0], new)))
-    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        yield from align(old[old_start:old_end], new[new_start:new_end], () if tag == "equal" else keys[1:])
-
-
-def _side_by_side(old: list[Step], new: list[Step]) -> Iterator[tuple[Step | None, Step | None]]:
-    """In order, but never a message beside an action."""
-    left, right = deque(old), deque(new)
-    while left and right:
-        if left[0].is_talk == right[0].is_talk:
-            yield left.popleft(), right.popleft()
-        else:
-            yield (left.popleft(), None) if left[0].is_talk else (None, right.popleft())
-    yield from zip_longest(left, right)

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 
 from gate.model.config import Alerts
 from gate.monitor.history import DAY, History
+from gate.monitor.signals.alerts import check_alerts
+from gate.monitor.signals.drift import check_drift
 from gate.monitor.signals.readings import Reading
-from gate.monitor.signals.window import current_readings
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,13 +22,17 @@ class Production:
 
 
 def read_production(history: History, config: Alerts) -> Production:
-    end, readings = current_readings(history, config, time.time())
-    window, release = history.observations(end - config.window_days * DAY, end), history.release()
+    """The window ends with the newest trace, so that a late export is judged as on its day."""
+    now = time.time()
+    end = history.latest(now, config.min_traces) or now
+    start = end - config.window_days * DAY
+    earlier = history.observations(start - config.reference_days * DAY, start)
+    window, release = history.observations(start, end), history.release()
     return Production(
         until=datetime.fromtimestamp(end, UTC),
         traces=len(window),
-        alerts=[reading for reading in readings if ":" not in reading.id],
-        drift=[reading for reading in readings if ":" in reading.id],  # these name a capability
+        alerts=list(check_alerts(earlier, window, config)),
+        drift=list(check_drift(release.observations, window, config)) if release else [],
         release=release.name if release else None,
         capabilities=sorted({seen.capability for seen in window}),
     )
