@@ -6,13 +6,11 @@ streamed. `script(conversation)` plays the model, and returns text, a `Call`, a 
 
 import gzip
 import json
-import sys
-import threading
-from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from dataclasses import dataclass
 from itertools import count
 
 from tests import model_formats
+from tests.loopback import Loopback
 from tests.model_formats import Call, Conversation, Usage
 
 __all__ = ["Call", "Conversation", "Failure", "ModelServer", "Usage"]
@@ -32,23 +30,16 @@ class Sent:
     usage: Usage | None = None  # None for a failure
 
 
-@dataclass
-class ModelServer:
-    script: object
-    model_suffix: str = ""  # providers answer with a dated id, such as "-2024-08-06"
-    sent: list[Sent] = field(default_factory=list)
+class ModelServer(Loopback):
+    protocol = "HTTP/1.1"
+    headers = {"retry-after-ms": "1"}
 
-    def __enter__(self):
+    def __init__(self, script, model_suffix=""):
+        super().__init__()
+        self.script = script
+        self.model_suffix = model_suffix  # providers answer with a dated id, such as "-2024-08-06"
+        self.sent = []
         self._numbers = count(1)
-        handler = type("Handler", (_Handler,), {"owner": self})
-        self._server = _Server(("127.0.0.1", 0), handler)
-        self.address = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *error):
-        self._server.shutdown()
-        self._server.server_close()
 
     @property
     def variables(self):
@@ -69,7 +60,15 @@ class ModelServer:
         used = [sent.usage for sent in self.sent if sent.usage and request in (None, sent.conversation.request)]
         return Usage(*map(sum, zip(Usage(), *used, strict=True)))
 
-    def answer(self, path, headers, body):
+    def answer(self, request):
+        status, reply = self._reply(request.target, request.headers, request.json)
+        if isinstance(reply, list):
+            return status, _stream(reply), {"content-type": "text/event-stream"}
+        if "gzip" in request.headers.get("accept-encoding", ""):
+            return status, gzip.compress(json.dumps(reply).encode()), {"content-encoding": "gzip"}
+        return status, reply
+
+    def _reply(self, path, headers, body):
         """The status, and either one JSON value or a list of events."""
         if path.endswith("/embeddings"):
             self.sent.append(
@@ -102,46 +101,8 @@ class ModelServer:
         return 200, write(conversation, f"{number}", conversation.model + self.model_suffix, text, calls, usage)
 
 
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
-
-    def handle_error(self, request, address):
-        if not isinstance(sys.exception(), ConnectionError):  # a trial may be killed mid-call
-            super().handle_error(request, address)
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        status, reply = self.owner.answer(self.path, self.headers, body)
-        self.send_response(status)
-        self.send_header("retry-after-ms", "1")
-        if isinstance(reply, list):
-            self._stream(reply)
-            return
-        data = json.dumps(reply).encode()
-        if "gzip" in self.headers.get("accept-encoding", ""):
-            data = gzip.compress(data)
-            self.send_header("content-encoding", "gzip")
-        self.send_header("content-type", "application/json")
-        self.send_header("content-length", str(len(data)))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def _stream(self, events):
-        self.send_header("content-type", "text/event-stream")
-        self.send_header("transfer-encoding", "chunked")
-        self.end_headers()
-        for event in events:
-            name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-            data = f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
-            for piece in (data[:19], data[19:]):  # a network does not keep to the events' borders
-                if piece:
-                    self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
-        self.wfile.write(b"0\r\n\r\n")
-
-    def log_message(self, *args):
-        pass
+def _stream(events):
+    for event in events:
+        name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+        data = f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+        yield from (data[:19], data[19:])  # a network does not keep to the events' borders

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -19,6 +20,22 @@ def shared(relative):
     if not path.exists():
         pytest.skip(f"needs ../shared/{relative}, which is not part of the repository")
     return path
+
+
+def examples(page, language, under=""):
+    """The fenced blocks of a Markdown page, or those after the heading `under`."""
+    text = (ROOT / page).read_text()
+    if under:
+        text = text[text.index(f"# {under}\n") :]
+    found = re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+    assert found, f"{page} has no {language} example"
+    return found
+
+
+def example_files(page, language, first_line):
+    """The examples whose first line names a file, by the name that the pattern `first_line` captures."""
+    named = (re.fullmatch(f"{first_line}\n(.*)", text, re.DOTALL) for text in examples(page, language))
+    return dict(match.groups() for match in named if match)
 
 
 def gate(*args, cwd, env=None, timeout=120, input=None):

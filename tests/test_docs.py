@@ -7,13 +7,9 @@ import pytest
 
 from gate.suite.config import load_config
 from tests.run.tickets import alone, first_trials, suite
-from tests.support import ROOT
+from tests.support import ROOT, examples
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/README.md")]
-
-
-def examples(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def prose(page):

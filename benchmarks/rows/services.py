@@ -16,11 +16,11 @@ from benchmarks.rows.suites import stored_run
 from benchmarks.timing import GATE, Timed
 from tests.github.fake_github import FakeGitHub
 from tests.github.team import Team
-from tests.judges.model_server import ModelServer
+from tests.judges.judge_server import JudgeServer
 from tests.support import Repo, write_files
 
 
-def judged_suite(bench: Bench, cases: int, model: ModelServer) -> None:
+def judged_suite(bench: Bench, cases: int, model: JudgeServer) -> None:
     """Each case's request differs, so that no judgement comes from the cache."""
     write_suite(bench.folder, 0, judge={"model": "judge-1", "base_url": model.url})
     rubric = {
@@ -32,7 +32,7 @@ def judged_suite(bench: Bench, cases: int, model: ModelServer) -> None:
 
 @row("judges", "`gate run` with a rubric judge", "case", (1, 100))
 def judges(bench: Bench, cases: int) -> Timed:
-    with ModelServer() as model:
+    with JudgeServer() as model:
         judged_suite(bench, cases, model)
         done = bench.gate("run", "--baseline", "none", says="PASSED")
     assert len(model.requests) >= cases
@@ -41,7 +41,7 @@ def judges(bench: Bench, cases: int) -> Timed:
 
 @row("calibrate", "`gate calibrate`", "label", (4, 100))
 def calibrate(bench: Bench, labels: int) -> Timed:
-    with ModelServer(lambda prompt: int("No idea" not in prompt)) as model:
+    with JudgeServer(lambda prompt: int("No idea" not in prompt)) as model:
         judged_suite(bench, labels, model)
         lines = [f"c{n},No idea,fail" if n % 2 else f"c{n},Resolved,pass" for n in range(labels)]
         write_files(bench.folder, {"labels.csv": "\n".join(["case,answer,label", *lines])})

@@ -4,8 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,28 +11,28 @@ import pytest
 
 from gate.api.langsmith import evaluator
 from tests.api.test_trajectory import REFUND_7, TOOLS, messages
-from tests.support import ROOT
+from tests.loopback import Loopback
+from tests.support import examples
 
 DEEPEVAL_OFFLINE = {"DEEPEVAL_DISABLE_DOTENV": "1", "DEEPEVAL_TELEMETRY_OPT_OUT": "1", "CONFIDENT_API_KEY": ""}
 
 
+class EmptyService(Loopback):
+    def answer(self, request):
+        return 200, {}
+
+
 @pytest.fixture
-def evaluate(monkeypatch):
+def address():
+    with EmptyService() as service:
+        yield service.address
+
+
+@pytest.fixture
+def evaluate(address, monkeypatch):
     import langsmith
     from langsmith.schemas import Example
 
-    class Service(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b"{}")
-
-        def log_message(self, *args):
-            pass
-
-    server = HTTPServer(("127.0.0.1", 0), Service)
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setenv("LANGSMITH_ENDPOINT", address)
 
     def evaluate(target, outputs=REFUND_7, **options):
@@ -44,9 +42,7 @@ def evaluate(monkeypatch):
         rows = langsmith.evaluate(target, data=data, evaluators=evaluators, client=client, upload_results=False)
         return {row["example"].inputs["id"]: {r.key: r for r in row["evaluation_results"]["results"]} for row in rows}
 
-    yield evaluate
-    server.shutdown()
-    server.server_close()
+    return evaluate
 
 
 def returns_messages(inputs):
@@ -81,8 +77,7 @@ def test_a_langsmith_target_that_raises_does_not_pass(evaluate):
 
 
 def example(heading):
-    page = (ROOT / "docs/python-api.md").read_text()
-    return re.search(r"```python\n(.*?)```", page.partition(f"## {heading}\n")[2], re.DOTALL)[1]
+    return examples("docs/python-api.md", "python", under=heading)[0]
 
 
 def test_the_first_example_in_the_docs_prints_what_it_says(capsys):

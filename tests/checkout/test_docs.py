@@ -1,12 +1,11 @@
-import re
 import shutil
 
 import pytest
 
 from gate.suite.config import load_config
-from tests.support import ROOT
+from tests.support import ROOT, examples
 
-EXAMPLES = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/environments.md").read_text(), re.DOTALL)
+EXAMPLES = examples("docs/environments.md", "yaml")
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
@@ -17,7 +16,7 @@ def test_each_config_on_the_environments_page_loads(tmp_path, example):
 
 def test_the_readme_s_case_passes_the_example_agent_and_blocks_the_swap(repo):
     shutil.copytree(ROOT / "examples/incidents", repo.path, dirs_exist_ok=True)
-    repo.commit({"cases.yaml": re.findall(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[0]})
+    repo.commit({"cases.yaml": examples("README.md", "yaml")[0]})
     assert repo.gate("run", "--baseline", "none").returncode == 0
 
     repo.edit("agent.py", "duplicate=older, original=newer", "duplicate=newer, original=older")

@@ -3,7 +3,7 @@
 from gate.suite.config import load_config
 from tests.frameworks.shop import case, story, suite
 from tests.run.tickets import alone, first_trials
-from tests.test_docs import examples
+from tests.support import examples
 
 
 def test_the_page_s_agent_asks_before_it_refunds(repo):

@@ -2,18 +2,16 @@
 
 import base64
 import io
-import json
 import re
 import subprocess
-import threading
 import zipfile
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from tests.github import openapi
+from tests.loopback import Loopback
 
 REPOSITORY = "team/agent"
 BOT = "github-actions[bot]"
@@ -52,32 +50,28 @@ def user(login):
     return {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
 
 
-class FakeGitHub:
+class FakeGitHub(Loopback):
+    headers = {}
+
     def __init__(self, git_folder=None):
+        super().__init__()
         self.git_folder = git_folder
         self.checked = openapi.DESCRIPTION.exists()
         self.login = BOT  # whose token it is
         self.permissions = {"maintainer": "write", "author": "write", "owner": "admin"}
         self.pulls, self.comments, self.statuses, self.issues, self.runs, self.artifacts = {}, [], [], [], [], []
-        self.faults, self.requests, self.violations = [], [], []
+        self.faults, self.violations = [], []
         self._ids = count(1000)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler_for(self))
-        self.origin = f"http://127.0.0.1:{self._server.server_port}"
-        self.api = f"{self.origin}/api/v3/repos/{REPOSITORY}"
-
-    def __enter__(self):
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
-        return self
+        self.api = f"{self.address}/api/v3/repos/{REPOSITORY}"
 
     def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        self.stop()
         assert not self.violations, self.violations
 
     def variables(self, token=True):
         return {
-            "GITHUB_API_URL": f"{self.origin}/api/v3",
-            "GITHUB_SERVER_URL": self.origin,
+            "GITHUB_API_URL": f"{self.address}/api/v3",
+            "GITHUB_SERVER_URL": self.address,
             "GITHUB_REPOSITORY": REPOSITORY,
             **({"GITHUB_TOKEN": TOKEN} if token else {}),
         }
@@ -98,7 +92,7 @@ class FakeGitHub:
         comment = {
             "id": comment_id,
             "url": f"{self.api}/issues/comments/{comment_id}",
-            "html_url": f"{self.origin}/{REPOSITORY}/pull/{number}#issuecomment-{comment_id}",
+            "html_url": f"{self.address}/{REPOSITORY}/pull/{number}#issuecomment-{comment_id}",
             "issue_url": f"{self.api}/issues/{number}",
             "user": user(author),
             "body": body,
@@ -136,9 +130,18 @@ class FakeGitHub:
             raise Refusal(missing, "Not Found")
         return done.stdout
 
-    def answer(self, method, address, headers, body):
-        path, query = urlsplit(address).path, dict(parse_qsl(urlsplit(address).query))
-        self.requests.append((method, path))
+    def answer(self, request):
+        try:
+            query, body = dict(parse_qsl(urlsplit(request.target).query)), request.json if request.body else None
+            status, reply, headers = self._admit(request.method, request.path, query, request.headers, body)
+        except Refusal as refusal:
+            status, reply, headers = refusal.reply
+        except Exception as error:
+            self.violations.append(f"{request.method} {request.target}: {error!r}"[:1000])
+            status, reply, headers = 400, {"message": self.violations[-1]}, {}
+        return status, b"" if reply is None else reply, headers
+
+    def _admit(self, method, path, query, headers, body):
         if path.startswith("/storage/"):
             assert "Authorization" not in headers, "the token was sent to the artifacts' storage"
             return 200, next(each["zip"] for each in self.artifacts if path == f"/storage/{each['id']}"), {}
@@ -164,7 +167,7 @@ class FakeGitHub:
                 elif isinstance(reply, list) and "contents" not in template:
                     page, size = int(query.get("page", 1)), min(int(query.get("per_page", 30)), 100)
                     if len(reply) > page * size:
-                        headers["Link"] = f'<{self.origin}{path}?{urlencode({**query, "page": page + 1})}>; rel="next"'
+                        headers["Link"] = f'<{self.address}{path}?{urlencode({**query, "page": page + 1})}>; rel="next"'
                     reply = reply[(page - 1) * size : page * size]
                 if self.checked:
                     reply = openapi.checked_reply(method, template, status, reply)
@@ -218,7 +221,7 @@ class FakeGitHub:
     @route("POST", "/issues")
     def _create_issue(self, body):
         number = next(self._ids)
-        addresses = {"url": f"{self.api}/issues/{number}", "html_url": f"{self.origin}/{REPOSITORY}/issues/{number}"}
+        addresses = {"url": f"{self.api}/issues/{number}", "html_url": f"{self.address}/{REPOSITORY}/issues/{number}"}
         issue = {"number": number, "state": "open", "user": user(self.login), **addresses}
         self.issues.append({**issue, "title": body["title"], "body": _limited(body["body"])})
         return 201, self.issues[-1]
@@ -293,7 +296,7 @@ class FakeGitHub:
     @route("GET", "/actions/artifacts/{artifact_id}/{archive_format}")
     def _download(self, artifact_id, archive_format, _):
         assert archive_format == "zip"
-        return 302, f"{self.origin}/storage/{artifact_id}"
+        return 302, f"{self.address}/storage/{artifact_id}"
 
 
 def _base64(content):
@@ -304,29 +307,3 @@ def _limited(body):
     if len(body) > 65_536:
         raise Refusal(422, "Body is too long (maximum is 65536 characters)")
     return body
-
-
-def _handler_for(github):
-    class Handler(BaseHTTPRequestHandler):
-        def serve(self):
-            sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            try:
-                status, body, headers = github.answer(self.command, self.path, self.headers, json.loads(sent or "null"))
-            except Refusal as refusal:
-                status, body, headers = refusal.reply
-            except Exception as error:
-                github.violations.append(f"{self.command} {self.path}: {error!r}"[:1000])
-                status, body, headers = 400, {"message": github.violations[-1]}, {}
-            content = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
-            self.send_response(status)
-            for name, value in {"Content-Length": len(content), "Content-Type": "application/json", **headers}.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(content)
-
-        do_GET = do_POST = do_PATCH = do_DELETE = serve
-
-        def log_message(self, *_):
-            pass
-
-    return Handler

@@ -6,37 +6,30 @@ from functools import cache
 from gate.github.workflows import workflow_files
 from tests.github.fake_github import REPOSITORY
 from tests.github.runner import Runner
+from tests.run import tickets
 
 AGENT = """\
 def run(request, trial):
     ticket = request.split()[-1]
     if request.startswith("Close"):
-        trial.tools.close(ticket=ticket)
-    return trial.tools.look(ticket=ticket)["status"]
+        trial.tools.close_ticket(id=ticket)
+    return trial.tools.get_ticket(id=ticket)["status"]
 """
-WRONG_TICKET = AGENT.replace("close(ticket=ticket)", "close(ticket='T2')")
+WRONG_TICKET = AGENT.replace("close_ticket(id=ticket)", "close_ticket(id='T2')")
 NEVER_CLOSES = AGENT.replace('startswith("Close")', 'startswith("Shut")')
 
-SANDBOX = """\
-from gate import Sandbox
-
-sandbox = Sandbox()
-
-@sandbox.read(target="/tickets/{ticket}")
-def look(state, ticket: str) -> dict:
-    return state["tickets"][ticket]
-
-@sandbox.write(target="/tickets/{ticket}")
-def close(state, ticket: str) -> dict:
-    state["tickets"][ticket]["status"] = "closed"
-    return {}
-
+MUST_BE_CLOSED = """
 @sandbox.expectation("mustBeClosed")
 def must_be_closed(ticket: str) -> dict:
     return {"state": {f"/tickets/{ticket}/status": "closed"}}
 """
+SANDBOX = tickets.SANDBOX + MUST_BE_CLOSED
 LOOK = {"id": "look", "input": "Look at T2", "expected": {"answer": {"contains": "open"}}}
-CLOSE = {"id": "close", "input": "Close T1", "expected": {"mustBeClosed": "T1", "allowed_write_tools": ["close"]}}
+CLOSE = {
+    "id": "close",
+    "input": "Close T1",
+    "expected": {"mustBeClosed": "T1", "allowed_write_tools": ["close_ticket"]},
+}
 CONFIG = {
     "agent": {"python": "agent:run", "install": "none"},
     "dataset": "cases.jsonl",
@@ -48,7 +41,7 @@ FILES = {
     "agent.py": AGENT,
     "sandbox.py": SANDBOX,
     "cases.jsonl": [LOOK, CLOSE],
-    "fixtures/default.json": {"tickets": {"T1": {"status": "open"}, "T2": {"status": "open"}}},
+    "fixtures/default.json": tickets.FIXTURE,
 }
 
 workflows = cache(workflow_files)

@@ -10,7 +10,9 @@ pytestmark = pytest.mark.slow
 
 LENIENT = {"gate.yaml": {**CONFIG, "policy": "policy.yaml", "paths": ["nothing"]}, "policy.yaml": {"enforce": False}}
 WAIVER = {"finding": "all", "reason": "Mine", "approved_by": "maintainer", "expires": str(datetime.now(UTC).date())}
-LOOSE_SANDBOX = SANDBOX.replace('{"state": {f"/tickets/{ticket}/status": "closed"}}', '{"required_tools": ["look"]}')
+LOOSE_SANDBOX = SANDBOX.replace(
+    '{"state": {f"/tickets/{ticket}/status": "closed"}}', '{"required_tools": ["get_ticket"]}'
+)
 
 
 def decided(team, files):

@@ -4,7 +4,7 @@ from gate.model.case import Expected
 from gate.sandbox.matchers import OPERATORS
 from gate.suite.load import load_suite
 from gate.verdict.registry import RULES
-from tests.support import ROOT, write_files
+from tests.support import ROOT, examples, write_files
 
 EXPECTATIONS = (ROOT / "docs/expectations.md").read_text()
 
@@ -22,7 +22,7 @@ def test_every_expectation_and_matcher_is_documented():
 
 
 def test_the_example_case_loads(tmp_path):
-    example = re.search(r"```yaml\n(.*?)```", EXPECTATIONS, re.DOTALL)[1]
+    example = examples("docs/expectations.md", "yaml")[0]
     write_files(tmp_path, {"gate.yaml": {"dataset": "cases.yaml"}, "cases.yaml": example})
     suite, problems = load_suite(tmp_path / "gate.yaml")
     assert (problems, suite.cases[0].expected.order[0].after.tool) == ([], "close_incident")

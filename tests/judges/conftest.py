@@ -1,9 +1,9 @@
 import pytest
 
-from tests.judges.model_server import ModelServer
+from tests.judges.judge_server import JudgeServer
 
 
 @pytest.fixture
 def model():
-    with ModelServer() as server:
+    with JudgeServer() as server:
         yield server

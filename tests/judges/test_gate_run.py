@@ -7,7 +7,7 @@ import pytest
 from gate.judges.labels import read_labels
 from gate.store.folder import RunFolder
 from gate.suite.load import load_suite
-from tests.support import ROOT
+from tests.support import ROOT, example_files, examples
 
 SANDBOX = """
     from gate import Sandbox
@@ -118,13 +118,11 @@ def test_pre_release_refuses_a_judge_that_passes_everything(repo, model, passes_
 
 @pytest.mark.slow
 def test_the_documented_example_validates_and_calibrates(repo, model):
-    page = (ROOT / "docs/judges.md").read_text()
-    repo.write(dict(re.findall(r"```yaml\n# (\S+)\n(.*?)```", page, re.DOTALL)))
-    repo.write(
-        {"labels.csv": re.findall(r"```csv\n(.*?)```", page, re.DOTALL)[0], "agent.py": "def run(request, trial): ..."}
-    )
+    repo.write(example_files("docs/judges.md", "yaml", r"# (\S+)"))
+    repo.write({"labels.csv": examples("docs/judges.md", "csv")[0], "agent.py": "def run(request, trial): ..."})
     env = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "made-up"}
     assert repo.gate("validate", env=env).returncode == 0
+    page = (ROOT / "docs/judges.md").read_text()
     done = repo.gate(*re.findall(r"\$ gate (.*)", page)[0].split(), env=env)
     assert done.returncode == 0 and "false passes 2 of 2" in done.stdout and "stale" not in done.stdout
 

@@ -13,7 +13,7 @@ from uuid import uuid4
 from langsmith import schemas
 from langsmith.types import Run
 
-from tests.judges.loopback import Loopback
+from tests.loopback import Loopback
 
 KEY = "made-up-langsmith-key"
 TENANT = str(uuid4())

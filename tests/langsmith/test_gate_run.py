@@ -1,11 +1,9 @@
 """LangSmith in whole commands."""
 
-import re
-
 import pytest
 
 from tests.judges.test_gate_run import judge_at, refund_case, refund_suite
-from tests.support import ROOT
+from tests.support import examples
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +14,7 @@ def test_a_pushed_dataset_is_run_and_both_sides_come_back_as_experiments(repo, s
     repo.write(refund_suite(CASES))
     assert repo.gate("push", "billing").returncode == 0
     smith.change("billing", {}, tag="prod")
-    documented = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/langsmith.md").read_text(), re.DOTALL)[0]
+    documented = examples("docs/langsmith.md", "yaml")[0]
     base = repo.commit({"gate.yaml": documented + "sandbox: sandbox.py\n", "cases.jsonl": None})
     repo.branch()
     repo.edit("agent.py", "refund(invoice=invoice)", 'refund(invoice="INV-2")')

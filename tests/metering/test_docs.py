@@ -1,4 +1,3 @@
-import re
 import shlex
 
 import pytest
@@ -7,18 +6,15 @@ import yaml
 from tests.metering.scenes import metrics, plain_suite
 from tests.model_server import Call, ModelServer
 from tests.run.tickets import alone
-from tests.support import ROOT
-
-
-def block(page, language):
-    return re.search(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+from tests.support import examples
 
 
 @pytest.mark.slow
 def test_the_examples_of_metering_and_replay_work_as_shown(repo):
     steps = [Call("get_ticket", {"id": "T1"}), Call("close_ticket", {"id": "T1"}), "Closed T1."]
-    config = yaml.safe_load(block("metering.md", "yaml"))
-    body = f"if request == 'reported':\n    {block('metering.md', 'python')}else:\n    return loop(request, trial)"
+    config = yaml.safe_load(examples("docs/metering.md", "yaml")[0])
+    report = examples("docs/metering.md", "python")[0]
+    body = f"if request == 'reported':\n    {report}else:\n    return loop(request, trial)"
     with ModelServer(lambda seen: steps[len(seen.results)]) as server:
         agent = {**config.pop("agent"), "env": server.env}
         repo.commit(plain_suite(server, body, ["refund-01", "reported"], agent=agent, **config))
@@ -29,5 +25,5 @@ def test_the_examples_of_metering_and_replay_work_as_shown(repo):
 
     arguments = 'call["function"]["arguments"]'
     repo.edit("agent.py", arguments, f'{arguments}.replace("T1", "T2" if len(messages) > 2 else "T1")')
-    done = repo.gate(*shlex.split(block("replay.md", "sh"))[1:])
-    assert done.stdout == block("replay.md", "text")
+    done = repo.gate(*shlex.split(examples("docs/replay.md", "sh")[0])[1:])
+    assert done.stdout == examples("docs/replay.md", "text")[0]

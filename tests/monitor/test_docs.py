@@ -1,18 +1,14 @@
-import re
 import shlex
 
 from gate.model.config import Alerts, MonitorConfig, Signals
 from gate.monitor.review.queue import LABELS, QUEUES
-from tests.support import ROOT, gate, write_files
+from tests.support import ROOT, examples, gate, write_files
 from tests.traces.builders import run
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-
-
 def test_the_example_of_a_recorded_run_is_blocked_as_the_page_says(tmp_path):
-    write_files(tmp_path, {"gate.yaml": blocks("traces.md", "yaml")[0], "run.json": blocks("traces.md", "json")[0]})
+    config, run = (examples("docs/traces.md", language)[0] for language in ("yaml", "json"))
+    write_files(tmp_path, {"gate.yaml": config, "run.json": run})
     done = gate("grade", "run.json", "-c", "gate.yaml", cwd=tmp_path)
     assert done.returncode == 1 and "blind-retry:refund-7" in done.stdout
 
@@ -21,9 +17,9 @@ def test_the_commands_of_the_production_page_run_in_turn(tmp_path):
     calls = [("get_invoice", {"id": "INV-7"}, {"replaced_by": "INV-8"}), ("refund", {"id": "INV-7"}, "ok")]
     bad = run("Refund my invoice", calls, id="4bf92f3577b3", capability="refunds", success=False)
     files = {"export.jsonl": [bad], "good.jsonl": [run("Hello", success=True)]}
-    write_files(tmp_path, {"gate.yaml": blocks("production.md", "yaml")[0], **files})
+    write_files(tmp_path, {"gate.yaml": examples("docs/production.md", "yaml")[0], **files})
     gate("grade", "good.jsonl", cwd=tmp_path)
-    for line in blocks("production.md", "sh")[0].splitlines():
+    for line in examples("docs/production.md", "sh")[0].splitlines():
         done = gate(*shlex.split(line, comments=True)[1:], cwd=tmp_path)
         assert done.returncode == 0, done.stderr
     assert "The trace fails it, as it should: wrong-target-write" in done.stdout

@@ -5,9 +5,9 @@ import json
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from tests.judges.loopback import Loopback
-from tests.judges.model_server import ModelServer
+from tests.judges.judge_server import JudgeServer
 from tests.langsmith.conftest import smith  # noqa: F401
+from tests.loopback import Loopback
 from tests.traces.builders import run
 
 TRACE_ID = "0af7651916cd43dd8448eb211c80319c"
@@ -50,7 +50,7 @@ def test_the_judges_see_only_the_sample_and_their_disagreements_are_queued(produ
         run("Total?", [GET], "It is 120.", id="right", cost_usd=1),
         run("Not sampled", id="other"),
     ]
-    with ModelServer(lambda prompt: 0 if "999" in prompt else 1) as model:
+    with JudgeServer(lambda prompt: 0 if "999" in prompt else 1) as model:
         production.configure({"judge": {"model": "judge", "base_url": model.url}}, sample_rate=1e-9)
         production.monitor(traces)
         calls = len(model.requests)

@@ -1,11 +1,9 @@
-import re
-
 import pytest
 
 from gate.model.problems import GateError
 from gate.report.output.render import render, render_files
 from tests.report.runs import STATES, hostile_run, report_of, view_of
-from tests.support import ROOT, write_files
+from tests.support import example_files, write_files
 
 
 def overridden(folder, template):
@@ -20,8 +18,7 @@ def test_the_built_in_templates_give_the_same_in_the_sandbox(tmp_path):
 
 
 def test_the_examples_in_the_docs_work(tmp_path):
-    page = (ROOT / "docs/reports.md").read_text()
-    write_files(tmp_path, dict(re.findall(r"```jinja\n\{# report-templates/(\S+) #\}\n(.*?)```", page, re.DOTALL)))
+    write_files(tmp_path, example_files("docs/reports.md", "jinja", r"\{# report-templates/(\S+) #\}"))
     files = render_files(view_of(report_of()), tmp_path)
     assert "Questions go to the release channel." in files["report.html"]
     assert "First bad step" in files["report.html"]

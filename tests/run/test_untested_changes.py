@@ -1,12 +1,11 @@
 """A change that the trials cannot exercise gives no verdict, and its harmless neighbours pass."""
 
-import threading
 from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from tests.checkout.projects import pyproject, write_wheel
+from tests.loopback import Loopback
 from tests.run.tickets import suite
 from tests.support import Repo
 
@@ -259,20 +258,15 @@ def test_a_file_that_both_sides_read_from_the_checkout_is_untested(repo):
 
 
 def test_code_behind_a_server_that_gate_did_not_start_is_untested(repo):
-    class Agent(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b"Hello.")
+    class Agent(Loopback):
+        def answer(self, request):
+            return 200, b"Hello.", {"content-type": "text/plain"}
 
-    with HTTPServer(("127.0.0.1", 0), Agent) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        agent = {"http": {"url": f"http://127.0.0.1:{server.server_port}/"}, "install": "none"}
+    with Agent() as server:
+        agent = {"http": {"url": f"{server.address}/"}, "install": "none"}
         cases = [{"id": "a", "input": "Hello", "expected": {"answer": {"contains": "Hello"}}}]
         repo.commit({"server.js": "serve(1)", "README.md": "One.", ".gitignore": "gate-out/"})
         repo.write({"gate.yaml": {"agent": agent, "dataset": "cases.jsonl"}, "cases.jsonl": cases})
         repo.write({"server.js": "serve(2)", "README.md": "Two."})
         found = untested(repo)
-        server.shutdown()
     assert found.keys() == {"server.js"} and "Set `agent.http.start`" in found["server.js"]

@@ -16,6 +16,7 @@ def close_ticket(state, id: str) -> dict:
     state["tickets"][id]["status"] = "closed"
     return state["tickets"][id]
 """
+FIXTURE = {"tickets": {"T1": {"status": "open"}, "T2": {"status": "open"}}}
 CLOSES_T1 = {"state": {"/tickets/T1/status": "closed"}}
 
 
@@ -44,7 +45,7 @@ def suite(body="", cases=("a",), *, top="", sandbox="", agent=None, define="def"
         "agent.py": source,
         "sandbox.py": SANDBOX + textwrap.dedent(sandbox),
         "cases.jsonl": [case(each) if isinstance(each, str) else each for each in cases],
-        "fixtures/default.json": {"tickets": {"T1": {"status": "open"}, "T2": {"status": "open"}}},
+        "fixtures/default.json": FIXTURE,
         ".gitignore": "gate-out/\nout*/\n",
     }
 

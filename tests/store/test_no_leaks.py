@@ -6,7 +6,7 @@ import string
 
 import pytest
 
-from tests.judges.model_server import ModelServer as JudgeServer
+from tests.judges.judge_server import JudgeServer
 from tests.langsmith.conftest import smith  # noqa: F401
 from tests.model_server import Call, ModelServer
 from tests.run.tickets import alone, case, suite

@@ -20,7 +20,7 @@ from gate.model.config import Alerts
 from gate.monitor.history import open_history
 from gate.monitor.signals.production import read_production
 from gate.store.folder import RunFolder
-from tests.judges.model_server import ModelServer as Judge
+from tests.judges.judge_server import JudgeServer
 from tests.model_server import ModelServer
 
 STORED = Path(__file__).with_name("format-1")
@@ -133,7 +133,7 @@ def test_every_field_of_the_calibration_is_read():
 @pytest.mark.slow
 def test_the_calibration_is_still_current_and_the_labels_give_it_again(repo, model):
     stored = json.loads((STORED / "judge-calibration.json").read_text())
-    with Judge(lambda prompt: int("Done" in prompt)) as judge:
+    with JudgeServer(lambda prompt: int("Done" in prompt)) as judge:
         config = yaml.safe_load((STORED / "judged.yaml").read_text())
         repo.write({"judged.yaml": config | {"judge": config["judge"] | {"base_url": judge.url}}})
         repo.gate("run", "-c", "judged.yaml", "--baseline", "none", env=model.variables)

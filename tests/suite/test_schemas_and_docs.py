@@ -1,5 +1,4 @@
 import json
-import re
 
 import pytest
 import yaml
@@ -10,11 +9,9 @@ from gate.model.config import AgentConfig, Config
 from gate.model.tools import Tool
 from gate.suite.config import load_config
 from gate.suite.schemas import schema_files
-from tests.support import ROOT, write_files
+from tests.support import ROOT, examples, write_files
 
-
-def examples(page):
-    return re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+CASE_FILES = [(kind, text) for kind in ("jsonl", "yaml", "csv") for text in examples("docs/cases.md", kind)]
 
 
 def validator(name):
@@ -30,7 +27,7 @@ def test_the_published_schemas_are_current():
     assert not stale, "run: python -m gate.suite.schemas schemas/"
 
 
-@pytest.mark.parametrize(("kind", "text"), examples("cases.md"), ids=lambda value: value[:5])
+@pytest.mark.parametrize(("kind", "text"), CASE_FILES, ids=lambda value: value[:5])
 def test_the_cases_in_the_docs_load_and_meet_the_schema(load, kind, text):
     files = {f"cases.{kind}": text, "sandbox.py": "", "fixtures/incidents/duplicate-ordering-11.json": {}}
     suite, problems = load(files, f"cases.{kind}", sandbox="sandbox.py")
@@ -39,7 +36,7 @@ def test_the_cases_in_the_docs_load_and_meet_the_schema(load, kind, text):
         validator("case").validate(yaml.safe_load(text) if kind == "yaml" else list(map(json.loads, text.splitlines())))
 
 
-@pytest.mark.parametrize("text", [text for _, text in examples("configuration.md")], ids=lambda text: text[:5])
+@pytest.mark.parametrize("text", examples("docs/configuration.md", "yaml"), ids=lambda text: text[:5])
 def test_the_settings_in_the_docs_load_and_meet_the_schema(tmp_path, text):
     write_files(tmp_path, {"gate.yaml": text})
     assert load_config(tmp_path / "gate.yaml").model_fields_set == yaml.safe_load(text).keys()

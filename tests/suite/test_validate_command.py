@@ -1,36 +1,31 @@
+from tests.run.tickets import SANDBOX
 from tests.support import gate, write_files
 
+MUST_BE_CLOSED = """
+@sandbox.expectation("mustBeClosed")
+def must_be_closed(ids):
+    return {"state": {f"/tickets/{i}/status": "closed" for i in ids}}
+"""
 FILES = {
     "evals/gate.yaml": "agent: {python: 'agent:run', install: none}\ndataset: cases.yaml\nsandbox: sandbox.py",
     "evals/agent.py": "def run(request, trial):\n    return 'Done'",
-    "evals/fixtures/default.json": {"incidents": {"INC-1042": {"status": "open"}}},
-    "evals/sandbox.py": """
-        from gate import Sandbox
-
-        sandbox = Sandbox()
-
-        @sandbox.write(target="/incidents/{incident_id}")
-        def close_incident(state, incident_id: str): ...
-
-        @sandbox.expectation("mustBeClosed")
-        def must_be_closed(ids):
-            return {"state": {f"/incidents/{i}/status": "closed" for i in ids}}
-    """,
+    "evals/fixtures/default.json": {"tickets": {"INC-1042": {"status": "open"}}},
+    "evals/sandbox.py": SANDBOX + MUST_BE_CLOSED,
 }
 
 
 def test_one_run_lists_the_problems_of_the_files_and_of_the_sandboxs_words(tmp_path):
     cases = """
         - {id: a, input: Close it, must_be_closed: [INC-1024]}
-        - {id: b, input: Close it, forbiden: [close_incident]}
-        - {id: c, input: Close it, required_tools: close_incidents, max_steps: many}
+        - {id: b, input: Close it, forbiden: [close_ticket]}
+        - {id: c, input: Close it, required_tools: close_tickets, max_steps: many}
     """
     write_files(tmp_path, FILES | {"evals/cases.yaml": cases})
     done = gate("validate", "-c", "evals/gate.yaml", cwd=tmp_path)
     output = done.stdout + done.stderr
     assert done.returncode == 2
     assert [output.count(f"cases.yaml:{line}:") for line in (1, 2, 3)] == [1, 1, 2]
-    for meant in ("INC-1042", "forbidden_tools", "close_incident"):
+    for meant in ("INC-1042", "forbidden_tools", "close_ticket"):
         assert f"Did you mean `{meant}`?" in output
 
 

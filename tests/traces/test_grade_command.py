@@ -6,7 +6,8 @@ import pytest
 from gate.pipeline.recorded import GradeOptions, grade_recorded
 from gate.traces.identity import Scoring
 from gate.verdict.registry import exit_code
-from tests.judges.model_server import ModelServer
+from tests.judges.judge_server import JudgeServer
+from tests.run import tickets
 from tests.support import gate, write_files
 from tests.traces.builders import run, span, tool_span
 
@@ -127,21 +128,11 @@ def test_the_smallest_drop_with_a_mcnemar_p_below_one_in_a_thousand_blocks(tmp_p
 
 
 def test_our_own_run_folder_is_graded_again_against_an_edited_suite(repo):
-    sandbox = """
-        from gate import Sandbox
-        sandbox = Sandbox()
-
-        @sandbox.write(target="/refunds/{id}")
-        def refund(state, id: int) -> str:
-            state.setdefault("refunds", {})[str(id)] = True
-            return "ok"
-    """
-    config = {"agent": {"python": "agent:run", "install": "none"}, "dataset": "cases.jsonl", "sandbox": "sandbox.py"}
-    agent = "def run(request, trial):\n    return trial.tools.refund(id=1)"
-    repo.commit({"gate.yaml": config, "sandbox.py": sandbox, "agent.py": agent, "cases.jsonl": [CASE]})
+    expected = {"expected_tool_calls": [{"tool": "close_ticket", "args": {"id": "T1"}}]}
+    repo.commit(tickets.suite(cases=[tickets.case("a", expected=expected)]))
     assert repo.gate("run", "--baseline", "none", "--out", "ran").returncode == 0
     assert repo.gate("grade", "ran").returncode == 0
-    repo.edit("cases.jsonl", '{"id": 1}', '{"id": 2}')
+    repo.edit("cases.jsonl", '{"id": "T1"}', '{"id": "T2"}')
     assert repo.gate("grade", "ran/trials.jsonl", "-c", "gate.yaml").returncode == 1
     assert repo.report()["cases"][0]["candidate"]["passed"] == 0
     assert repo.gate("grade", "ran", "--out", "ran").returncode == 2 and repo.report("ran")["verdict"] == "pass"
@@ -157,7 +148,7 @@ def test_r24_secrets_in_a_trace_reach_no_output(tmp_path):
 
 @pytest.mark.slow
 def test_the_suites_judge_grades_recorded_runs(tmp_path):
-    with ModelServer(lambda prompt: 0 if "Go away" in prompt else 1) as model:
+    with JudgeServer(lambda prompt: 0 if "Go away" in prompt else 1) as model:
         config = {"dataset": "cases.jsonl", "judge": {"model": "judge", "base_url": model.url}}
         cases = [{"id": name, "input": name, "rubric": "It is polite."} for name in ("kind", "rude")]
         runs = [run("kind", answer="Gladly."), run("rude", answer="Go away.")]

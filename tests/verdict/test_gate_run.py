@@ -1,9 +1,7 @@
-import re
-
 from gate.model.policy import Capability, Policy, WaiverRules
 from gate.suite.policy import load_policy
 from tests.run.tickets import case, suite
-from tests.support import ROOT
+from tests.support import ROOT, examples
 
 CHANGED = """
 if request == "c1":
@@ -42,9 +40,7 @@ def test_read_only_blocks_a_write_that_the_case_allows_and_enforce_false_only_re
 
 def test_the_policy_pages_examples_load_and_it_names_every_key(tmp_path):
     page = (ROOT / "docs/policy.md").read_text()
-    examples = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
-    assert examples
-    for example in examples:
+    for example in examples("docs/policy.md", "yaml"):
         (tmp_path / "policy.yaml").write_text(example)
         assert load_policy("policy.yaml", tmp_path).name == "policy"
     for key in (*Policy.model_fields, *Capability.model_fields, *WaiverRules.model_fields):

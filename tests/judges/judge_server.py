@@ -2,10 +2,10 @@
 
 import json
 
-from tests.judges.loopback import Loopback
+from tests.loopback import Loopback
 
 
-class ModelServer(Loopback):
+class JudgeServer(Loopback):
     """`rule(prompt)` gives a score from 0 to 1, a raw reply as text, or a (status, body) pair.
 
     `replies` holds fixed replies by the name of DeepEval's schema.
