@@ -83,7 +83,7 @@ def _gather(args: argparse.Namespace, suite: Suite) -> tuple[list[LabelledTrial]
 
 
 def _from_feedback(source: str, key: str, days: int, suite: Suite) -> tuple[list[LabelledTrial], int]:
-    from gate.traces.langsmith import trials_from_runs
+    from gate.traces.read import trials_from_runs
 
     if not 1 <= days <= 400:
         raise GateError(Problem(f"--days is {days}", "LangSmith looks back 1 to 400 days"))

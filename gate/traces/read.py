@@ -5,34 +5,23 @@ from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from types import ModuleType
 
 from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 
 from gate.model.base import Json
 from gate.model.evidence import Trial
 from gate.model.problems import Problem
+from gate.model.rules import defined_in
 from gate.model.text import counted, shorten
-from gate.traces import agentdojo, chat, evidence, exchanges, langfuse, langsmith, otel, tau, tau2
 from gate.traces.calls import lift_confirmations
+from gate.traces.format import Part, TraceFormat
 from gate.traces.identity import Scoring, identify, recorded_outcome
 from gate.traces.messages import is_message
 from gate.traces.records import Record, read_records, trace_files
 from gate.traces.spool import Spool
 
-# Each has `recognises(record)`, and then either `read(record)`, where a record is a whole run, or
-# `split(record)` and `assemble(key, parts)`, where a run is spread over many. The first to recognise a record has it.
-FORMATS: dict[str, ModuleType] = {
-    "gate": evidence,
-    "tau-bench": tau,
-    "tau2-bench": tau2,
-    "AgentDojo": agentdojo,
-    "LangSmith": langsmith,
-    "OpenTelemetry": otel,
-    "Langfuse": langfuse,
-    "request and response": exchanges,
-    "conversation": chat,
-}
+FORMATS = sorted(defined_in("gate.traces.formats", TraceFormat), key=lambda format: format.rank)
 
 # What a reader raises on meeting a value of the wrong kind.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
@@ -49,6 +38,11 @@ def trials_from_records(
     records: Iterable[Json], source: str, scoring: Scoring = _DEFAULT_SCORING
 ) -> Iterator[Trial | Problem]:
     return _trials([(source, (Record(value, 0) for value in records))], scoring)
+
+
+def trials_from_runs(runs: Iterable[dict[str, Json]], source: str = "LangSmith") -> Iterator[Trial | Problem]:
+    """For runs that come from a service's client, whose ids and times are not yet text."""
+    return trials_from_records((to_jsonable_python(run, fallback=str) for run in runs), source)
 
 
 class Unreadable:
@@ -96,7 +90,8 @@ def _with_conversations(records: Iterable[Record | Problem]) -> Iterator[Record 
 def _conversation_key(record: Record | Problem) -> tuple[bool, int | None]:
     if isinstance(record, Problem) or not is_message(record.value):
         return False, None
-    return not langfuse.recognises(record.value), record.array
+    claimed = any(format.recognises(record.value) for format in FORMATS if format.resembles_messages)
+    return not claimed, record.array
 
 
 class _Reader:
@@ -108,9 +103,8 @@ class _Reader:
         if not isinstance(record, dict):
             yield Problem("this is not a run, a span or a message", "remove the record", file, line)
             return
-        name = next((name for name, format in FORMATS.items() if format.recognises(record)), None)
-        if name is not None:
-            yield from self._guarded(name, lambda: self._read(name, record, file, line), file, line)
+        if format := next((format for format in FORMATS if format.recognises(record)), None):
+            yield from self._guarded(format.name, partial(format.read, record), file, line)
             return
         try:
             contents = _contents(record)
@@ -123,25 +117,22 @@ class _Reader:
             yield from self.take(inner, file, line)
 
     def assembled(self) -> Iterator[Trial | Problem]:
+        by_name = {format.name: format for format in FORMATS}
         for group in self._spool.groups():
-            assemble = partial(FORMATS[group.format].assemble, group.key, group.parts)
+            assemble = partial(by_name[group.format].assemble, group.key, group.parts)
             yield from self._guarded(group.format, assemble, group.file, group.line)
 
-    def _read(self, name: str, record: dict[str, Json], file: str, line: int | None) -> Iterable[Trial]:
-        format = FORMATS[name]
-        if hasattr(format, "read"):
-            return list(format.read(record))
-        for key, part in list(format.split(record)):
-            if hasattr(format, "links"):
-                key = self._spool.follow(key, *format.links(part))
-            self._spool.add(name, key, file, line, part)
-        return []
-
     def _guarded(
-        self, name: str, read: Callable[[], Iterable[Trial]], file: str, line: int | None
+        self, name: str, read: Callable[[], Iterable[Trial | Part]], file: str, line: int | None
     ) -> Sequence[Trial | Problem]:
+        """Gives the whole runs, and keeps the parts for later. A record that fails half way adds neither."""
+        trials = []
         try:
-            trials = list(read())
+            for found in list(read()):
+                if isinstance(found, Part):
+                    self._spool.add(name, found, file, line)
+                else:
+                    trials.append(found)
             for trial in trials:
                 if "confirmations" not in trial.observed:
                     lift_confirmations(trial)
@@ -154,10 +145,9 @@ class _Reader:
 
 def _contents(record: dict[str, Json]) -> list[Json] | None:
     """The records inside an envelope."""
-    if "simulations" in record:
-        return list(tau2.unwrap(record))
-    if record.keys() & {"resourceSpans", "resource_spans", "batches"}:
-        return list(otel.unwrap(record))
+    for format in FORMATS:
+        if format.unwrap and (contents := format.unwrap(record)) is not None:
+            return contents
     return next((record[key] for key in ("spans", "runs", "traces", "data") if isinstance(record.get(key), list)), None)
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from gate.traces.format import Part
+
 
 @dataclass(slots=True)
 class TraceParts:
@@ -31,17 +33,15 @@ class Spool:
             """
         )
 
-    def add(self, format: str, key: str, file: str, line: int | None, part: object) -> None:
-        row = (format, key, file.encode(errors="surrogateescape"), line, pickle.dumps(part))
+    def add(self, format: str, part: Part, file: str, line: int | None) -> None:
+        key = part.trace
+        if part.continues:
+            earlier = self._database.execute("SELECT key FROM links WHERE id = ?", (part.continues,)).fetchone()
+            key = earlier[0] if earlier else key
+        if part.id:
+            self._database.execute("INSERT OR REPLACE INTO links VALUES (?, ?)", (part.id, key))
+        row = (format, key, file.encode(errors="surrogateescape"), line, pickle.dumps(part.content))
         self._database.execute("INSERT INTO parts VALUES (?, ?, ?, ?, ?)", row)
-
-    def follow(self, key: str, part_id: str | None, continues: str | None) -> str:
-        """The key of the part that this one continues, or else its own."""
-        earlier = self._database.execute("SELECT key FROM links WHERE id = ?", (continues,)).fetchone()
-        key = earlier[0] if earlier else key
-        if part_id:
-            self._database.execute("INSERT OR REPLACE INTO links VALUES (?, ?)", (part_id, key))
-        return key
 
     def groups(self) -> Iterator[TraceParts]:
         """In the order in which they first appeared."""

@@ -6,7 +6,7 @@ import pytest
 
 from gate.langsmith.projects import Feedback, TracingProject
 from gate.model.problems import GateError
-from gate.traces.langsmith import trials_from_runs
+from gate.traces.read import trials_from_runs
 from tests.support import gate, write_files
 
 CALLS = [("get", {"id": 1}, {"total": 120}), ("refund", {"id": 1}, "ok")]

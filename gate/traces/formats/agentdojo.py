@@ -3,6 +3,7 @@
 from gate.model.base import Json
 from gate.model.evidence import Trial
 from gate.traces.conversation import trial_from_turns
+from gate.traces.format import TraceFormat
 from gate.traces.messages import read_turns
 from gate.traces.values import amount
 
@@ -23,3 +24,6 @@ def read(record: dict[str, Json]) -> list[Trial]:
     if record.get("error") and not record["utility"]:
         trial.ending, trial.error = "raised", str(record["error"])
     return [trial]
+
+
+FORMAT = TraceFormat(name="AgentDojo", rank=40, recognises=recognises, read=read)

@@ -4,6 +4,7 @@ from gate.model.base import Json
 from gate.model.evidence import Trial
 from gate.traces.calls import model_call
 from gate.traces.conversation import trial_from_turns
+from gate.traces.format import TraceFormat
 from gate.traces.messages import is_message, read_turns, turns_in
 from gate.traces.values import amount, first, labels, mapping, moment
 
@@ -36,3 +37,6 @@ def read(record: dict[str, Json]) -> list[Trial]:
     if (identifier := first(record, "trace_id", "id")) is not None:
         trial.trace_id = str(identifier)
     return [trial]
+
+
+FORMAT = TraceFormat(name="conversation", rank=90, recognises=recognises, read=read)

@@ -2,6 +2,7 @@
 
 from gate.model.base import Json
 from gate.model.evidence import Trial
+from gate.traces.format import TraceFormat
 
 
 def recognises(record: dict[str, Json]) -> bool:
@@ -17,3 +18,6 @@ def read(record: dict[str, Json]) -> list[Trial]:
     elif isinstance(record.get("passed"), bool):
         trial.recorded_outcome = record["passed"]
     return [trial] if trial.lane == "candidate" else []
+
+
+FORMAT = TraceFormat(name="gate", rank=10, recognises=recognises, read=read)

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall
-from gate.traces.steps import TraceSpan, trial_from_steps
+from gate.traces.format import Part, TraceFormat
+from gate.traces.steps import TraceSpan
 from gate.traces.values import amount, count, decoded, first, labels, mapping, seconds
-
-assemble = trial_from_steps
 
 _TRACE = "trace"
 
@@ -24,9 +23,9 @@ def _is_trace(record: dict[str, Json]) -> bool:
     return {"id", "timestamp"} <= record.keys() and first(record, "projectId", "project_id", "htmlPath") is not None
 
 
-def split(record: dict[str, Json]) -> Iterator[tuple[str, TraceSpan]]:
+def read(record: dict[str, Json]) -> Iterator[Part]:
     if _is_observation(record):
-        yield str(first(record, "traceId", "trace_id")), _observation(record)
+        yield Part(str(first(record, "traceId", "trace_id")), _observation(record))
         return
     trace = record.get("trace") or record
     scores = {
@@ -39,10 +38,10 @@ def split(record: dict[str, Json]) -> Iterator[tuple[str, TraceSpan]]:
     )
     start = seconds(trace.get("timestamp"))
     root = TraceSpan(_TRACE, None, "", start, None, "other", trace.get("input"), trace.get("output"), metadata=metadata)
-    yield str(trace["id"]), root
+    yield Part(str(trace["id"]), root)
     for observation in record.get("observations") or ():
         if isinstance(observation, dict):  # a listing of traces has only their ids
-            yield str(trace["id"]), _observation(observation)
+            yield Part(str(trace["id"]), _observation(observation))
 
 
 def _observation(row: dict[str, Json]) -> TraceSpan:
@@ -88,3 +87,6 @@ def _usage(row: dict[str, Json]) -> ModelCall:
         cache_read_tokens=count(first(usage, "input_cache_read", "input_cached_tokens", "cache_read_input_tokens")),
         cost_usd=amount(cost or first(row, "calculatedTotalCost", "totalCost")) or None,
     )
+
+
+FORMAT = TraceFormat(name="Langfuse", rank=70, recognises=recognises, read=read, resembles_messages=True)

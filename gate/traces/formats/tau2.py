@@ -1,12 +1,12 @@
 """tau2-bench results: `{info, tasks, simulations}`. What the simulated user did and spent is not the agent's."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 
 from gate.model.base import Json
 from gate.model.evidence import Ending, Trial
 from gate.traces.calls import model_call
 from gate.traces.conversation import trial_from_turns
+from gate.traces.format import TraceFormat
 from gate.traces.messages import read_turn
 from gate.traces.values import amount, mapping, moment, seconds
 
@@ -23,9 +23,11 @@ def recognises(record: dict[str, Json]) -> bool:
     return "reward_info" in record and "messages" in record
 
 
-def unwrap(record: dict[str, Json]) -> Iterator[Json]:
+def unwrap(record: dict[str, Json]) -> list[Json] | None:
+    if "simulations" not in record:
+        return None
     model = mapping(mapping(record.get("info")).get("agent_info")).get("llm")
-    return ({"model": model, **run} if isinstance(run, dict) else run for run in record["simulations"])
+    return [{"model": model, **run} if isinstance(run, dict) else run for run in record["simulations"]]
 
 
 def read(record: dict[str, Json]) -> list[Trial]:
@@ -55,3 +57,6 @@ def _agent_seconds(messages: list[Json]) -> float | None:
             return None
         waited += max(end - start, 0) if after["role"] == "assistant" else 0
     return waited or None
+
+
+FORMAT = TraceFormat(name="tau2-bench", rank=30, recognises=recognises, read=read, unwrap=unwrap)

@@ -3,13 +3,14 @@
 Each request repeats the history. Calls are counted from the responses alone, and the requests supply the results.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gate.model.base import Json, digest
 from gate.model.evidence import Trial
 from gate.traces.calls import model_call
 from gate.traces.conversation import trial_from_turns
+from gate.traces.format import Part, TraceFormat
 from gate.traces.messages import Turn, turns_in
 from gate.traces.values import decoded, first, labels, mapping, moment
 
@@ -28,7 +29,7 @@ def recognises(record: dict[str, Json]) -> bool:
     return isinstance(record.get("request"), dict) and isinstance(record.get("response"), dict)
 
 
-def split(record: dict[str, Json]) -> Iterable[tuple[str, LoggedExchange]]:
+def read(record: dict[str, Json]) -> list[Part]:
     request, response = record["request"], record["response"]
     history, said = turns_in(request, "user"), turns_in(response, "agent")
     if not history:
@@ -48,12 +49,8 @@ def split(record: dict[str, Json]) -> Iterable[tuple[str, LoggedExchange]]:
         first(record, "timestamp") or first(response, "created", "created_at"),
         labels(record) | labels(request.get("metadata")) | labels(mapping(record.get("metadata"))),
     )
-    return [(digest(history[0].text), exchange)]
-
-
-def links(exchange: LoggedExchange) -> tuple[str | None, str | None]:
-    """A request that continues a stored response repeats nothing, and belongs wherever that response went."""
-    return exchange.id, exchange.continues
+    # A request that continues a stored response repeats nothing, and belongs wherever that response went.
+    return [Part(digest(history[0].text), exchange, exchange.id, exchange.continues)]
 
 
 def assemble(_: str, exchanges: list[LoggedExchange]) -> Iterator[Trial]:
@@ -84,3 +81,6 @@ def _fingerprint(turns: list[Turn]) -> str:
     said = [turn.text for turn in turns if turn.role == "user" and turn.text]
     asked = [repr((request.tool, decoded(request.arguments))) for turn in turns for request in turn.requests]
     return digest(*said, *asked) if any(turn.role == "agent" for turn in turns) else "new"
+
+
+FORMAT = TraceFormat(name="request and response", rank=80, recognises=recognises, read=read, assemble=assemble)

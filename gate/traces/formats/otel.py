@@ -1,19 +1,19 @@
 """OpenTelemetry spans: in the OTLP JSON envelope (Tempo's older names too), or flat, as the SDK and Phoenix dump them.
 
-What the attributes mean is left to `genai` and `openinference`.
+What the attributes mean is left to the files under `conventions`.
 """
 
 import base64
 import re
-from collections.abc import Iterator
 
 from gate.model.base import Json
-from gate.traces import genai, openinference
-from gate.traces.steps import TraceSpan, trial_from_steps
+from gate.model.rules import defined_in
+from gate.traces.format import Part, SpanConvention, TraceFormat
+from gate.traces.steps import TraceSpan
 from gate.traces.values import as_text, first, labels, mapping, seconds
 
-assemble = trial_from_steps
-
+_CONVENTIONS = sorted(defined_in("gate.traces.conventions", SpanConvention), key=lambda convention: convention.rank)
+_ENVELOPES = ("resourceSpans", "resource_spans", "batches")
 _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 _LABEL_PREFIX = re.compile(
     r"^(?:gate|metadata|langsmith\.metadata|langfuse\.trace\.metadata|traceloop\.association\.properties)\."
@@ -24,13 +24,18 @@ def recognises(record: dict[str, Json]) -> bool:
     return bool({"spanId", "span_id", "context.span_id"} & record.keys()) or "span_id" in mapping(record.get("context"))
 
 
-def unwrap(record: dict[str, Json]) -> Iterator[Json]:
-    for resource in first(record, "resourceSpans", "resource_spans", "batches") or ():
-        for scope in first(resource, "scopeSpans", "scope_spans", "instrumentationLibrarySpans") or ():
-            yield from scope.get("spans") or ()
+def unwrap(record: dict[str, Json]) -> list[Json] | None:
+    if record.keys().isdisjoint(_ENVELOPES):
+        return None
+    return [
+        span
+        for resource in first(record, *_ENVELOPES) or ()
+        for scope in first(resource, "scopeSpans", "scope_spans", "instrumentationLibrarySpans") or ()
+        for span in scope.get("spans") or ()
+    ]
 
 
-def split(span: dict[str, Json]) -> list[tuple[str, TraceSpan]]:
+def read(span: dict[str, Json]) -> list[Part]:
     context = mapping(span.get("context"))
     trace_id = _id(first({**context, **span}, "traceId", "trace_id", "context.trace_id"), 32)
     span_id = _id(first({**context, **span}, "spanId", "span_id", "context.span_id"), 16)
@@ -48,11 +53,12 @@ def split(span: dict[str, Json]) -> list[tuple[str, TraceSpan]]:
         error=_error(span, attributes),
         metadata=_labels(attributes),
     )
-    if kind := attributes.get("openinference.span.kind") or span.get("span_kind"):
-        openinference.describe(step, str(kind), attributes)
-    if step.kind == "other":
-        genai.describe(step, attributes)
-    return [(trace_id, step)]
+    if not attributes.get("openinference.span.kind"):  # Phoenix moves it into a column of its own
+        attributes["openinference.span.kind"] = span.get("span_kind")
+    for convention in _CONVENTIONS:
+        if step.kind == "other":
+            convention.describe(step, attributes)
+    return [Part(trace_id, step)]
 
 
 def _id(value: Json, digits: int) -> str | None:
@@ -100,3 +106,6 @@ def _labels(attributes: dict[str, Json]) -> dict[str, Json]:
     }
     own["session_id"] = first(attributes, "session.id", "gen_ai.conversation.id") or own.get("session_id")
     return labels(attributes.get("metadata")) | labels(own)
+
+
+FORMAT = TraceFormat(name="OpenTelemetry", rank=60, recognises=recognises, read=read, unwrap=unwrap)

@@ -2,13 +2,16 @@
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall
+from gate.traces.format import SpanConvention
 from gate.traces.steps import TraceSpan
 from gate.traces.values import amount, count, first, unflatten
 
 
-def describe(step: TraceSpan, kind: str, attributes: dict[str, Json]) -> None:
+def describe(step: TraceSpan, attributes: dict[str, Json]) -> None:
+    if not (kind := attributes.get("openinference.span.kind")):
+        return
     step.input, step.output = attributes.get("input.value"), attributes.get("output.value")
-    match kind.upper():
+    match str(kind).upper():
         case "TOOL":
             step.kind, step.name = "tool", str(attributes.get("tool.name") or step.name)
         case "LLM":
@@ -55,3 +58,6 @@ def _messages(attributes: dict[str, Json], prefix: str) -> list[Json]:
         }
         for message in unflatten(attributes, prefix)
     ]
+
+
+CONVENTION = SpanConvention(describe=describe, rank=10)

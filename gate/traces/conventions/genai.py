@@ -2,6 +2,7 @@
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall
+from gate.traces.format import SpanConvention
 from gate.traces.steps import TraceSpan
 from gate.traces.values import amount, count, first, mapping, unflatten
 
@@ -57,3 +58,6 @@ def _flat_messages(attributes: dict[str, Json], prefix: str) -> list[Json] | Non
         {"role": "assistant", **mapping(message), "tool_calls": unflatten(message, "tool_calls")}
         for message in unflatten(attributes, prefix)
     ] or None
+
+
+CONVENTION = SpanConvention(describe=describe, rank=20)

@@ -1,34 +1,25 @@
 """LangSmith runs: as exported or queried, or as the SDK sends them, in a `post` and a `patch` that share an id."""
 
-from collections.abc import Iterable, Iterator
-
-from pydantic_core import to_jsonable_python
+from collections.abc import Iterator
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall, Trial
-from gate.model.problems import Problem
 from gate.traces.calls import model_call
+from gate.traces.format import Part, TraceFormat
 from gate.traces.steps import TraceSpan, trial_from_steps
 from gate.traces.values import amount, decoded, first, labels, mapping, seconds
-
-
-def trials_from_runs(runs: Iterable[dict[str, Json]], source: str = "LangSmith") -> Iterator[Trial | Problem]:
-    """For runs that come from the service instead of a file, in any order."""
-    from gate.traces.read import trials_from_records
-
-    return trials_from_records((to_jsonable_python(run, fallback=str) for run in runs), source)
 
 
 def recognises(record: dict[str, Json]) -> bool:
     return "id" in record and ("run_type" in record or "dotted_order" in record)
 
 
-def split(run: dict[str, Json]) -> Iterator[tuple[str, dict[str, Json]]]:
+def read(run: dict[str, Json]) -> Iterator[Part]:
     trace_id = str(run.get("trace_id") or run["id"])
     seconds(run.get("start_time")), seconds(run.get("end_time"))  # a bad time is named by its own line
-    yield trace_id, {key: value for key, value in run.items() if value is not None and key != "child_runs"}
+    yield Part(trace_id, {key: value for key, value in run.items() if value is not None and key != "child_runs"})
     for child in run.get("child_runs") or ():
-        yield from split({"trace_id": trace_id, "parent_run_id": run["id"], **child})
+        yield from read({"trace_id": trace_id, "parent_run_id": run["id"], **child})
 
 
 def assemble(trace_id: str, parts: list[dict[str, Json]]) -> list[Trial]:
@@ -89,3 +80,6 @@ def _usage(run: dict[str, Json], metadata: dict[str, Json]) -> ModelCall:
     call.provider = str(metadata.get("ls_provider") or "") or None
     call.cost_usd = amount(run.get("total_cost")) or None
     return call
+
+
+FORMAT = TraceFormat(name="LangSmith", rank=50, recognises=recognises, read=read, assemble=assemble)

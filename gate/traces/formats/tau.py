@@ -3,6 +3,7 @@
 from gate.model.base import Json
 from gate.model.evidence import Trial
 from gate.traces.conversation import trial_from_turns
+from gate.traces.format import TraceFormat
 from gate.traces.messages import read_turns
 from gate.traces.values import mapping
 
@@ -18,3 +19,6 @@ def read(record: dict[str, Json]) -> list[Trial]:
     if error := mapping(record.get("info")).get("error"):
         trial.ending, trial.error = "raised", str(error)
     return [trial]
+
+
+FORMAT = TraceFormat(name="tau-bench", rank=20, recognises=recognises, read=read)

@@ -1,0 +1,1 @@
+"""One `SpanConvention` a file. Each is found by being here."""

@@ -1,0 +1,1 @@
+"""One `TraceFormat` a file. Each is found by being here."""
