@@ -1,49 +1,45 @@
-"""Which module of each framework is adapted, and which of its objects can be run as an agent."""
+"""What a framework is, and how its file under `adapters` is found and put to use."""
 
+import functools
 import importlib
+import os
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from gate.worker.failures import Ended
 from gate.worker.import_hooks import NOT_FOUND, Hook, after_import
 from gate.worker.toolbox import Active
 
-_ADAPTED = {
-    "langchain_core.tools.base": "langchain:adapt_tools",
-    "langchain_core.utils.function_calling": "langchain:adapt_schemas",
-    "langgraph.prebuilt.tool_node": "langchain:adapt_tool_node",
-    "langgraph.pregel.main": "graphs:adapt_graphs",
-    "langgraph.types": "interrupts:adapt_interrupt",
-    "agents.tool": "openai_agents:adapt_tools",
-    "agents.agent": "openai_agents:adapt_agent",
-    "agents.run": "openai_agents:adapt_runner",
-    "pydantic_ai.toolsets.function": "pydantic_agents:adapt_toolset",
-    "pydantic_ai.tool_manager": "pydantic_agents:adapt_validation",
-    "pydantic_ai.agent.abstract": "pydantic_agents:adapt_agent",
-}
-# A module that is adapted, and one that always imports it. Without the first, it has moved in this release.
-_IMPORTED_BY = {
-    "langgraph.pregel.main": "langgraph.pregel",
-    "pydantic_ai.toolsets.function": "pydantic_ai.agent",
-    "pydantic_ai.tool_manager": "pydantic_ai.agent",
-    "pydantic_ai.agent.abstract": "pydantic_ai.agent",
-}
-_AGENTS = {
-    "langgraph.pregel.main:Pregel": "graphs",
-    "agents.agent:Agent": "openai_agents",
-    "pydantic_ai.agent.abstract:AbstractAgent": "pydantic_agents",
-}
+Driver = Callable[[str, Any], Any]  # of a request and a trial
+
+
+class Framework(NamedTuple):
+    hooks: Mapping[str, Hook]  # by the module that each adapts, as soon as the agent has imported it
+    drivers: Mapping[str, Callable[[Any], Driver]] = {}  # by the `module:Class` of the agents that each can run
+    always_imports: Mapping[str, Sequence[str]] = {}  # where the first is loaded without these, they have moved
+    known_by: str | None = None  # a module that tells it from a team's own package of the same name
+
+
+# By their names alone, so that an agent with no framework imports none of the files.
+_FILES = os.listdir(os.path.join(os.path.dirname(__file__), "adapters"))
+_PACKAGES = sorted(file.removesuffix(".py") for file in _FILES if file.endswith(".py") and file != "__init__.py")
 
 
 def adapt_frameworks() -> None:
-    after_import({module: _lazily(adapter) for module, adapter in _ADAPTED.items()})
+    sys.meta_path.insert(0, _Watcher({package for package in _PACKAGES if package not in sys.modules}))
+    for framework in _in_use():
+        _install(framework)
 
 
 def framework_notes() -> list[str]:
     """For the report: what gate would have adapted, and this release of a framework lacks."""
-    moved = [name for name, importer in _IMPORTED_BY.items() if importer in sys.modules and name not in sys.modules]
-    return [_gap(missing)] if (missing := NOT_FOUND + moved) else []
+    missing = list(NOT_FOUND)
+    for framework in _in_use():
+        for importer, modules in framework.always_imports.items():
+            if importer in sys.modules:
+                missing += [module for module in modules if module not in sys.modules]
+    return [_gap(missing)] if missing else []
 
 
 def _gap(missing: list[str]) -> str:
@@ -61,31 +57,48 @@ def is_a(value: Any, name: str) -> bool:
 
 
 def is_agent(value: Any) -> bool:
-    return any(is_a(value, kind) for kind in _AGENTS)
+    return any(is_a(value, kind) for framework in _in_use() for kind in framework.drivers)
 
 
-def driver_for(agent: Any) -> Callable[[str, Any], Any] | None:
-    """A function of a request and a trial, where `agent` is a framework's own."""
-    for kind, module in _AGENTS.items():
-        if is_a(agent, kind):
-            driver: Callable[[str, Any], Any] = _ours(f"{module}:driver")(agent)
-            return driver
+def driver_for(agent: Any) -> Driver | None:
+    """None unless `agent` is a framework's own."""
+    for framework in _in_use():
+        for kind, driver in framework.drivers.items():
+            if is_a(agent, kind):
+                return driver(agent)
     return None
 
 
-def _lazily(adapter: str) -> Hook:
-    def adapt(module: Any) -> None:
-        # A team's own package may be named `agents` too.
-        if not module.__name__.startswith("agents.") or "agents.run_context" in sys.modules:
-            known = len(NOT_FOUND)
-            _ours(adapter)(module)
-            if Active.session and NOT_FOUND[known:]:  # too late for a note in the report
-                cure = "To run all the same, import the framework at the top of the agent's module."
-                raise Ended("harness-error", f"{_gap(NOT_FOUND[known:])} {cure}")
+class _Watcher:
+    """An import finder that finds nothing. It installs a framework's hooks just before its package is imported."""
 
-    return adapt
+    def __init__(self, waiting: set[str]) -> None:
+        self._waiting = waiting
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: Any = None) -> None:
+        if name in self._waiting:
+            self._waiting.remove(name)
+            _install(_load(name))
 
 
-def _ours(name: str) -> Any:
-    module, _, function = name.partition(":")
-    return getattr(importlib.import_module(f"{__package__}.{module}"), function)
+def _load(package: str) -> Framework:
+    framework: Framework = importlib.import_module(f"{__package__}.adapters.{package}").FRAMEWORK
+    return framework
+
+
+def _in_use() -> list[Framework]:
+    return [_load(package) for package in _PACKAGES if package in sys.modules]
+
+
+def _install(framework: Framework) -> None:
+    after_import(dict.fromkeys(framework.hooks, functools.partial(_adapt, framework)))
+
+
+def _adapt(framework: Framework, module: Any) -> None:
+    if framework.known_by and framework.known_by not in sys.modules:
+        return
+    known = len(NOT_FOUND)
+    framework.hooks[module.__name__](module)
+    if Active.session and NOT_FOUND[known:]:  # too late for a note in the report
+        cure = "To run all the same, import the framework at the top of the agent's module."
+        raise Ended("harness-error", f"{_gap(NOT_FOUND[known:])} {cure}")

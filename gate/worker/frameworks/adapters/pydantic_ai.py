@@ -6,6 +6,7 @@ from typing import Any
 from gate.sandbox.errors import ToolError
 from gate.sandbox.schemas import convert
 from gate.worker.frameworks.calls import asked_as, call_as_asked, error_text, note_delegation, record_rejected
+from gate.worker.frameworks.registry import Framework
 from gate.worker.import_hooks import around
 from gate.worker.toolbox import Active, is_sandbox_tool, offered_as
 
@@ -70,3 +71,15 @@ def _function_of(tool: Any) -> Any:
         tool = tool.source_tool
     schema = getattr(getattr(tool, "call_func", None), "__self__", None)
     return getattr(schema, "function", tool)
+
+
+_HOOKS = {
+    "pydantic_ai.toolsets.function": adapt_toolset,
+    "pydantic_ai.tool_manager": adapt_validation,
+    "pydantic_ai.agent.abstract": adapt_agent,
+}
+FRAMEWORK = Framework(
+    hooks=_HOOKS,
+    drivers={"pydantic_ai.agent.abstract:AbstractAgent": driver},
+    always_imports={"pydantic_ai.agent": list(_HOOKS)},
+)

@@ -1,14 +1,15 @@
-"""Runs a LangGraph graph to its end. It really pauses at each interrupt, so its node runs again as in production."""
+"""LangGraph. A graph really pauses at each interrupt, so its node runs again as in production."""
 
 import sys
 from collections.abc import Callable, Generator
 from contextvars import ContextVar
 from typing import Any
 
-from gate.worker.frameworks.calls import note_delegation
-from gate.worker.frameworks.interrupts import pending_calls, resume
+from gate.worker.frameworks.calls import as_text, call_as_asked, note_delegation, record_rejected
+from gate.worker.frameworks.interrupts import adapt_interrupt, pending_calls, resume
+from gate.worker.frameworks.registry import Framework
 from gate.worker.import_hooks import around
-from gate.worker.toolbox import Active, active_session
+from gate.worker.toolbox import Active, active_session, is_sandbox_tool, offered_as
 
 # Yields a method's name and its arguments, and is sent the result. So one text serves `invoke` and `ainvoke`.
 Steps = Generator[tuple[str, tuple[Any, ...]], Any, Any]
@@ -48,6 +49,34 @@ def adapt_graphs(module: Any) -> None:
             return end.value
         finally:
             _IN_GRAPH.reset(token)
+
+
+def adapt_tool_node(module: Any) -> None:
+    @around(module, "ToolNode.__init__")
+    def create(original: Any, node: Any, tools: Any, **named: Any) -> None:
+        original(node, [_native(tool) if is_sandbox_tool(tool) else tool for tool in tools], **named)
+
+    @around(module, "ToolNode._validate_tool_call")
+    def validate(original: Any, node: Any, call: Any) -> Any:
+        message = original(node, call)
+        if message is not None:
+            record_rejected(call["name"], call["args"], message.content, None)
+        return message
+
+
+def _native(function: Any) -> Any:
+    from langchain_core.tools import StructuredTool
+
+    name, description, parameters = offered_as(function)
+
+    class SandboxTool(StructuredTool):  # type: ignore[misc]
+        def _to_args_and_kwargs(self, given: Any, tool_call_id: Any) -> Any:
+            return (given,), {}  # an argument may have a name that LangChain uses itself, such as `config`
+
+    def call(given: Any) -> str:
+        return as_text(call_as_asked(name, given))
+
+    return SandboxTool(name=name, description=description, args_schema=parameters, func=call)
 
 
 def driver(graph: Any) -> Callable[[str, Any], Any]:
@@ -121,3 +150,14 @@ def _declined(call: dict[str, Any]) -> Any:
     from langchain_core.messages import ToolMessage
 
     return ToolMessage("The user declined this call.", tool_call_id=call["id"], name=call["name"], status="error")
+
+
+FRAMEWORK = Framework(
+    hooks={
+        "langgraph.prebuilt.tool_node": adapt_tool_node,
+        "langgraph.pregel.main": adapt_graphs,
+        "langgraph.types": adapt_interrupt,
+    },
+    drivers={"langgraph.pregel.main:Pregel": driver},
+    always_imports={"langgraph.pregel": ["langgraph.pregel.main"]},
+)

@@ -5,6 +5,7 @@ from typing import Any
 
 from gate.sandbox.errors import ToolError
 from gate.worker.frameworks.calls import as_text, asked_as, call_as_asked, error_text, note_delegation, record_rejected
+from gate.worker.frameworks.registry import Framework
 from gate.worker.import_hooks import around
 from gate.worker.toolbox import Active, Toolbox, is_sandbox_tool, offered_as
 
@@ -74,3 +75,10 @@ def _native(function: Any) -> Any:
 
     # Strict mode would make every optional argument required.
     return FunctionTool(name, description, parameters, call, strict_json_schema=False)
+
+
+FRAMEWORK = Framework(
+    hooks={"agents.tool": adapt_tools, "agents.agent": adapt_agent, "agents.run": adapt_runner},
+    drivers={"agents.agent:Agent": driver},
+    known_by="agents.run_context",
+)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from gate.sandbox.errors import ToolError
-from gate.worker.frameworks.calls import as_text, asked_as, call_as_asked, error_text, record_rejected
+from gate.worker.frameworks.calls import asked_as, error_text, record_rejected
 from gate.worker.frameworks.interrupts import note_origin
+from gate.worker.frameworks.registry import Framework
 from gate.worker.import_hooks import around
 from gate.worker.toolbox import is_sandbox_tool, offered_as
 
@@ -45,34 +46,6 @@ def adapt_schemas(module: Any) -> None:
         return original(function, **named)
 
 
-def adapt_tool_node(module: Any) -> None:
-    @around(module, "ToolNode.__init__")
-    def create(original: Any, node: Any, tools: Any, **named: Any) -> None:
-        original(node, [_native(tool) if is_sandbox_tool(tool) else tool for tool in tools], **named)
-
-    @around(module, "ToolNode._validate_tool_call")
-    def validate(original: Any, node: Any, call: Any) -> Any:
-        message = original(node, call)
-        if message is not None:
-            record_rejected(call["name"], call["args"], message.content, None)
-        return message
-
-
-def _native(function: Any) -> Any:
-    from langchain_core.tools import StructuredTool
-
-    name, description, parameters = offered_as(function)
-
-    class SandboxTool(StructuredTool):  # type: ignore[misc]
-        def _to_args_and_kwargs(self, given: Any, tool_call_id: Any) -> Any:
-            return (given,), {}  # an argument may have a name that LangChain uses itself, such as `config`
-
-    def call(given: Any) -> str:
-        return as_text(call_as_asked(name, given))
-
-    return SandboxTool(name=name, description=description, args_schema=parameters, func=call)
-
-
 @contextlib.contextmanager
 def _running(tool: Any, given: Any) -> Iterator[None]:
     try:
@@ -95,3 +68,8 @@ def _error_message(error: ToolError, tool: Any, call_id: str | None) -> Any:
     if call_id is None:  # called by the agent's own code, not for a model
         raise error
     return ToolMessage(error_text(error), tool_call_id=call_id, name=tool.name, status="error")
+
+
+FRAMEWORK = Framework(
+    hooks={"langchain_core.tools.base": adapt_tools, "langchain_core.utils.function_calling": adapt_schemas}
+)
