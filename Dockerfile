@@ -21,7 +21,7 @@ COPY examples/incidents /source/examples/incidents
 RUN /build/bin/pip wheel --no-deps --no-build-isolation --wheel-dir /wheel /source \
     && /build/bin/pip --python /opt/gate/bin/python install --no-deps /wheel/*.whl
 # Importing the libraries shows that they still load, and compiles only the parts that gate uses.
-RUN /opt/gate/bin/python -I -c "from gate.judges.library import metric_classes; metric_classes(); \
+RUN /opt/gate/bin/python -I -c "from gate.judges.metrics import metric_classes; metric_classes(); \
 import gate.cli.run, gate.publish.publisher, genai_prices, langsmith.client, mcp.server, openai.resources, psutil, \
 opentelemetry.exporter.otlp.proto.http.trace_exporter, rapidfuzz, regex, rich.progress, uvicorn, zstandard"
 

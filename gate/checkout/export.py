@@ -5,12 +5,13 @@ import os
 import posixpath
 import stat
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.checkout.environment.manifests import MANIFESTS, joined, needs_of, read_manifest, table, up_to
+from gate.checkout.manifests import MANIFESTS, joined, needs_of, read_manifest, table, up_to
 from gate.checkout.project import Project
 from gate.checkout.trees import CommitTree, Tree
 from gate.model.base import digest
@@ -18,6 +19,7 @@ from gate.model.problems import GateError, Problem
 
 # What gate adds to a side. It is inside the export, so that all that a side loads of its own is under its root.
 OWN_FOLDER = ".gate-side"
+_PROBE = f"{OWN_FOLDER}/probe"
 
 
 class Submodule(NamedTuple):
@@ -70,9 +72,7 @@ def files_held(project: Project, folders: Sequence[str], also: Iterable[str] = (
     places = {place for each in needs for place in (*each.projects, *each.inputs, *each.extras)}
     held: set[str] = set()
     while places:
-        above = _relative({parent for place in places for parent in up_to(place, root)}, root)
-        above |= {posixpath.join(folder, name) for folder in above for name in MANIFESTS}
-        new = {*filter(_under(_relative(places, root)), files), *(above & files)} - held
+        new = set(filter(_needed_for(places, root), files)) - held
         held |= new
         places = {joined((root / path).parent, os.readlink(root / path)) for path in new if os.path.islink(root / path)}
     return held
@@ -106,6 +106,17 @@ def _under(folders: set[str]) -> Callable[[str], bool]:
     return lambda path: path in folders or path.startswith(prefixes)
 
 
+def _above(places: set[Path], root: Path) -> set[str]:
+    return _relative({parent for place in places for parent in up_to(place, root)}, root)
+
+
+def _needed_for(places: set[Path], root: Path) -> Callable[[str], bool]:
+    """What is in these places, the manifests above them, and any link or submodule on the way to them."""
+    is_inside, above = _under(_relative(places, root)), _above(places, root)
+    on_the_way = above | {posixpath.join(folder, name) for folder in above for name in MANIFESTS}
+    return lambda path: is_inside(path) or path in on_the_way
+
+
 class _Copier:
     def __init__(self, project: Project, tree: Tree, dest: Path, skipped: set[str]) -> None:
         self.files = project.exported.setdefault(dest, {})
@@ -131,12 +142,8 @@ class _Copier:
             pending = {path for path in pending - done if path.is_relative_to(self._dest)}
 
     def _add(self, places: set[Path]) -> None:
-        is_inside = _under(_relative(places, self._dest))
-        above = _relative({parent for place in places for parent in up_to(place, self._dest)}, self._dest)
-        manifests = {posixpath.join(folder, name) for folder in above for name in MANIFESTS}
-        # A path in `above` is a link or a submodule on the way to one of the places.
-        self._copy(self._tree, "", lambda path: is_inside(path) or path in manifests or path in above)
-        for folder in above:
+        self._copy(self._tree, "", _needed_for(places, self._dest))
+        for folder in _above(places, self._dest):
             if self._is_workspace(self._dest / folder):
                 self._add_member_manifests(folder)
 
@@ -184,3 +191,27 @@ class _Copier:
         if target != joined(link.parent, os.readlink(link)):
             link.unlink()
             link.symlink_to(target)
+
+
+def forget_reads(export: Export) -> None:
+    """Even under `relatime`, a read renews an access time that is older than the file."""
+    probe = export.root / _PROBE
+    probe.parent.mkdir(exist_ok=True)
+    probe.write_bytes(b"read")
+    for path in (*list(export.files), _PROBE):
+        with suppress(FileNotFoundError):
+            file = f"{export.root}/{path}"
+            os.utime(file, ns=(0, os.lstat(file).st_mtime_ns), follow_symlinks=False)
+    probe.read_bytes()
+
+
+def files_read(export: Export) -> set[str] | None:
+    """By any program since `forget_reads`. Access times tell, at no cost to a trial; None where none are kept."""
+
+    def was_read(path: str) -> bool:
+        try:
+            return os.lstat(f"{export.root}/{path}").st_atime_ns > 0
+        except OSError:
+            return True  # it is gone
+
+    return set(filter(was_read, list(export.files))) if was_read(_PROBE) else None

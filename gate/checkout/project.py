@@ -5,8 +5,8 @@ import posixpath
 from functools import cached_property
 from pathlib import Path
 
-from gate.checkout.environment.manifests import highest_folder
 from gate.checkout.git import Git
+from gate.checkout.manifests import highest_folder
 from gate.checkout.trees import CommitTree, PlainTree, Tree, WorkingTree, without_clutter
 from gate.model.problems import GateError, Problem
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gate.model.text import printable
 from gate.model.waivers import Waiver
-from gate.suite.waive import record_waiver
+from gate.suite.add_waiver import record_waiver
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

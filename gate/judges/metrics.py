@@ -1,14 +1,17 @@
 """Turns a criterion and its evidence into a DeepEval metric and test case, and checks the score that comes back."""
 
+import contextlib
 import inspect
+import io
 import json
+import os
 from functools import cache
+from importlib import import_module
 from typing import Any
 
-from gate.judges.chat import JudgeClient, JudgeError
+from gate.judges.client import JudgeClient, JudgeError
 from gate.judges.criteria import OUTCOME, RUBRIC, TOOL_CORRECTNESS, Criterion
 from gate.judges.evidence import Evidence
-from gate.judges.library import metric_classes
 from gate.model.base import Json
 from gate.suite.names import nearest
 
@@ -20,6 +23,33 @@ _READS_THE_BARE_ANSWER = ("ExactMatch", "PatternMatch", "JsonCorrectness")
 # Where a metric keeps the items that it asks for a verdict on. To find no suspect is a result; to find no claim is not.
 _CLAIMS = ("claims", "statements")
 _SUSPECTS = ("opinions", "extracted_pii", "misuses", "advices", "role_violations")
+
+_SETTINGS = {
+    "DEEPEVAL_DISABLE_DOTENV": "1",
+    "DEEPEVAL_DISABLE_LEGACY_KEYFILE": "1",
+    "DEEPEVAL_CACHE_FOLDER": os.devnull,  # else ./.deepeval, which a pull request can write, is read for settings
+    "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
+    "DEEPEVAL_FILE_SYSTEM": "READ_ONLY",
+}
+_CLEARED = ("CONFIDENT_API_KEY", "DEEPEVAL_EVAL_MODE", "DEEPEVAL_UPDATE_WARNING_OPT_IN", "DEEPEVAL_VERBOSE_MODE")
+
+
+@cache
+def metric_classes() -> dict[str, Any]:
+    """DeepEval's single-turn metrics, by name without `Metric`. Call this before any other import from DeepEval.
+
+    It loads DeepEval so that it reads no settings from the working directory, writes nothing and reports to nobody.
+    """
+    os.environ.update(_SETTINGS)
+    for name in _CLEARED:
+        os.environ.pop(name, None)
+    with contextlib.redirect_stdout(io.StringIO()):  # it announces that it is read-only
+        metrics = import_module("deepeval.metrics")
+    return {
+        name.removesuffix("Metric"): found
+        for name, found in vars(metrics).items()
+        if isinstance(found, type) and issubclass(found, metrics.BaseMetric) and found is not metrics.BaseMetric
+    }
 
 
 def build_metric(criterion: Criterion, chat: JudgeClient | None, rubric: str = "") -> Any:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate.judges.calibration import calibration_status
-from gate.judges.chat import JudgeClient, JudgeError, key_variable
+from gate.judges.client import JudgeClient, JudgeError, key_variable
 from gate.judges.criteria import (
     TOOL_CORRECTNESS,
     Criterion,
@@ -25,8 +25,7 @@ from gate.judges.criteria import (
     wording_criteria,
 )
 from gate.judges.evidence import Evidence, evidence_for
-from gate.judges.library import metric_classes
-from gate.judges.metrics import build_metric, measure
+from gate.judges.metrics import build_metric, measure, metric_classes
 from gate.judges.scores import Score, ScoreCache
 from gate.masking.redact import Redactor
 from gate.model.base import digest

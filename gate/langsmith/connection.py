@@ -5,13 +5,10 @@ import logging
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from gate.model.problems import GateError, Problem
 from gate.model.text import shorten
-
-if TYPE_CHECKING:
-    pass
 
 Result = TypeVar("Result")
 

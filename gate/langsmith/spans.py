@@ -11,6 +11,7 @@ from gate.model.base import Json
 from gate.model.evidence import Event
 from gate.model.grades import StoredTrial
 from gate.model.judging import without_reasoning
+from gate.sandbox.declarations import CONFIRMATION_TOOL
 
 Run = dict[str, Any]
 
@@ -96,7 +97,7 @@ def _content(event: Event) -> _Content | None:
         )
     if event.type == "confirmation":
         asked = {"tool": event.tool, "args": event.args}
-        return _Content("request_confirmation", "tool", asked, {"approved": event.approved})
+        return _Content(CONFIRMATION_TOOL, "tool", asked, {"approved": event.approved})
     if event.type == "message":
         text = without_reasoning(event.text) if event.role == "agent" else event.text
         return _Content(f"{event.role} message", "chain", {}, {"text": text})

@@ -8,10 +8,10 @@ from pathlib import Path
 from gate.model.base import Json
 from gate.model.config import AgentConfig, Config
 from gate.model.problems import GateError, Problem
-from gate.suite.cases.patterns import check_regex
 from gate.suite.formats.documents import read_whole_document
 from gate.suite.formats.parsed import Document
 from gate.suite.names import show, snake
+from gate.suite.patterns import check_regex
 from gate.suite.tools import check_tools
 from gate.suite.validation import Flaw, placed, settings_of, validate
 

@@ -1,5 +1,6 @@
 """How people spell keys, and what they meant by one that nobody knows."""
 
+import json
 import re
 from collections.abc import Iterable
 from functools import lru_cache
@@ -38,6 +39,4 @@ def suggest(name: str, known: Iterable[str], otherwise: str = "") -> str:
 
 def show(value: Json) -> str:
     """A user's value, short enough for a message."""
-    import json
-
     return shorten(json.dumps(value, ensure_ascii=False, default=str), 80)

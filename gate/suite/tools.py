@@ -7,14 +7,13 @@ from gate.model.base import Model, digest
 from gate.model.case import value_digest
 from gate.model.problems import GateError, Problem
 from gate.model.tools import Response, Tool
+from gate.sandbox.declarations import CONFIRMATION_TOOL
 from gate.sandbox.pointers import PLACEHOLDER
-from gate.suite.cases.patterns import check_pointer, check_value
 from gate.suite.formats.documents import DOCUMENT_SUFFIXES, read_text, read_whole_document
 from gate.suite.formats.parsed import Keys
 from gate.suite.names import suggest
+from gate.suite.patterns import check_pointer, check_value
 from gate.suite.validation import Flaw, placed, settings_of, validate
-
-CONFIRMATION_TOOL = "request_confirmation"
 
 
 class SandboxFile(Model):

@@ -11,6 +11,7 @@ from gate.sandbox.schemas import Schema, parameters_schema
 from gate.sandbox.session import Session, parse_arguments
 
 ASKED_AS: ContextVar[str | None] = ContextVar("asked_as", default=None)  # the framework's tool that is running
+IN_REAL_TOOL: ContextVar[bool] = ContextVar("in_real_tool", default=False)
 
 
 class Active:

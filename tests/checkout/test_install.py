@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from gate.checkout.environment.commands import Installer
 from gate.checkout.environment.install import install
-from gate.checkout.environment.steps import Steps
 from gate.model.config import AgentConfig
 from gate.model.problems import GateError
 from tests.checkout.projects import exported, pyproject, uv, write_wheel
@@ -147,9 +147,9 @@ def test_install_steps_run_as_the_given_user(repo):
         os.chmod(scratch, 0o755)
         repo.write({"gate.yaml": ""})
         side = exported(repo, Path(scratch, "side"))
-        steps = Steps([], Path(scratch, "cache"), (12345, 12346))
-        steps.hand_over(side.root)
-        steps.run('echo $(id -u) $(id -G) > who; touch "$HOME/writable"', side.root)
+        installer = Installer([], Path(scratch, "cache"), (12345, 12346))
+        installer.hand_over(side.root)
+        installer.run('echo $(id -u) $(id -G) > who; touch "$HOME/writable"', side.root)
         assert (side.root / "who").read_text() == "12345 12346\n"
 
 

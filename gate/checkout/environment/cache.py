@@ -7,23 +7,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from gate.checkout.environment.steps import Steps
+from gate.checkout.environment.commands import Installer
 
 KEPT_DAYS = 30
 
 
-def cached(cache: Path, key: str, steps: Steps, build: Callable[[Path], None], proof: str) -> Path:
-    """The folder for `key`, built at most once however many threads or gates ask. It must still hold `proof`."""
+def cached(cache: Path, key: str, installer: Installer, build: Callable[[Path], None], expected: str) -> Path:
+    """The folder for `key`, built at most once however many threads or gates ask. It must still hold `expected`."""
     entry = cache / "environments" / key
     entry.mkdir(parents=True, exist_ok=True)
     folder, complete = entry / "content", entry / "complete"
     with open(entry / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (complete.exists() and (folder / proof).exists()):
+        if not (complete.exists() and (folder / expected).exists()):
             # Built in place, since a virtual environment cannot be moved.
             complete.unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
-            steps.make_folder(folder)
+            installer.make_folder(folder)
             build(folder)
             _drop_unused(entry.parent)
         complete.touch()

@@ -8,21 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gate.checkout.environment.cache import cached
-from gate.checkout.environment.manifests import (
+from gate.checkout.environment.commands import Installer
+from gate.checkout.environment.npm import has_npm_dependencies, install_node_modules
+from gate.checkout.environment.python import create_venv, install_dependencies, python_tool
+from gate.checkout.environment.sources import is_python_project, needs_build, source_folders, write_metadata
+from gate.checkout.export import OWN_FOLDER, Export, files_read, forget_reads
+from gate.checkout.manifests import (
     MANIFESTS,
     Needs,
     check_manifests,
     joined,
+    manifest_folders,
     needs_of,
-    npm_workspace,
-    uv_workspace,
 )
-from gate.checkout.environment.npm import has_npm_dependencies, install_node_modules
-from gate.checkout.environment.python import create_venv, install_dependencies, python_tool
-from gate.checkout.environment.sources import is_python_project, needs_build, source_folders, write_metadata
-from gate.checkout.environment.steps import Steps
-from gate.checkout.export import OWN_FOLDER, Export
-from gate.checkout.usage.reads import files_read, forget_reads
 from gate.model.base import digest
 from gate.model.config import AgentConfig
 from gate.model.problems import GateError, Problem
@@ -57,7 +55,7 @@ def install(
     forget_reads(export)
 
     if isinstance(agent.install, list):
-        _run_commands(agent.install, folder, export, environment, Steps(agent.install_env, cache, user))
+        _run_commands(agent.install, folder, export, environment, Installer(agent.install_env, cache, user))
     elif agent.install == "auto":
         for project in needs.projects:
             check_manifests(project, root)
@@ -74,8 +72,7 @@ def install(
 
 
 def _lock_hash(export: Export, needs: Needs) -> str | None:
-    folder = needs.projects[0]
-    owners = {*needs.projects, uv_workspace(folder, export.root), npm_workspace(folder, export.root)}
+    owners = manifest_folders(needs, export.root)
     places = {*needs.inputs, *(owner / name for owner in owners for name in MANIFESTS)}
     # setup.py and computed metadata usually read these.
     places |= {file for project in needs.projects for file in project.glob("*requirements*")}
@@ -85,24 +82,26 @@ def _lock_hash(export: Export, needs: Needs) -> str | None:
     return digest(*hashes) if hashes else None
 
 
-def _run_commands(commands: list[str], folder: Path, export: Export, environment: Environment, steps: Steps) -> None:
+def _run_commands(
+    commands: list[str], folder: Path, export: Export, environment: Environment, installer: Installer
+) -> None:
     """Never cached: commands may install the side's own code, or write anywhere in its export."""
     root = export.root
     venv = root / OWN_FOLDER / "venv"
-    steps.hand_over(root)
-    create_venv(venv, folder, root, steps)
+    installer.hand_over(root)
+    create_venv(venv, folder, root, installer)
     environment.python = venv / "bin/python"
     environment.variables["VIRTUAL_ENV"] = str(venv)
     if any(map(_CALLS_PIP.search, commands)):
-        steps.run([environment.python, "-I", "-m", "ensurepip", "--default-pip"], folder)
+        installer.run([environment.python, "-I", "-m", "ensurepip", "--default-pip"], folder)
     variables = {
         "VIRTUAL_ENV": str(venv),
         "UV_PROJECT_ENVIRONMENT": str(venv),
-        "PATH": f"{venv / 'bin'}{os.pathsep}{steps.variables['PATH']}",
+        "PATH": f"{venv / 'bin'}{os.pathsep}{installer.variables['PATH']}",
     }
     forget_reads(export)  # so far, only gate has looked at the manifests
     for command in commands:
-        steps.run(command, folder, variables)
+        installer.run(command, folder, variables)
 
 
 def _install_declared(
@@ -125,8 +124,8 @@ def _install_declared(
         if project not in built:
             write_metadata(project, site)
     if tool or uses_npm or built:
-        steps = Steps(agent.install_env, cache, user)
-        steps.hand_over(root)
+        installer = Installer(agent.install_env, cache, user)
+        installer.hand_over(root)
         machine = (sys.base_prefix, sys.version, platform.machine(), str(user))
         settings = [entry for entry in agent.install_env if "=" in entry]
         key = digest(environment.lock_hash or "", os.path.relpath(folder, root), *machine, *settings)
@@ -134,17 +133,17 @@ def _install_declared(
             venv = cached(
                 cache,
                 f"{tool}-{key}",
-                steps,
-                lambda target: install_dependencies(tool, target, root, needs, steps),
+                installer,
+                lambda target: install_dependencies(tool, target, root, needs, installer),
                 "bin/python",
             )
             environment.python = venv / "bin/python"
             environment.variables["VIRTUAL_ENV"] = str(venv)
         if uses_npm:
-            programs.append(install_node_modules(folder, root, key, cache, steps))
+            programs.append(install_node_modules(folder, root, key, cache, installer))
         if built:
             options = ["--python", str(environment.python), "--no-deps", "--target", str(site)]
-            steps.run([steps.uv, "pip", "install", *options, *built], folder)
+            installer.run([installer.uv, "pip", "install", *options, *built], folder)
     if projects:
         # A built package must win over its unbuilt source.
         environment.import_paths.insert(0 if built else len(environment.import_paths), site)

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from gate.checkout.environment.cache import cached
-from gate.checkout.environment.manifests import NPM_DEPENDENCIES, npm_members, npm_workspace, read_manifest, table
-from gate.checkout.environment.steps import Steps
+from gate.checkout.environment.commands import Installer
+from gate.checkout.manifests import NPM_DEPENDENCIES, npm_members, npm_workspace, read_manifest, table
 from gate.model.problems import GateError, Problem
 
 _LOCKS = ("package-lock.json", "npm-shrinkwrap.json")
@@ -17,9 +17,9 @@ def has_npm_dependencies(folder: Path) -> bool:
     return any(content.get(kind) for kind in (*NPM_DEPENDENCIES, "workspaces"))
 
 
-def install_node_modules(folder: Path, root: Path, key: str, cache: Path, steps: Steps) -> Path:
+def install_node_modules(folder: Path, root: Path, key: str, cache: Path, installer: Installer) -> Path:
     """Returns the folder of its programs."""
-    if not shutil.which("npm", path=steps.variables["PATH"]):
+    if not shutil.which("npm", path=installer.variables["PATH"]):
         cure = "install Node.js, or set `agent.install` to your own commands or to `none`"
         raise GateError(Problem("package.json lists dependencies, but npm is not on PATH", cure))
     top = npm_workspace(folder, root)
@@ -31,13 +31,13 @@ def install_node_modules(folder: Path, root: Path, key: str, cache: Path, steps:
         for name in ("package.json", ".npmrc", *_LOCKS):
             if (top / name).is_file():
                 shutil.copyfile(top / name, target / name)
-        steps.hand_over(target)
-        steps.run(command, target)
+        installer.hand_over(target)
+        installer.run(command, target)
 
     if modules.exists() or _involves_own_code(top):
-        steps.run([*command, *([] if top == folder else [f"--workspace={folder}"])], top)
+        installer.run([*command, *([] if top == folder else [f"--workspace={folder}"])], top)
     else:
-        modules.symlink_to(cached(cache, f"npm-{key}", steps, build, "package.json") / "node_modules")
+        modules.symlink_to(cached(cache, f"npm-{key}", installer, build, "package.json") / "node_modules")
     return modules / ".bin"
 
 

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import Literal
 
-from gate.checkout.environment.manifests import Needs, declared_requirements, read_manifest, table, uv_workspace
+from gate.checkout.environment.commands import Installer
 from gate.checkout.environment.sources import details_of, is_python_project
-from gate.checkout.environment.steps import Steps
+from gate.checkout.manifests import Needs, declared_requirements, read_manifest, table, uv_workspace
 
 Tool = Literal["uv", "poetry", "pip"]
 
@@ -37,8 +37,8 @@ def _requirement_files(folder: Path) -> list[str]:
     return files
 
 
-def create_venv(venv: Path, folder: Path, root: Path, steps: Steps) -> None:
-    steps.run([steps.uv, "venv", "--quiet", *_choose_python(folder, root), venv], folder)
+def create_venv(venv: Path, folder: Path, root: Path, installer: Installer) -> None:
+    installer.run([installer.uv, "venv", "--quiet", *_choose_python(folder, root), venv], folder)
 
 
 def _choose_python(folder: Path, root: Path) -> list[str]:
@@ -63,24 +63,26 @@ def _standard_range(poetry: str) -> str:
     return re.sub(r"^~?(\d+\.\d+)[.\d*]*$", r"==\1.*", poetry.replace("^", ">="))
 
 
-def install_dependencies(tool: Tool, venv: Path, root: Path, needs: Needs, steps: Steps) -> None:
+def install_dependencies(tool: Tool, venv: Path, root: Path, needs: Needs, installer: Installer) -> None:
     folder = needs.projects[0]
     python = venv / "bin/python"
-    create_venv(venv, folder, root, steps)
+    create_venv(venv, folder, root, installer)
     if tool == "uv":
         names = [details_of(read_manifest(project / "pyproject.toml")).get("name") for project in needs.projects]
         skipped = [f"--no-install-package={name}" for name in names if name]
-        steps.run([steps.uv, "sync", "--python", python, *skipped], folder, {"UV_PROJECT_ENVIRONMENT": str(venv)})
+        installer.run(
+            [installer.uv, "sync", "--python", python, *skipped], folder, {"UV_PROJECT_ENVIRONMENT": str(venv)}
+        )
     elif tool == "poetry":
-        installed = shutil.which("poetry", path=steps.variables["PATH"])
-        poetry = [installed] if installed else [steps.uv, "tool", "run", "--no-config", "poetry"]
+        installed = shutil.which("poetry", path=installer.variables["PATH"])
+        poetry = [installed] if installed else [installer.uv, "tool", "run", "--no-config", "poetry"]
         variables = {"VIRTUAL_ENV": str(venv), "POETRY_KEYRING_ENABLED": "false"}
-        steps.run([*poetry, "install", "--no-root", "--no-directory", "--no-interaction"], folder, variables)
+        installer.run([*poetry, "install", "--no-root", "--no-directory", "--no-interaction"], folder, variables)
     else:
         files = [f"--requirement={name}" for name in _requirement_files(folder)]
-        steps.run([steps.uv, "pip", "install", "--python", python, *files], folder)
+        installer.run([installer.uv, "pip", "install", "--python", python, *files], folder)
     if own := _installed_from_folders(venv, root):
-        steps.run([steps.uv, "pip", "uninstall", "--python", python, "--", *own], folder)
+        installer.run([installer.uv, "pip", "uninstall", "--python", python, "--", *own], folder)
 
 
 def _installed_from_folders(venv: Path, root: Path) -> list[str]:

@@ -4,7 +4,7 @@ import posixpath
 import shlex
 from pathlib import Path
 
-from gate.checkout.environment.manifests import Table, joined, listed, package_name, read_manifest, table
+from gate.checkout.manifests import Table, joined, listed, package_name, read_manifest, table
 
 _PURE_BACKENDS = ("hatchling", "setuptools", "poetry", "flit_core", "pdm", "uv_build")
 

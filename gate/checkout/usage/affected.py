@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 
-from gate.checkout.environment.dependencies import declares_dependencies, project_of
+from gate.checkout.usage.dependencies import declares_dependencies, project_of
 from gate.model.problems import GateError, Problem
 
 

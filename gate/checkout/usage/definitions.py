@@ -19,12 +19,12 @@ def parse(file: Path) -> ast.Module | None:
         if isinstance(node, ast.Constant):
             node.kind = None
         if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [each for each in body if not (isinstance(each, ast.Expr) and _is_constant(each.value))]
+            body[:] = [each for each in body if not _is_docstring(each)]
     return tree
 
 
-def _is_constant(node: ast.expr) -> bool:
-    return isinstance(node, ast.Constant)
+def _is_docstring(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 @dataclass

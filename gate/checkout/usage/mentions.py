@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from gate.checkout.environment.dependencies import declares_dependencies
 from gate.checkout.usage.definitions import parse
+from gate.checkout.usage.dependencies import declares_dependencies
 
 _PROSE = re.compile(r"(?i).*\.(mdx?|markdown|rst|adoc|png|jpe?g|gif|svg|webp)|(licen[cs]e|notice|authors|codeowners)")
 _CODE = re.compile(r".*\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|scala|cs|php|swift|exs?|lua|pl|c|cc|cpp|h|(ba|z)?sh)")

@@ -7,13 +7,12 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from gate.checkout.environment import dependencies
-from gate.checkout.export import OWN_FOLDER
+from gate.checkout.export import OWN_FOLDER, files_read
 from gate.checkout.project import Project
+from gate.checkout.usage import dependencies
 from gate.checkout.usage.affected import matcher
 from gate.checkout.usage.mentions import is_code, is_documentation
 from gate.checkout.usage.patched_code import PatchedCode, Unrun
-from gate.checkout.usage.reads import files_read
 from gate.model.comparison import ChangedFile
 from gate.model.tools import Manifest
 from gate.pipeline.sides.layout import Layout

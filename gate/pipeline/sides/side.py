@@ -12,8 +12,8 @@ from types import TracebackType
 from pydantic_core import to_json
 
 from gate import __version__
+from gate.checkout.environment.commands import stop_installs
 from gate.checkout.environment.install import Environment, install
-from gate.checkout.environment.steps import stop_installs
 from gate.checkout.export import export
 from gate.checkout.project import Project
 from gate.checkout.scratch import scratch_folder

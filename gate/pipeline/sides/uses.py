@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
-from gate.checkout.environment.dependencies import dependency_files
 from gate.checkout.export import content_hash, files_held
 from gate.checkout.project import Project
 from gate.checkout.usage.affected import idle_patterns, is_affected, matcher, within
+from gate.checkout.usage.dependencies import dependency_files
 from gate.checkout.usage.mentions import Names, is_code, is_documentation, named_files, reaches_out
 from gate.model.comparison import ChangedFile
 from gate.model.problems import GateError

@@ -6,11 +6,12 @@ from gate.model.base import Json
 from gate.model.case import CallPattern, Case, Expected
 from gate.model.problems import Problem
 from gate.model.tools import Response, Tool
+from gate.sandbox.declarations import CONFIRMATION_TOOL
 from gate.sandbox.pointers import MISSING, descend, escape, split
-from gate.suite.cases.patterns import check_pointer, check_regex, check_value
 from gate.suite.formats.parsed import Keys
 from gate.suite.names import show, suggest
-from gate.suite.tools import CONFIRMATION_TOOL, argument_names, check_arguments, check_response
+from gate.suite.patterns import check_pointer, check_regex, check_value
+from gate.suite.tools import argument_names, check_arguments, check_response
 from gate.suite.validation import Flaw, validate
 
 # Empty, these still say something: that nothing may be written.

@@ -7,8 +7,7 @@ from typing import Any
 from gate.sandbox.encoding import encode, plain
 from gate.sandbox.pointers import PLACEHOLDER
 from gate.worker.import_hooks import around
-from gate.worker.patching.live import IN_REAL_TOOL
-from gate.worker.toolbox import Active, active_session
+from gate.worker.toolbox import IN_REAL_TOOL, Active, active_session
 
 Call = tuple[str, Any]
 

@@ -2,14 +2,11 @@
 
 import contextlib
 from collections.abc import Iterator
-from contextvars import ContextVar
 from typing import Any
 
 from gate.sandbox.declarations import Args
 from gate.sandbox.encoding import plain
-from gate.worker.toolbox import ASKED_AS, active_session
-
-IN_REAL_TOOL: ContextVar[bool] = ContextVar("in_real_tool", default=False)
+from gate.worker.toolbox import ASKED_AS, IN_REAL_TOOL, active_session
 
 
 @contextlib.contextmanager

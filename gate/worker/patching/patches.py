@@ -13,10 +13,10 @@ from gate.sandbox.schemas import convert
 from gate.worker.failures import LoadError, describe
 from gate.worker.patching.bodies import asks_for_approval, forwarding_code
 from gate.worker.patching.copies import SingleCopies
-from gate.worker.patching.live import IN_REAL_TOOL, recording
+from gate.worker.patching.live import recording
 from gate.worker.patching.signatures import drift, model_schema, model_signature
 from gate.worker.patching.targets import PatchError, functions_of, look_up, name_of
-from gate.worker.toolbox import active_session, call_tool
+from gate.worker.toolbox import IN_REAL_TOOL, active_session, call_tool
 
 _SERVING: ContextVar["Patch | None"] = ContextVar("serving", default=None)
 

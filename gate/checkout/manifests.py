@@ -63,6 +63,10 @@ def listed(value: object) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
 
 
+def without_comments(text: str) -> str:
+    return re.sub(r"(?m)(^|\s)#.*", "", text)
+
+
 def package_name(name: object) -> str:
     return re.sub(r"[-_.]+", "-", str(name)).lower()
 
@@ -117,6 +121,11 @@ def needs_of(folder: Path, root: Path) -> Needs:
                 _add(path, needs)
     needs.projects = [project for project in needs.projects if project.is_relative_to(root)]
     return needs
+
+
+def manifest_folders(needs: Needs, root: Path) -> set[Path]:
+    """The projects, and the workspaces that the first belongs to."""
+    return {*needs.projects, uv_workspace(needs.projects[0], root), npm_workspace(needs.projects[0], root)}
 
 
 def _add(path: Path, needs: Needs) -> None:
@@ -223,7 +232,7 @@ def _npm_paths(project: Path, root: Path) -> Iterator[Path]:
 def highest_folder(config_file: Path) -> Path:
     """The folder that holds every `../path` in the config, and what the projects there depend on."""
     text = config_file.read_text(encoding="utf-8-sig", errors="replace")
-    climbs = _CLIMB.findall(re.sub(r"(?m)(^|\s)#.*", "", text))
+    climbs = _CLIMB.findall(without_comments(text))
     places = [config_file.parent, *(joined(config_file.parent, climb) for climb in climbs)]
     needs = [needs_of(place, Path(place.anchor)) for place in places]
     depended_on = [path for need in needs for path in (*need.projects, *need.inputs) if path.exists()]

@@ -6,18 +6,20 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from gate.checkout.environment.manifests import (
+from gate.checkout.environment.npm import has_npm_dependencies
+from gate.checkout.environment.python import python_tool
+from gate.checkout.manifests import (
     NPM_DEPENDENCIES,
     listed,
+    manifest_folders,
     needs_of,
     npm_workspace,
+    read_manifest,
     requirements_text,
     table,
     uv_workspace,
+    without_comments,
 )
-from gate.checkout.environment.manifests import read_manifest as read
-from gate.checkout.environment.npm import has_npm_dependencies
-from gate.checkout.environment.python import python_tool
 from gate.checkout.usage.definitions import parse
 
 _REQUIREMENTS = r"(.*/)?([^/]*(requirements|constraints)[^/]*|requirements/[^/]*)\.(txt|in)"
@@ -51,7 +53,7 @@ def dependency_files(root: Path, folder: Path, files: Collection[str], *, python
     """Those of `files` that speak for the project in `folder`, rather than for a neighbour or for its developers."""
     needs = needs_of(folder, root)
     declaring = {path: kind for path in files if (kind := kind_of(path)) and (kind == "python" or not python_only)}
-    owners = {*needs.projects, uv_workspace(folder, root), npm_workspace(folder, root)}
+    owners = manifest_folders(needs, root)
     found = _at(needs.inputs, root, files)
     for kind in set(declaring.values()):
         places = {path: root / project_of(path) for path in declaring if declaring[path] == kind}
@@ -98,7 +100,7 @@ def declared(file: Path) -> object:
     if not file.is_file():
         return None
     if file.name == "pyproject.toml":
-        content = read(file)
+        content = read_manifest(file)
         project, tool = table(content, "project"), table(content, "tool")
         extras = table(project, "optional-dependencies")
         said = [
@@ -114,10 +116,10 @@ def declared(file: Path) -> object:
         ]
         return said if any(said) else None
     if file.name == "package.json":
-        return {kind: read(file)[kind] for kind in NPM_DEPENDENCIES if read(file).get(kind)} or None
-    if file.name == "package-lock.json" and (packages := table(read(file), "packages")):
+        return {kind: read_manifest(file)[kind] for kind in NPM_DEPENDENCIES if read_manifest(file).get(kind)} or None
+    if file.name == "package-lock.json" and (packages := table(read_manifest(file), "packages")):
         return {name: package for name, package in packages.items() if name}
-    if file.name in ("uv.lock", "poetry.lock") and (locked := listed(read(file).get("package"))):
+    if file.name in ("uv.lock", "poetry.lock") and (locked := listed(read_manifest(file).get("package"))):
         others = [each for each in map(table, locked) if not {"editable", "virtual"} & table(each, "source").keys()]
         return [(each.get("name"), each.get("version"), each.get("source")) for each in others]
     if file.name == "setup.py" and (tree := parse(file)):
@@ -125,7 +127,7 @@ def declared(file: Path) -> object:
             if isinstance(node, ast.Call):
                 node.keywords = [each for each in node.keywords if each.arg is None or "require" in each.arg]
         return ast.dump(tree)
-    text = re.sub(r"(?m)(^|\s)#.*", "", requirements_text(file))
+    text = without_comments(requirements_text(file))
     if file.name == "setup.cfg":
         text = "".join(re.findall(r"(?ms)^\[options.*?(?=^\[|\Z)", text))
     lines = ["".join(line.split()) for line in text.splitlines() if line.strip()]

@@ -48,7 +48,7 @@ def _kill(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
-class Steps:
+class Installer:
     def __init__(self, install_env: Sequence[str], cache: Path, user: tuple[int, int] | None) -> None:
         from uv import find_uv_bin
 
