@@ -11,11 +11,10 @@ from gate.checkout.scratch import scratch_folder
 from gate.github.commands import commands_stopped
 from gate.github.inputs import Inputs, lines
 from gate.github.job import Job
+from gate.model.decision import Decision
 from gate.model.problems import GateError, Problem
-from gate.model.report import Report
-from gate.pipeline.output import write_outputs
-from gate.publish.stored_run import no_verdict
-from gate.store.folder import RunFolder
+from gate.model.report import Report, SideInfo
+from gate.pipeline.lifecycle import Lifecycle
 
 # Takes the arguments of `gate run`, and the user who runs the repository's code.
 Run = Callable[[list[str], tuple[int, int] | None], Report]
@@ -43,12 +42,10 @@ def evaluate(inputs: Inputs, job: Job, run: Run) -> Report:
             with commands_stopped():
                 return run(inputs.run_arguments(baseline), user)
         except GateError as error:
-            report = no_verdict(str(error), git.line("rev-parse", "HEAD"))
-            folder = RunFolder(inputs.out)
-            folder.begin(report.run, keep_trials=True)
-            write_outputs(folder, report)
-            folder.close()
-            return report
+            refusal = Decision(verdict="error", errors=[str(error)])
+            life, commit = Lifecycle(inputs.out), git.line("rev-parse", "HEAD")
+            life.info.candidate = SideInfo(label=commit, commit=commit) if commit else None
+            return life.carry_out(lambda: refusal, keep_trials=True).report
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import argparse
 import re
 from pathlib import Path
 
-from gate.cli.progress import progress_for_stderr
 from gate.model.report import Report
 from gate.model.suite import Suite
 from gate.pipeline.options import RunOptions
@@ -62,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def execute(options: RunOptions) -> Report:
-    view = run_gate(options, progress_for_stderr(), _open_reviews)
+    view = run_gate(options, _open_reviews)
     from gate.report.output.terminal import print_summary  # not before the workers start
 
     print_summary(view)

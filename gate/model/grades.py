@@ -65,3 +65,6 @@ class StoredTrial(Model):
     origin: Origin = "fresh"
     trial: Trial
     grade: Grade
+
+    def graded(self) -> Graded:
+        return Graded(self.trial.case, self.trial.lane, self.trial.round, self.grade, self.origin)

@@ -1,6 +1,8 @@
 """Keeps users' and agents' text inert where it is shown."""
 
+import json
 import re
+from collections.abc import Mapping
 
 from gate.sandbox.shortening import shorten as shorten
 
@@ -20,3 +22,12 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def argument_words(args: Mapping[str, object]) -> list[str]:
+    """A call's arguments, as findings, reports and replays all write them."""
+    return [f"{name}={as_json(value)}" for name, value in args.items()]

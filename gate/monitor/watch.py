@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gate.judges.setup import make_judges
 from gate.model.config import LangSmithConfig, MonitorConfig
 from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
@@ -20,7 +21,6 @@ from gate.monitor.setup import Setup
 from gate.monitor.signals.production import read_production
 from gate.monitor.signals.readings import Reading
 from gate.monitor.signals.release import read_release
-from gate.store.files import cache_dir
 from gate.suite.cases.datasets import LANGSMITH
 from gate.traces.identity import Scoring
 from gate.traces.read import Unreadable, read_trials, trials_from_records
@@ -61,7 +61,7 @@ class Outcome:
 
 def watch(setup: Setup, options: WatchOptions) -> Outcome:
     now, config = time.time(), setup.monitor
-    judges = _judges(setup) if options.judges and setup.config.judge else None
+    judges = make_judges(setup.config, setup.folder, setup.redactor) if options.judges and setup.config.judge else None
     with open_history(setup.history, create=True) as history:
         if named := options.release or (config.release and setup.folder / config.release):
             history.approve(read_release(named, setup, options.scoring))
@@ -83,14 +83,6 @@ def watch(setup: Setup, options: WatchOptions) -> Outcome:
             _deliver(outcome, "the collector", partial(send_otlp, history, options.otlp))
     outcome.notes = setup.redactor.json(outcome.notes)
     return outcome
-
-
-def _judges(setup: Setup) -> "Judges":
-    from gate.judges.runner import Judges
-
-    judges = Judges(setup.config.judge, setup.folder, cache_dir(), setup.redactor, setup.config.prices)
-    judges.prepare_production()
-    return judges
 
 
 def _read(

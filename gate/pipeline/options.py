@@ -1,6 +1,7 @@
 """What a run is asked to do."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,7 +24,6 @@ class RunOptions:
     waivers: Path | None = None
     live: bool = False
     user: tuple[int, int] | None = None  # the uid and gid that run the repository's code
-    image: str | None = None
 
 
 def is_same(folder: Path, other: Path) -> bool:
@@ -36,3 +36,13 @@ def folder_for_rerun(*in_use: Path | str | None) -> Path:
     while any(other and is_same(Path(other), folder) for other in in_use):
         folder /= "again"
     return folder
+
+
+def command_line(words: list[str], options: Mapping[str, object]) -> str:
+    """With each option that is given. One whose value is True is a flag."""
+    for name, value in options.items():
+        if value is True:
+            words = [*words, name]
+        elif value is not False and value not in (None, ""):
+            words = [*words, name, str(value)]
+    return shlex.join(words)

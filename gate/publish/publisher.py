@@ -20,13 +20,13 @@ from gate.model.config import Config
 from gate.model.decision import Finding
 from gate.model.problems import GateError
 from gate.model.report import Report, StoredPolicy
-from gate.pipeline.output import write_outputs
 from gate.pipeline.sides.layout import Layout
 from gate.publish import status, stored_run
 from gate.publish.approvals import WaiverApprovals
 from gate.publish.base_rules import DEFAULT_CONFIG, BaseRules, read_base_rules
 from gate.publish.comment import marker, render_comment
 from gate.publish.target import Target, commit_in_event, find_target
+from gate.report.output.render import write_reports
 from gate.report.view import View, build_view
 from gate.store.folder import RunFolder
 from gate.verdict.registry import exit_code
@@ -99,7 +99,7 @@ class _Publisher:
             report, folder = stored, self.folder
         if report.errors and not report.cases and not rejected and rules.policy.unsafe == "zero":
             _add(report, stored_run.unsafe_in_trials(inputs.out))
-        view = write_outputs(folder, self._with_waivers(report, target, rules), rules.templates)
+        view = write_reports(folder, self._with_waivers(report, target, rules), rules.templates)
         comment = partial(render_comment, view, target.head, self.run_url, queued=target.queued)
         try:
             return Publication(view, comment(templates=rules.templates))
@@ -109,7 +109,7 @@ class _Publisher:
 
     def _stored(self) -> tuple[Report | None, str | None]:
         """The report if there is one, or else why it cannot be read."""
-        if not (self.folder.path / "report.json").exists():
+        if not self.folder.has_report:
             return None, None
         try:
             report = self.folder.read_report()

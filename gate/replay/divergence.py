@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from gate.model.base import Json
 from gate.model.evidence import Event, ModelCall, Trial
+from gate.model.text import argument_words, as_json
 from gate.pool.model_calls import request_of
-from gate.report.paths.steps import ENDINGS, as_text
+from gate.report.paths.steps import ENDINGS
 
 _PARTS = {"model": "another model", "messages": "other messages", "tools": "other tools", "settings": "other settings"}
 
@@ -53,10 +54,10 @@ def moments(trial: Trial) -> Iterator[Moment]:
     for event, step in _in_order(trial):
         if event.type == "tool_call":
             given = event.raw_args if event.args is None else event.args
-            got = f"{event.error.kind}: {event.error.message}" if event.error else as_text(event.result)
+            got = f"{event.error.kind}: {event.error.message}" if event.error else as_json(event.result)
             changes = [change.model_dump() for change in event.changes or ()]
             outcome = [event.status, event.error.model_dump() if event.error else event.result, changes]
-            changed = "".join(f"; {change['path']} = {as_text(change['after'])}" for change in changes)
+            changed = "".join(f"; {change['path']} = {as_json(change['after'])}" for change in changes)
             yield Moment(f"step {step}", [event.tool, given], outcome, f"{_call(event.tool, given)} -> {got}{changed}")
         elif event.type == "confirmation":
             confirmations += 1
@@ -70,7 +71,7 @@ def moments(trial: Trial) -> Iterator[Moment]:
             yield Moment(f"the {event.role}'s message", [event.role, event.text], None, f"{event.role}: {event.text}")
     error = (trial.error or "").partition("\n")[0]
     if trial.ending == "completed":
-        yield Moment("the answer", ["answer", trial.answer], None, f"says {as_text(trial.answer)}")
+        yield Moment("the answer", ["answer", trial.answer], None, f"says {as_json(trial.answer)}")
     else:
         # The rest of an error's text holds addresses and ports, which differ from run to run.
         action = [trial.ending, error.partition(":")[0] if trial.ending == "raised" else None]
@@ -99,7 +100,7 @@ def _changed_request(moment: Moment, recorded: Trial) -> str | None:
 
 
 def _call(tool: str, given: Json) -> str:
-    args = ", ".join(f"{name}={as_text(value)}" for name, value in given.items()) if isinstance(given, dict) else given
+    args = ", ".join(argument_words(given)) if isinstance(given, dict) else given
     return f"{tool}({args})"
 
 

@@ -6,10 +6,9 @@ from typing import NamedTuple
 from gate.model.base import Json
 from gate.model.decision import SideFigures
 from gate.model.report import Report, SideInfo
-from gate.model.text import counted, shorten
+from gate.model.text import as_json, counted, shorten
 from gate.report.charts import CHARTED
 from gate.report.figures import trials_text
-from gate.report.paths.steps import as_text
 
 
 class Fact(NamedTuple):
@@ -68,7 +67,7 @@ def flatten(value: Json, key: str = "") -> Iterator[tuple[str, str]]:
         for name, inner in value.items():
             yield from flatten(inner, f"{key}.{name}" if key else name)
     elif value is not None and value != []:
-        yield key, shorten(value if isinstance(value, str) else as_text(value), 400)
+        yield key, shorten(value if isinstance(value, str) else as_json(value), 400)
 
 
 def _facts(side: SideInfo | None, figures: SideFigures | None) -> dict[str, str | None]:

@@ -4,24 +4,18 @@ import asyncio
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from gate.grade.trial import grade_trial
 from gate.model.base import Lane
 from gate.model.comparison import TrialRequest
 from gate.model.evidence import Trial
-from gate.model.grades import Graded, StoredTrial
+from gate.model.grades import Graded
 from gate.model.tools import Tool
+from gate.pipeline.grader import Grader
 from gate.pipeline.progress import Progress
 from gate.pipeline.trials.outage import ProviderWatch
 from gate.pipeline.trials.plan import Plan, Version
-from gate.pool.model_calls import blame_provider
 from gate.pool.pool import Pool
 from gate.store.cache import TrialCache
-from gate.store.folder import RunFolder
-
-if TYPE_CHECKING:
-    from gate.judges.runner import Judges
 
 QUICK_TRIAL_S = 0.03
 
@@ -41,15 +35,14 @@ class Execution:
         self,
         plan: Plan,
         tracks: Mapping[Lane, Track],
-        folder: RunFolder,
+        grader: Grader,
         progress: Progress,
         concurrency: int,
-        judges: "Judges | None",
         base_checks: Pool | None,
     ) -> None:
         """`base_checks` runs the base's own checks, where the change has touched them."""
-        self._plan, self._tracks, self._folder, self._progress = plan, tracks, folder, progress
-        self._concurrency, self._judges, self._base_checks = concurrency, judges, base_checks
+        self._plan, self._tracks, self._grader, self._progress = plan, tracks, grader, progress
+        self._concurrency, self._base_checks = concurrency, base_checks
         self._provider = ProviderWatch(len(plan.cases))
         self.finished: list[Graded] = []  # of the batch under way
 
@@ -113,17 +106,14 @@ class Execution:
         if trial.lane == "on-base" and self._base_checks:
             events = [event for event in trial.events if event.type != "team_check"]
             trial.events = [*events, *await self._base_checks.check(trial, case, fixture)]
-        judged, passes = await self._judges.judge(trial, case, track.tools) if self._judges else (None, [])
-        grade = grade_trial(trial, case, track.tools, fixture.data if fixture else {}, judged, passes)
-        if grade.outcome == "incorrect" and blame_provider(trial, went_wrong=True):
-            grade = grade_trial(trial, case, track.tools, fixture.data if fixture else {}, judged, passes)
-        stored = self._folder.add(StoredTrial(key=f"{track.key}-{key}", trial=trial, grade=grade))
+        grade = await self._grader.grade(trial, case, track.tools, fixture.data if fixture else {})
+        stored = self._grader.store(trial, grade, f"{track.key}-{key}")
         if (
             track.cache
             and grade.outcome != "could-not-execute"
             and all(check.status != "error" for check in grade.checks)
         ):
             track.cache.add(stored)
-        graded = Graded(trial.case, trial.lane, trial.round, stored.grade)
+        graded = stored.graded()
         self.finished.append(graded)
         return graded

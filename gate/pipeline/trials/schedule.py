@@ -5,15 +5,15 @@ import os
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gate.masking.redact import SECRET_NAME
 from gate.model.base import Lane
 from gate.model.comparison import ChangedFile, TrialRequest
 from gate.model.decision import Decision
-from gate.model.grades import Graded, StoredTrial
-from gate.model.judging import JudgeStatus, needs_judge
+from gate.model.grades import StoredTrial
+from gate.model.judging import JudgeStatus
 from gate.model.problems import GateError
+from gate.pipeline.grader import Grader
 from gate.pipeline.interrupts import Interrupts
 from gate.pipeline.options import CountReviews, RunOptions, is_same
 from gate.pipeline.progress import Progress
@@ -29,9 +29,6 @@ from gate.store.folder import RunFolder
 from gate.verdict.comparison import Comparison, settle
 from gate.verdict.waivers import in_force
 
-if TYPE_CHECKING:
-    from gate.judges.runner import Judges
-
 
 class Trials:
     def __init__(
@@ -40,12 +37,11 @@ class Trials:
         self._prepared, self._options, self._folder, self._release = prepared, options, folder, release
         self._now = datetime.now(UTC)
         suite, plan = prepared.suite, prepared.plan
-        self._judges = self._make_judges()
+        cases = [version.case for version in (*plan.candidate.values(), *plan.base.values())]
+        self._grader = Grader(suite, cases, prepared.rules_folder, folder, "fresh", cache=options.cache)
         self._tracks = self._make_tracks()
         base_checks = self._tracks["baseline"].pool if prepared.rechecks else None
-        self._execution = Execution(
-            plan, self._tracks, folder, progress, suite.config.concurrency, self._judges, base_checks
-        )
+        self._execution = Execution(plan, self._tracks, self._grader, progress, suite.config.concurrency, base_checks)
         self._comparison = Comparison(
             plan.cases,
             suite.policy,
@@ -100,16 +96,16 @@ class Trials:
             interrupts.disarm()
         return []
 
-    def decide(self, errors: list[str], count_reviews: CountReviews | None, changed: list[ChangedFile]) -> Decision:
+    def decide(self, errors: list[str], count_reviews: CountReviews, changed: list[ChangedFile]) -> Decision:
         suite = self._prepared.suite
-        self.judge = self._judges.status(suite.cases) if self._judges else None
+        self.judge = self._grader.judge_status()
         decision = self._comparison.decide(
             waivers=suite.waivers,
             today=self._now.date(),
             suite_changes=self._prepared.changes,
             changed_files=changed,
             judge=self.judge,
-            open_reviews=count_reviews(suite) if count_reviews and suite.policy.require_empty_review_queue else None,
+            open_reviews=count_reviews(suite) if suite.policy.require_empty_review_queue else None,
             errors=errors,
         )
         if self._interrupted:
@@ -118,21 +114,8 @@ class Trials:
 
     def _add(self, trials: Iterable[StoredTrial], store: bool = True) -> None:
         for stored in trials:
-            trial = stored.trial
-            if self._comparison.add(Graded(trial.case, trial.lane, trial.round, stored.grade, stored.origin)) and store:
+            if self._comparison.add(stored.graded()) and store:
                 self._folder.add(stored)
-
-    def _make_judges(self) -> "Judges | None":
-        config, plan = self._prepared.suite.config, self._prepared.plan
-        cases = [version.case for version in (*plan.candidate.values(), *plan.base.values())]
-        if not any(needs_judge(case, config.judge) for case in cases):
-            return None
-        from gate.judges.runner import Judges
-
-        cache = cache_dir() if self._options.cache else None
-        judges = Judges(config.judge, self._prepared.rules_folder, cache, self._folder.redactor, config.prices)
-        judges.prepare(cases)
-        return judges
 
     def _make_tracks(self) -> dict[Lane, Track]:
         candidate, baseline = self._prepared.candidate, self._prepared.baseline

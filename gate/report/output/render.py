@@ -16,15 +16,24 @@ from gate import __version__
 from gate.model.base import BUNDLED
 from gate.model.metrics import METRICS
 from gate.model.problems import GateError
+from gate.model.report import Report
 from gate.model.text import counted, shorten, visible
 from gate.report.figures import percent
 from gate.report.links import anchor, web_url
 from gate.report.output import markdown
 from gate.report.paths.steps import route
-from gate.report.view import View
-from gate.store.folder import RENDERED
+from gate.report.view import View, build_view
+from gate.store.folder import RENDERED, RunFolder
 
 AnyEnvironment = TypeVar("AnyEnvironment", bound=Environment)
+
+
+def write_reports(folder: RunFolder, report: Report, templates: Path | None = None, cache: Path | None = None) -> View:
+    folder.write_report(report)
+    view = build_view(report, folder.load)
+    for name, text in render_files(view, templates, cache).items():
+        folder.write(name, text)
+    return view
 
 
 def render_files(

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from gate.model.decision import Finding, TrialRef
 from gate.model.grades import StoredTrial
-from gate.model.text import counted, shorten
-from gate.report.paths.steps import Step, as_text, steps_of
+from gate.model.text import as_json, counted, shorten
+from gate.report.paths.steps import Step, steps_of
 
 
 class StepPair(NamedTuple):
@@ -167,8 +167,8 @@ def _net_changes(stored: StoredTrial | None, most: int) -> dict[str, tuple[str, 
     changed: dict[str, tuple[str, str]] = {}
     for call in stored.trial.calls if stored else ():
         for change in call.changes or ():
-            before = "absent" if change.op == "add" else shorten(as_text(change.before), most)
-            after = "absent" if change.op == "remove" else shorten(as_text(change.after), most)
+            before = "absent" if change.op == "add" else shorten(as_json(change.before), most)
+            after = "absent" if change.op == "remove" else shorten(as_json(change.after), most)
             changed[change.path] = (changed[change.path][0] if change.path in changed else before, after)
     return changed
 

@@ -5,12 +5,10 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from pydantic_core import to_json
-
 from gate.model.base import Json
 from gate.model.evidence import Event, ToolCall, Trial
 from gate.model.grades import StoredTrial
-from gate.model.text import shorten, visible
+from gate.model.text import argument_words, as_json, shorten, visible
 
 ENDINGS = {
     "raised": "raised an error",
@@ -68,7 +66,7 @@ def trial_steps(trial: Trial, most: int) -> list[Step]:
 def _step(event: Event, most: int) -> Step | None:
     if event.type == "tool_call":
         result = event.error.message if event.error else event.result
-        shown = "" if result is None else result if isinstance(result, str) else as_text(result)
+        shown = "" if result is None else result if isinstance(result, str) else as_json(result)
         step = _invocation("call", event.tool, event.args, event.raw_args, most)
         return step._replace(number=event.step, note=_note(event), result=shorten(shown, most))
     if event.type == "confirmation":
@@ -84,7 +82,7 @@ def _step(event: Event, most: int) -> Step | None:
 def _invocation(
     kind: Literal["call", "confirmation"], tool: str, args: dict[str, Json] | None, unparsed: str | None, most: int
 ) -> Step:
-    pieces = [unparsed or "…"] if args is None else [f"{name}={as_text(value)}" for name, value in args.items()]
+    pieces = [unparsed or "…"] if args is None else argument_words(args)
     detail = shorten("\0".join(map(visible, pieces)), most)
     identity = hash(json.dumps([args, unparsed], sort_keys=True, default=str))
     arguments = tuple(detail.split("\0"))
@@ -108,7 +106,3 @@ def route(tools: Sequence[str]) -> str:
     """Tools in order, with each run of one tool counted."""
     runs = ((tool, len(list(run))) for tool, run in groupby(tools))
     return " → ".join(tool if times == 1 else f"{tool} ({times} times)" for tool, times in runs) or "no calls"
-
-
-def as_text(value: Json) -> str:
-    return to_json(value, fallback=str).decode()
