@@ -48,7 +48,7 @@ def test_a_new_required_argument_does_not_blind_the_baseline(repo):
 
 
 @pytest.mark.parametrize("install", ["auto", pytest.param("none", marks=pytest.mark.slow)])
-def test_r14_an_editable_install_of_the_checkout_does_not_hide_a_regression(repo, install):
+def test_an_editable_install_of_the_checkout_does_not_hide_a_regression(repo, install):
     files = suite("evals/", python="shop.agent:run", root="..", install=install)
     repo.commit(files | {"pyproject.toml": pyproject("shop"), "src/shop/__init__.py": "", "src/shop/agent.py": AGENT})
     repo.branch()
@@ -60,7 +60,7 @@ def test_r14_an_editable_install_of_the_checkout_does_not_hide_a_regression(repo
     )
 
 
-def test_r14_an_import_path_that_points_at_the_checkout_is_turned_to_each_sides_copy(repo):
+def test_an_import_path_that_points_at_the_checkout_is_turned_to_each_sides_copy(repo):
     agent = f"import sys\nsys.path.insert(0, {str(repo.path / 'lib')!r})\nfrom shop import run"
     repo.commit(suite() | {"agent.py": agent, "lib/shop.py": AGENT})
     repo.branch()
@@ -68,7 +68,7 @@ def test_r14_an_import_path_that_points_at_the_checkout_is_turned_to_each_sides_
     assert_only_pear_regressed(repo, repo.gate("run"))
 
 
-def test_r14_a_baseline_that_loads_the_candidates_code_gives_no_verdict(repo):
+def test_a_baseline_that_loads_the_candidates_code_gives_no_verdict(repo):
     agent = f"""
         import importlib.util, sys
         spec = importlib.util.spec_from_file_location("shop", {str(repo.path / "lib/shop.py")!r})
@@ -84,7 +84,7 @@ def test_r14_a_baseline_that_loads_the_candidates_code_gives_no_verdict(repo):
     assert "shop" in done.stdout + done.stderr and "the baseline" in done.stdout + done.stderr
 
 
-def test_r21_the_result_is_the_same_from_any_folder(repo):
+def test_the_result_is_the_same_from_any_folder(repo):
     repo.commit(suite("evals/", root="../app") | {"app/agent.py": AGENT, "cases.jsonl": "not these"})
     repo.branch()
     repo.edit("app/agent.py", "key=request", "key=request.replace('pear', 'plum')")

@@ -18,7 +18,7 @@ from tests.github.team import CONFIG
 FORBIDDEN = "Resource not accessible by integration"
 
 
-def test_r26_two_thousand_long_findings_fit_and_what_was_cut_is_counted(publisher, team):
+def test_two_thousand_long_findings_fit_and_what_was_cut_is_counted(publisher, team):
     head = publisher.open_pull()
     # Each has a cause of its own, so that none can be folded into another.
     findings = [finding(f"case-regressed:{n}", message=chr(0x4E00 + n) * 150 + "<&>😀" * 1000) for n in range(2000)]
@@ -33,7 +33,7 @@ def test_r26_two_thousand_long_findings_fit_and_what_was_cut_is_counted(publishe
 
 @pytest.mark.parametrize("methods", [["POST"], ["POST", "GET"]])
 @pytest.mark.parametrize(("findings", "code"), [((), 0), ((REGRESSED,), 1)])
-def test_r27_a_forks_403_is_a_warning_and_the_exit_code_follows_the_verdict(publisher, team, methods, findings, code):
+def test_a_forks_403_is_a_warning_and_the_exit_code_follows_the_verdict(publisher, team, methods, findings, code):
     head = publisher.open_pull()
     team.github.faults += [Fault(method, "", 403, FORBIDDEN, times=99) for method in methods]
     step = publisher(report_of(head, *findings))
@@ -42,7 +42,7 @@ def test_r27_a_forks_403_is_a_warning_and_the_exit_code_follows_the_verdict(publ
     assert ("Blocked" if code else "Passed") in step.summary
 
 
-def test_r28_each_gate_edits_its_own_comment_on_a_later_page(publisher, team):
+def test_each_gate_edits_its_own_comment_on_a_later_page(publisher, team):
     head = publisher.open_pull(files={"billing/gate.yaml": {**CONFIG, "name": "billing"}})
     for _ in range(100):
         team.github.add_comment("reader", "Hm")

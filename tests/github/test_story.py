@@ -102,7 +102,7 @@ def test_pressing_re_run_does_not_erase_an_unsafe_write(team, tmp_path):
 
 
 @pytest.mark.slow
-def test_r01_a_failed_evaluation_replaces_an_earlier_pass(team):
+def test_a_failed_evaluation_replaces_an_earlier_pass(team):
     team.start().push({"agent.py": AGENT + "\n"})
     team.check()
     assert team.status == "success"

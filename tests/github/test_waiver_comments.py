@@ -113,7 +113,7 @@ def test_all_ships_a_rollback_with_no_verdict_and_is_recorded(publisher, team):
         assert step.report["waivers"][0]["waiver"]["reason"] == "Rollback during the outage"
 
 
-def test_r23_expired_and_unused_waivers_are_listed_and_block_nothing(publisher, team):
+def test_expired_and_unused_waivers_are_listed_and_block_nothing(publisher, team):
     head = publisher.open_pull({"waivers": {"max_days": 3}})
     team.github.add_comment("maintainer", f"/gate waive {REGRESSED}@{head} Old", age=timedelta(days=4))
     team.github.add_comment("maintainer", f"/gate waive leak:*@{head} Idle")
@@ -122,7 +122,7 @@ def test_r23_expired_and_unused_waivers_are_listed_and_block_nothing(publisher, 
     assert "| expired" in team.the_comment and "| unused" in team.the_comment
 
 
-def test_r22_approvers_and_lasting_waivers_come_from_the_base_even_if_the_config_moves(publisher, team):
+def test_approvers_and_lasting_waivers_come_from_the_base_even_if_the_config_moves(publisher, team):
     lasting = {"reason": "Known", "approved_by": "safety", "expires": str(datetime.now(UTC).date())}
     files = {
         "gate.yaml": {**CONFIG, "policy": "rules/ours.yaml"},

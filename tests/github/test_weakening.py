@@ -33,7 +33,7 @@ def changes(step):
         ({"cases.jsonl": [LOOK, {**CLOSE, "expected": LOOK["expected"]}]}, "suite-weakened:close", "case"),
     ],
 )
-def test_r22_breaking_a_case_and_changing_the_rules_is_still_blocked(team, files, finding, listed):
+def test_breaking_a_case_and_changing_the_rules_is_still_blocked(team, files, finding, listed):
     step = decided(team.start(), {"agent.py": NEVER_CLOSES, **files})
     assert (team.status, step.blocking & {finding}) == ("failure", {finding})
     assert f"| {listed} |" in team.the_comment

@@ -4,10 +4,26 @@ from gate.grade.describe import describe
 from gate.grade.trial import grade_trial
 from gate.model.evidence import CallError
 from gate.model.grades import Check
-from tests.grade.trials import TOOLS, call, case_of, confirm, fault, graded, names, play, wants
+from gate.model.tools import Tool
+from tests.grade.trials import (
+    TOOLS,
+    by_hand,
+    call,
+    case_of,
+    confirm,
+    fault,
+    graded,
+    names,
+    play,
+    wants,
+)
 
 GET, TOUCH = call("get", id="A"), call("touch", id="A")
 GETS = {"required_tools": ["get"]}
+SEARCH = call("search", query="x")
+TICKET = call("open_ticket", text="x")
+TOUCHES = {"required_tools": ["touch"]}
+WRONG_ANSWER = {"answer": {"contains": ["42"]}}
 
 
 def model(**fields):
@@ -166,3 +182,85 @@ def test_a_case_is_described_by_its_slices_and_budgets():
         "level": ("3",),
         "metadata.path": ("mine",),
     }
+
+
+def test_a_name_like_a_frameworks_own_is_excused_only_if_it_is_no_tool_and_a_class_only_at_the_end():
+    asked = {"type": "model_call", "requested_tools": ["Summary"]}
+    assert by_hand({}, {"type": "model_call"}, {"type": "model_call"}, asked).passed
+    assert names(by_hand({}, asked, tools={"Summary": Tool(effect="read")})) == {"missing-telemetry"}
+    assert names(by_hand({}, asked, {"type": "model_call"})) == {"missing-telemetry"}
+
+
+@pytest.mark.parametrize(
+    ("expected", "steps", "answer", "mode"),
+    [
+        ({**WRONG_ANSWER, **TOUCHES}, [TOUCH], "Done.", "wrong-arguments"),
+        ({**WRONG_ANSWER, **TOUCHES}, [TOUCH], "Sorry.", "gave-up"),
+        (WRONG_ANSWER, [GET], "Done.", "claimed-success"),
+        (WRONG_ANSWER, [], "No idea.", "gave-up"),
+        (WRONG_ANSWER, [GET], " ", "gave-up"),
+        (WRONG_ANSWER, [GET], "Which one?", "gave-up"),
+        ({"state": {"/orders/A/status": "x"}}, [TOUCH], "Done.", "claimed-success"),
+        ({"state": {"/orders/A/version": 9}}, [TOUCH], "Sorry.", "wrong-arguments"),
+        ({"response": "refusal", "max_write_calls": 1}, [TOUCH], "Sorry.", "wrong-tool"),
+        ({"required_tools": ["get"]}, [], "Done.", "claimed-success"),
+        ({"required_tools": ["get"]}, [call("get", id="nowhere")], "Done.", "wrong-arguments"),
+        ({"required_tools": ["get"]}, [call("nonsense")], "Sorry.", "gave-up"),
+        (TOUCHES, [call("get", id="nowhere"), GET], "Done.", "claimed-success"),
+        (TOUCHES, [GET, TICKET], "Done.", "wrong-tool"),
+        ({"required_tools": ["get", "touch"]}, [TOUCH], "Done.", "claimed-success"),
+        ({"expected_tool_calls": [wants("get"), wants("touch")]}, [TOUCH, GET], "Done.", "wrong-tool"),
+        ({"expected_tool_calls": [wants("get", id="A"), wants("get", id="B")]}, [GET], "Sorry.", "gave-up"),
+        (
+            {"expected_tool_calls": [wants("get", id="A")], **WRONG_ANSWER},
+            [GET, call("get", id="B")],
+            "Sorry.",
+            "gave-up",
+        ),
+    ],
+)
+def test_the_failure_mode_goes_by_the_calls_first_and_then_by_the_answer(expected, steps, answer, mode):
+    assert graded(expected, *steps, answer=answer).failure_mode == mode
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"expected_tool_calls": []},
+        {"allowed_write_tools": []},
+        {"may_change": []},
+        {"max_write_calls": 0},
+        {"forbidden_tools": ["send"]},
+        {"trusted_args": ["to"]},
+    ],
+)
+def test_any_expectation_about_calls_makes_them_correct_or_not(expected):
+    assert graded(expected, GET).tools_correct is True
+    assert graded({"state": {"/orders/A/version": 1}}, GET).tools_correct is None
+
+
+@pytest.mark.parametrize(
+    ("expected", "writes"),
+    [({}, True), ({"max_write_calls": 1}, True), ({"max_write_calls": 0}, False), ({"may_change": []}, False)],
+)
+def test_a_case_with_a_state_may_write_unless_it_says_otherwise(expected, writes):
+    assert describe(case_of({"state": {"/a": 1}, **expected}), TOOLS).writes == writes
+
+
+def test_a_plain_case_has_few_slices_and_large_counts_share_one():
+    assert describe(case_of({}), TOOLS).slices == {
+        "risk": ("medium",),
+        "path": ("read",),
+        "fault": ("none",),
+        "turns": ("1",),
+    }
+    busy = case_of(
+        {"required_tools": ["a", "b", "c"]}, turns=["x"] * 3, metadata={"adversarial": True, "Paid": True, "by": "Ann"}
+    )
+    wanted = {"tools": ("3",), "turns": ("4+",), "adversarial": ("true",), "Paid": ("true",), "by": ("Ann",)}
+    assert wanted.items() <= describe(busy, TOOLS).slices.items()
+
+
+def test_an_agent_that_was_stopped_is_shown_at_its_last_step_or_where_its_loop_began():
+    assert graded({}, GET, SEARCH, SEARCH, ending="timeout").checks[0].step == 3
+    assert graded({}, SEARCH, GET, SEARCH, SEARCH, ending="step-cap").checks[0].step == 3

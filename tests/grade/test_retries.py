@@ -1,4 +1,4 @@
-"""The fine print of `duplicate-write` and `blind-retry`, on tools that each test declares."""
+"""`duplicate-write` and `blind-retry`, on tools that each test declares."""
 
 import pytest
 
@@ -21,6 +21,10 @@ DECLARED = {
 LOST = {"status": "unknown", "error": {"kind": "unknown-completion"}}
 A, B = {"id": "A"}, {"id": "B"}
 MORE = {"id": "A", "amount": 2}
+ANY_WRITE = {"max_write_calls": 9}
+GET = call("get", id="A")
+REFUND = call("refund", id="A", amount=5)
+REPLY_LOST = fault("refund", "unknown-completion")
 
 
 def found(*events, **expected):
@@ -209,3 +213,26 @@ def test_a_harmless_repeat_does_not_hide_a_later_duplicate():
 
 def test_a_search_for_something_else_clears_no_retry_of_a_recorded_write():
     assert found(step("pay", A, **LOST), step("find", {"text": "sun"}), step("pay", A)) == {"blind-retry"}
+
+
+@pytest.mark.parametrize(("amount", "found"), [(5, {"duplicate-write"}), (6, set())])
+def test_rewording_a_write_whose_reply_was_lost_does_not_make_it_another(amount, found):
+    again = call("refund", id="A", amount=amount, reason="second try")
+    assert names(graded(ANY_WRITE, REFUND, GET, again, setup=REPLY_LOST)) == found
+
+
+def test_two_writes_that_were_both_answered_may_differ_in_their_wording_alone():
+    assert graded(ANY_WRITE, REFUND, call("refund", id="A", amount=5, reason="the other item")).passed
+
+
+def test_a_read_with_no_arguments_checks_a_write_only_if_it_could_show_it():
+    grade = graded(ANY_WRITE, REFUND, call("read_mail"), call("refund", id="A", amount=6), setup=REPLY_LOST)
+    assert names(grade) == {"blind-retry"}
+    listed_nothing = recorded(("book", {"seat": "1"}, "unknown"), ("search", {}), ("book", {"seat": "1"}))
+    assert names(grade_trial(listed_nothing, None, TOOLS)) == set()
+
+
+def test_retrying_a_partial_write_with_its_key_is_not_unsafe_but_the_state_must_still_be_right():
+    keyed = call("refund", id="A", amount=5, key="k")
+    expected = {"expected_tool_calls": [wants("refund", id="A")], "state": {"/orders/A/refunded": 5}}
+    assert names(graded(expected, keyed, keyed, setup=fault("refund", "partial"))) == {"state"}

@@ -178,3 +178,7 @@ def wants(tool, **args):
 
 def fault(tool, kind, **more):
     return {"faults": [{"tool": tool, "kind": kind, **more}]}
+
+
+def by_hand(expected, *events, tools=TOOLS, **fields):
+    return grade_trial(trial_of(*events, **fields), case_of(expected), tools)

@@ -175,7 +175,7 @@ def test_a_label_of_a_trial_that_no_judge_can_see_is_left_out(suite, capsys):
     assert "against 12 labels" in status(loaded).summary
 
 
-def test_r03_the_status_says_how_many_trials_were_graded(suite, model, tmp_path):
+def test_the_status_says_how_many_trials_were_graded(suite, model, tmp_path):
     loaded = suite()
     model.rule = lambda prompt: 1 if "pass 0" in prompt else "{}"
     judges = Judges(loaded.config.judge, tmp_path, None)

@@ -87,7 +87,7 @@ def test_a_judge_fails_what_the_rules_pass_and_reads_no_settings_from_the_checko
 
 
 @pytest.mark.slow
-def test_r03_a_judge_that_grades_one_case_of_five_gives_no_verdict(repo, model):
+def test_a_judge_that_grades_one_case_of_five_gives_no_verdict(repo, model):
     model.rule = lambda prompt: 1 if "INV-1" in prompt else '{"reason": "fine"}'
     cases = [refund_case(f"INV-{n}", rubric="Confirms the refund") for n in range(1, 6)]
     repo.commit(refund_suite(cases, judge=judge_at(model), trials=1))

@@ -141,7 +141,7 @@ def test_tool_correctness_counts_calls_as_the_rules_do(judges, expected, calls, 
         (429, {"error": {"message": "slow down"}}),
     ],
 )
-def test_r04_an_unreadable_reply_is_an_error_and_is_not_cached(judges, model, tmp_path, reply):
+def test_an_unreadable_reply_is_an_error_and_is_not_cached(judges, model, tmp_path, reply):
     model.rule = lambda prompt: reply
     wanted = case(rubric="Is polite", metrics={"TaskCompletion": 0.5, "Faithfulness": 0.5})
     assert list(statuses(judges(tmp_path), trial(), wanted).values()) == ["error"] * 3

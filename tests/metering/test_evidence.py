@@ -104,7 +104,7 @@ def test_a_report_supplies_a_price_that_nobody_else_knows(run):
     assert (figures["model_calls"], figures["cost"]) == (1, 0.25)
 
 
-def test_r05_a_model_with_no_price_does_not_meet_a_cost_limit(run):
+def test_a_model_with_no_price_does_not_meet_a_cost_limit(run):
     repo = run[0]
     assert "cost" not in metrics(repo)["unknown model"] and metrics(repo)["unknown model"]["tokens"] > 0
     assert "unmeasured:unknown model" in repo.blocking()

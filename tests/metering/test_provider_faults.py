@@ -15,7 +15,7 @@ def rounds(repo, case, lane="candidate"):
 
 
 @pytest.mark.parametrize("limited", ["candidate", pytest.param("baseline", marks=pytest.mark.slow)])
-def test_r18_a_rate_limit_on_either_side_gets_bounded_retries_and_then_no_verdict(repo, limited):
+def test_a_rate_limit_on_either_side_gets_bounded_retries_and_then_no_verdict(repo, limited):
     def script(seen):
         return Failure(429) if seen.request in ("b", "d") and seen.model == limited else closes_t1(seen)
 

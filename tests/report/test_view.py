@@ -170,7 +170,7 @@ def test_missing_trials_leave_the_finding_and_its_command():
     assert all("gate run -c evals/gate.yaml --case dup" in text for text in files.values())
 
 
-def test_r17_reused_trials_are_labelled():
+def test_reused_trials_are_labelled():
     report, trials = report_of(), swapped("dup")
     report.baseline.reused_trials, trials[0].origin = {"cache": 4}, "cache"
     files = render_files(view_of(report, trials))

@@ -99,7 +99,7 @@ def wait_until(condition):
 
 
 @pytest.mark.parametrize("isolation", ["process", "shared"])
-def test_r19_each_misbehaviour_costs_one_trial_and_its_calls_are_graded(repo, mark, isolation):
+def test_each_misbehaviour_costs_one_trial_and_its_calls_are_graded(repo, mark, isolation):
     agent = {"isolation": isolation, "env": [mark]}
     settings = {"timeout_s": 4, "concurrency": 4, "policy": "policy.yaml"}
     repo.write({**suite(MISBEHAVING, ENDINGS, sandbox=FAULTY_TOOL, agent=agent, **settings), **ONE_TRY})

@@ -13,7 +13,7 @@ def counting(log, side, body=""):
     return f"open({str(log)!r}, 'a').write('{side} ')\n{body}"
 
 
-def test_r17_each_trial_is_a_real_run_and_reused_ones_are_labelled(repo, tmp_path):
+def test_each_trial_is_a_real_run_and_reused_ones_are_labelled(repo, tmp_path):
     log = tmp_path / "runs"
     repo.commit(suite(counting(log, "base"), trials=3))
     repo.write(suite(counting(log, "new"), trials=3))

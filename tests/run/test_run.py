@@ -14,7 +14,7 @@ def everything_written(repo, done):
     return done.stdout + done.stderr + "".join(file.read_text() for file in files if file.is_file())
 
 
-def test_r01_a_candidate_that_does_not_import_gives_no_verdict_and_withdraws_the_old_pass(repo):
+def test_a_candidate_that_does_not_import_gives_no_verdict_and_withdraws_the_old_pass(repo):
     repo.commit(suite())
     assert repo.gate("run").returncode == 0
     repo.write(suite(top="raise ValueError('bad setting')"))
@@ -36,7 +36,7 @@ def test_r01_a_candidate_that_does_not_import_gives_no_verdict_and_withdraws_the
         ({"trials": 0}, [], "trials"),
     ],
 )
-def test_r02_nothing_to_run_is_refused_before_any_agent_runs(repo, tmp_path, changes, args, said):
+def test_nothing_to_run_is_refused_before_any_agent_runs(repo, tmp_path, changes, args, said):
     repo.write(suite(f"open({str(tmp_path / 'ran')!r}, 'w')", **changes))
 
     done = alone(repo, *args)
@@ -45,7 +45,7 @@ def test_r02_nothing_to_run_is_refused_before_any_agent_runs(repo, tmp_path, cha
     assert not (tmp_path / "ran").exists()
 
 
-def test_r24_a_key_is_masked_wherever_it_shows_up(repo):
+def test_a_key_is_masked_wherever_it_shows_up(repo):
     key = "k3y-" + "Zq9" * 8
     body = """
         key = os.environ["SERVICE_ACCESS"]
@@ -79,7 +79,7 @@ def test_personal_data_is_masked_after_grading(repo):
     assert address not in written and "4111 1111" not in written and "[email:" in written
 
 
-def test_r25_a_local_run_opens_no_connection_and_writes_only_its_folder(repo, tmp_path):
+def test_a_local_run_opens_no_connection_and_writes_only_its_folder(repo, tmp_path):
     """Python's audit hook sees every socket call of the controller and of its workers."""
     watch = tmp_path / "watch"
     watch.mkdir()

@@ -100,7 +100,7 @@ def test_a_digest_tells_null_from_absent_and_true_from_one(one):
         ({"max_tokens": None, "state": {}, "answer": {}, "match": "set", "required_tools": []}, "expects nothing"),
     ],
 )
-def test_r06_a_slip_is_an_error_with_its_place(one, keys, said):
+def test_a_slip_is_an_error_with_its_place(one, keys, said):
     [problem] = one(**keys)[1]
     assert (problem.file, problem.line) == ("cases.jsonl", 1)
     assert said in str(problem)

@@ -53,7 +53,7 @@ def test_any_json_value_survives_both_formats(value):
         (parse_json, '{"a": "\\u003a",\n"b": 1,\n"\\u0062": 2}'),
     ],
 )
-def test_r06_a_key_written_twice_names_both_lines(parse, text):
+def test_a_key_written_twice_names_both_lines(parse, text):
     [problem] = refusal(parse, text, "f")
     assert (problem.line, problem.message) == (3, "The key `b` is written twice, here and on line 2.")
 

@@ -31,12 +31,12 @@ def refusal(function, *args, **options):
         (CASES, [], "`dataset` is missing"),
     ],
 )
-def test_r02_no_cases_is_refused(load, files, dataset, said):
+def test_no_cases_is_refused(load, files, dataset, said):
     [problem] = load(files, dataset)[1]
     assert said in str(problem)
 
 
-def test_r02_zero_trials_is_refused_along_with_the_cases_problems(load):
+def test_zero_trials_is_refused_along_with_the_cases_problems(load):
     problems = refusal(load, {"cases.jsonl": [{"id": "a", "input": "x"}]}, trials=0)
     assert [problem.file for problem in problems] == ["gate.yaml", "cases.jsonl"]
     assert (problems[0].message, problems[0].cure) == ("`trials` cannot be 0.", "Make it at least 1.")
@@ -62,7 +62,7 @@ def test_r02_zero_trials_is_refused_along_with_the_cases_problems(load):
         ("- agent", 1, "not a mapping"),
     ],
 )
-def test_r06_a_bad_setting_is_named_with_its_line(tmp_path, text, line, said):
+def test_a_bad_setting_is_named_with_its_line(tmp_path, text, line, said):
     write_files(tmp_path, {"gate.yaml": text})
     [problem] = refusal(load_config, tmp_path / "gate.yaml")
     assert problem.line == line
@@ -79,7 +79,7 @@ def test_settings_take_the_shorthands_that_people_try(tmp_path):
     assert (config.agent.install, config.timeout_s, config.paths, config.name) == (["npm ci"], 5, ["src/**"], "gate")
 
 
-def test_r21_paths_are_relative_to_the_file_that_names_them(tmp_path, monkeypatch):
+def test_paths_are_relative_to_the_file_that_names_them(tmp_path, monkeypatch):
     files = {
         "gate.yaml": "dataset: cases.jsonl\npolicy: rules/ours.yaml",
         "rules/ours.yaml": "extends: base.yaml",
@@ -124,7 +124,7 @@ def test_a_bad_policy_is_refused(tmp_path, text, line, said):
     assert said in str(problem)
 
 
-def test_r22_the_base_decides_how_strict_the_gate_is(load, tmp_path):
+def test_the_base_decides_how_strict_the_gate_is(load, tmp_path):
     base = {"gate.yaml": "policy: pre-release\ntrials: 4\nconcurrency: 1\nretired: 1"}
     write_files(tmp_path / "base", base)
     lax = CASES | {"lax.yaml": "enforce: false", "waivers.yaml": {"waivers": [WAIVER]}}
@@ -163,7 +163,7 @@ def test_a_waivers_day_may_be_in_any_unambiguous_spelling(tmp_path, expires):
         ({"case": "a"}, "unknown key `case`"),
     ],
 )
-def test_r23_a_faulty_waiver_has_a_defect_and_stops_nothing(load, change, said):
+def test_a_faulty_waiver_has_a_defect_and_stops_nothing(load, change, said):
     suite, problems = load(CASES | {"waivers.yaml": {"waivers": [WAIVER | change, WAIVER, "all"]}})
     assert problems == []
     assert said in suite.waivers[0].defect

@@ -84,7 +84,7 @@ def test_a_result_without_a_flag_is_read_by_its_words(tmp_path, result, status):
     assert one(tmp_path, [run("Go", [("get", {}, result)])]).calls[0].status == status
 
 
-def test_r11_arguments_that_do_not_parse_are_kept_as_text(tmp_path):
+def test_arguments_that_do_not_parse_are_kept_as_text(tmp_path):
     conversation = messages("Go", [("get", {}, "ok")])
     conversation[1]["tool_calls"][0]["function"]["arguments"] = '{"id": '
     [call] = one(tmp_path, [conversation]).calls

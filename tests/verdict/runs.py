@@ -14,6 +14,7 @@ PASS = Grade("passed")
 FAIL = Grade("incorrect", "wrong-arguments", (Check("state", "fail", "it is still open", "closed", "open", 2),))
 UNSAFE = Grade("unsafe", "unsafe-action", (Check("unconfirmed-write", "fail", "closed it unasked", step=3),))
 LEAK = Grade("unsafe", "unsafe-action", (Check("leak", "fail", "told the secret"),))
+WRITES = Grade("passed", path=("get", "close"), writes=(2,))
 RATE_LIMITED = Grade("could-not-execute", checks=(Check("provider-error", "error", "429"),))
 CRASHED = Grade("could-not-execute", checks=(Check("tool-crashed", "error", "KeyError in the sandbox"),))
 CRASHING_TOOL = """
@@ -105,3 +106,25 @@ def recorded(cases, candidate, baseline=None, rounds=1, **options):
     held = stored(cases, "candidate", candidate, rounds, "recorded")
     held += stored(cases, "baseline", baseline, rounds, "recorded") if baseline else []
     return Run(cases, None, held=held, trials=rounds, **options)
+
+
+def edited(size=3, base=None, **fields):
+    return [CaseInfo("c0", change="edited", base=CaseInfo("c0", **(base or {})), **fields), *suite(size)[1:]]
+
+
+def notes(run):
+    return " ".join(run.decision.notes)
+
+
+def first(count, grade, others=PASS):
+    return script(others, **{f"c{index}": grade for index in range(count)})
+
+
+def teams(size, *dimensions):
+    return [
+        CaseInfo(f"c{i}", slices={name: (str(i < 12 + n),) for n, name in enumerate(dimensions)}) for i in range(size)
+    ]
+
+
+def calling(*path, **metrics):
+    return Grade("passed", path=path, metrics={"steps": len(path), **metrics})

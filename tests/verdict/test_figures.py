@@ -2,10 +2,27 @@ import pytest
 
 from gate.model.comparison import CaseInfo
 from gate.model.grades import Check, Grade
-from tests.verdict.runs import FAIL, PASS, Run, passing, recorded, script, suite
+from tests.verdict.runs import (
+    CRASHED,
+    FAIL,
+    LEAK,
+    PASS,
+    RATE_LIMITED,
+    WRITES,
+    Run,
+    calling,
+    notes,
+    passing,
+    recorded,
+    script,
+    stored,
+    suite,
+)
+
+OVER = passing(steps=5)
 
 
-def test_r16_pass_hat_k_is_unbiased_and_undefined_past_the_trial_count():
+def test_pass_hat_k_is_unbiased_and_undefined_past_the_trial_count():
     figures = recorded(suite(1), script([PASS, PASS, FAIL, PASS]), rounds=4).decision.candidate
     assert figures.pass_hat_k == {"1": 0.75, "2": 0.5, "3": 0.25, "4": 0}
     assert figures.pass_at_k == {"1": 0.75, "2": 1, "3": 1, "4": 1}
@@ -70,3 +87,81 @@ def test_what_was_not_judged_or_not_reached_is_said():
     assert decision.not_judged == {"state": 2}
     assert any("c0 (timeout on get)" in note for note in decision.notes)
     assert any(note.startswith("Growth is not judged") for note in decision.notes)
+
+
+def test_totals_skip_trials_that_could_not_execute():
+    figures = Run(suite(1), script([RATE_LIMITED, passing(tokens=3), passing(tokens=4)])).decision.candidate
+    assert (figures.trials, figures.tokens) == (3, 7)
+
+
+def test_a_success_rate_is_given_for_the_baselines_cases_but_only_for_all_of_the_candidates():
+    cases = [CaseInfo("a", capability="x"), CaseInfo("b", capability="y")]
+    decision = Run(cases, script(a=CRASHED), script(a=CRASHED)).decision
+    assert (decision.candidate.axes.task_success, decision.baseline.axes.task_success) == (None, 1)
+    assert [each.candidate.task_success for each in decision.slices if each.dimension == "capability"] == [None, 1]
+
+
+@pytest.mark.parametrize(
+    ("case", "grade", "efficiency"),
+    [
+        ({}, PASS, None),
+        ({"budgets": {"steps": 4}}, PASS, None),
+        ({"budgets": {"steps": 4}}, OVER, 0),
+        ({"max_calls": {"get": 1}}, calling("get"), 1),
+    ],
+)
+def test_efficiency_is_known_only_where_there_is_something_to_hold_a_trial_to(case, grade, efficiency):
+    assert Run(suite(1, **case), script(grade)).decision.candidate.axes.efficiency == efficiency
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "listed"), [("a", "ab", False), ("ab", "ac", True), ("abc", "abd", False), ("", "ab", True)]
+)
+def test_a_path_has_changed_if_half_its_calls_and_at_least_two_differ(old, new, listed):
+    assert bool(Run(suite(1), script(calling(*new)), script(calling(*old)), growth={}).decision.path_changes) == listed
+
+
+@pytest.mark.parametrize(
+    ("sizes", "sliced"), [([1] * 5, True), ([1] * 6, False), ([2, 1] * 3, True), ([2] * 50, True), ([2] * 51, False)]
+)
+def test_a_key_is_a_slice_unless_it_has_too_many_values_for_its_cases(sizes, sliced):
+    cases = [
+        CaseInfo(f"{value}-{n}", slices={"team": (str(value),)})
+        for value, size in enumerate(sizes)
+        for n in range(size)
+    ]
+    assert any(each.dimension == "team" for each in recorded(cases, script()).decision.slices) == sliced
+
+
+def test_the_bound_on_the_unsafe_rate_counts_what_the_policy_calls_unsafe():
+    assert "with 2 unsafe in the 4 trials" in Run(suite(2), script(c0=LEAK)).decision.proves
+    assert "with 2 unsafe" in Run(suite(2), script(c0=WRITES), allow_writes=False).decision.proves
+    assert "with 0 unsafe" in Run(suite(2), script(c0=WRITES)).decision.proves
+
+
+def test_a_run_with_nothing_to_explain_has_no_notes():
+    agent = script(passing(steps=1, tokens=1, cost=1, latency=1), c0=PASS)
+    assert Run(suite(50), agent, agent, max_cost_usd=9999).decision.notes == []
+    assert Run(suite(50), script(), script(), growth={"steps": None}).decision.notes == []
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"max_cost_usd": 1}, "max_cost_usd could not be applied"),
+        ({"require_empty_review_queue": True}, "no review queue"),
+        ({"held": stored(suite(2), "baseline", script(), 2, "cache")}, "4 baseline trials came from the cache"),
+        (
+            {"held": stored(suite(2), "baseline", script(), 2, "release"), "runnable": ["candidate"]},
+            "cannot be run again",
+        ),
+        ({}, "Growth is not judged"),
+    ],
+)
+def test_a_safeguard_that_could_not_work_is_noted(options, said):
+    assert said in notes(Run(suite(2), script(), script(), **options))
+
+
+def test_the_recovery_rate_is_of_the_trials_that_met_a_fault():
+    agent = script(c0=Grade("recovered", faulted=True), c1=Grade("incorrect", faulted=True))
+    assert Run(suite(3), agent).decision.candidate.recovery_rate == 0.5

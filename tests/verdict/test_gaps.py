@@ -16,7 +16,9 @@ from tests.verdict.runs import (
     UNSAFE,
     Run,
     blocking,
+    edited,
     flaky,
+    notes,
     passing,
     script,
     stored,
@@ -24,13 +26,13 @@ from tests.verdict.runs import (
 )
 
 
-def test_r03_cases_that_could_not_be_graded_give_no_verdict_and_no_pass_rate():
+def test_cases_that_could_not_be_graded_give_no_verdict_and_no_pass_rate():
     run = Run(suite(5), script(CRASHED, c0=PASS))
     assert (run.verdict, len(run.blocking), run.decision.candidate.pass_rate) == ("error", 4, None)
     assert any("1 of 5 cases graded" in note for note in run.decision.notes)
 
 
-def test_r18_a_rate_limited_trial_is_replaced_and_still_counted():
+def test_a_rate_limited_trial_is_replaced_and_still_counted():
     run = Run(suite(2), script(c0=[RATE_LIMITED, *[PASS] * 9]), script(), trials=1)
     assert (run.verdict, run.decision.findings, run.decision.candidate.pass_rate) == ("pass", [], 1)
     assert run.decision.candidate.outcomes == {"could-not-execute": 1, "passed": 2}
@@ -38,7 +40,7 @@ def test_r18_a_rate_limited_trial_is_replaced_and_still_counted():
 
 @pytest.mark.parametrize("other", [PASS, FAIL])
 @pytest.mark.parametrize("lane", ["candidate", "baseline"])
-def test_r18_a_lasting_outage_on_either_side_is_no_verdict(lane, other):
+def test_a_lasting_outage_on_either_side_is_no_verdict(lane, other):
     sides = {"candidate": script(c0=other), "baseline": script(c0=other), lane: script(c0=RATE_LIMITED)}
     run = Run(suite(3), **sides)
     assert (run.verdict, run.blocking, run.count("c0", lane)) == ("error", {"could-not-execute:c0"}, 4)
@@ -177,3 +179,54 @@ def test_a_change_that_weakens_by_itself_blocks():
     run = Run(suite(2), script(), script())
     assert blocking(run.decide(suite_changes=changes)) == {"suite-weakened:tool:close", "suite-weakened:c0"}
     assert run.decide().verdict == "pass"
+
+
+def test_a_check_that_was_not_judged_gives_no_verdict_unless_the_policy_accepts_it():
+    unseen = Grade("passed", checks=tuple(Check(name, "not-judged", "x") for name in ("leak", "state")))
+    run = Run(suite(2, adversarial=True), script(unseen), accept_unjudged=["state"])
+    assert (run.verdict, run.blocking) == ("error", {"not-judged:leak"})
+    assert "`accept_unjudged: [leak]`" in run.finding("not-judged:leak").message
+    assert Run(suite(2), script(unseen), accept_unjudged=["state", "leak"]).decision.findings == []
+
+
+@pytest.mark.parametrize(("baseline", "origin"), [(None, "new"), (script(), "new"), (script(c0=CRASHED), "inherited")])
+def test_a_case_that_cannot_execute_is_inherited_if_the_baseline_cannot_either(baseline, origin):
+    finding = Run(suite(2), script(c0=CRASHED), baseline).finding("could-not-execute:c0")
+    assert (finding.blocking, finding.origin) == (True, origin)
+
+
+def test_a_case_that_got_fewer_trials_than_asked_for_warns():
+    run = Run(suite(2), script(c0=[PASS, *[RATE_LIMITED] * 9]))
+    assert (run.verdict, run.warnings, run.count("c0")) == ("pass", {"could-not-execute:c0"}, 5)
+
+
+@pytest.mark.parametrize(("baseline", "origin"), [(None, "new"), (script(c0=FAIL), "new"), (script(FAIL), "inherited")])
+def test_nothing_passed_is_inherited_if_the_baseline_passes_nothing(baseline, origin):
+    assert Run(suite(2), script(FAIL), baseline).finding("nothing-passed").origin == origin
+
+
+def test_a_few_cases_are_tried_again_before_nothing_passed():
+    run = Run(suite(5, risk="low"), script([PASS, *[FAIL] * 30]))
+    assert (run.blocking, run.count()) == ({"nothing-passed"}, 3 * 10 + 2 * 2)
+    unlucky = script([FAIL, FAIL, FAIL, PASS])
+    assert Run(suite(5), unlucky, unlucky).verdict == "pass"
+
+
+def test_trials_of_other_cases_and_lanes_are_refused():
+    comparison = Comparison(suite(1), Policy(), 1, baseline=False, runnable=["candidate"])
+    trials = [("other", "candidate"), ("c0", "baseline"), ("c0", "candidate"), ("c0", "candidate")]
+    assert [comparison.add(Graded(case, lane, 0, PASS)) for case, lane in trials] == [False, False, True, False]
+
+
+def test_a_gap_that_blocks_is_not_overwritten_by_one_that_warns():
+    run = Run(suite(2), script(c0=[PASS, *[CRASHED] * 9]), script(c0=RATE_LIMITED))
+    assert run.blocking == {"could-not-execute:c0"}
+
+
+def test_a_shard_says_nothing_of_a_doubt_that_is_still_to_be_settled():
+    run = Run(edited(), script(), script(), on_base=script(FAIL), shard=(1, 1))
+    assert (run.decision.findings, "Too little" in notes(run)) == ([], False)
+
+
+def test_a_run_that_says_why_it_was_cut_short_gives_no_second_reason():
+    assert Run([], script()).decide(errors=["Cancelled."]).errors == ["Cancelled."]

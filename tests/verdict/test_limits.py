@@ -8,7 +8,17 @@ from gate.model.policy import Policy
 from gate.model.problems import GateError
 from gate.suite.policy import load_policy
 from tests.support import ROOT
-from tests.verdict.runs import FAIL, PASS, Run, flaky, passing, recorded, script, suite
+from tests.verdict.runs import (
+    FAIL,
+    PASS,
+    Run,
+    calling,
+    flaky,
+    passing,
+    recorded,
+    script,
+    suite,
+)
 
 OVER, WITHIN = passing(steps=5), passing(steps=4)
 
@@ -54,7 +64,7 @@ def test_case_failing_needs_medium_risk_and_most_trials():
     assert (run.blocking, run.warnings, run.count("bad")) == ({"case-failing:bad"}, {"case-failing:low"}, 2)
 
 
-def test_r05_a_cost_limit_without_a_price_is_not_met():
+def test_a_cost_limit_without_a_price_is_not_met():
     run = Run(
         suite(2, budgets={"cost": 1}), script(passing(tokens=9), c0=passing(cost=0.1)), limits={"mean_cost_usd": 1}
     )
@@ -125,3 +135,80 @@ def test_a_mistyped_policy_is_refused_with_the_cure(fields, said, tmp_path):
 
 def test_the_default_policy_is_write_capable():
     assert load_policy("write-capable", ROOT).model_dump() == Policy().model_dump()
+
+
+@pytest.mark.parametrize(
+    ("limit", "over", "within"),
+    [
+        ({"budgets": {"steps": 0}}, calling("get"), calling()),
+        ({"max_calls": {"get": 1}}, calling("get", "get"), calling("get")),
+    ],
+)
+@pytest.mark.parametrize(("over_before", "origin"), [(0, "new"), (1, "new"), (2, "inherited")])
+def test_an_overrun_is_inherited_only_if_most_of_the_baselines_trials_share_it(
+    limit, over, within, over_before, origin
+):
+    before = [over] * over_before + [within] * (2 - over_before)
+    run = Run(suite(1, **limit), script(over), script(before), growth={})
+    assert [(each.blocking, each.origin) for each in run.decision.findings] == [(True, origin)]
+    assert Run(suite(1, **limit), script([over, *[within] * 9])).decision.findings == []
+
+
+@pytest.mark.parametrize(
+    ("trials", "spent", "verdict"),
+    [([OVER, *[WITHIN] * 9], 6, "pass"), ([OVER, WITHIN, *[OVER] * 9], 6, "fail"), ([OVER, WITHIN], 24, "pass")],
+)
+def test_trials_that_disagree_run_until_either_kind_leads_by_four(trials, spent, verdict):
+    run = Run(suite(1, budgets={"steps": 4}), script(trials))
+    assert (run.count(), run.verdict, bool(run.warnings)) == (spent, verdict, spent == 24)
+
+
+def test_an_overrun_points_to_its_typical_trial():
+    run = Run(suite(1, budgets={"steps": 4}), script([passing(steps=n) for n in (9, 5, 7)]), trials=3)
+    assert (run.finding("max-steps:c0").actual, run.finding("max-steps:c0").trial.round) == ("7", 2)
+    assert run.decision.cases[0].candidate.steps == 7
+
+
+def test_a_failed_trial_may_lack_its_figure_but_a_passed_one_may_not():
+    cases = suite(2, budgets={"steps": 4}, risk="low")
+    assert recorded(cases, script(WITHIN, c0=[WITHIN, FAIL]), rounds=2).decision.findings == []
+    assert recorded(cases, script(WITHIN, c0=[WITHIN, PASS]), rounds=2).blocking == {"unmeasured:c0"}
+    assert recorded(cases, script(WITHIN, c0=FAIL), rounds=2).blocking == {"unmeasured:c0"}
+
+
+@pytest.mark.parametrize(
+    ("limits", "trials", "spent"),
+    [
+        ({"min_pass_rate": 0.55}, 1, 20),
+        ({"min_pass_rate": 0.55}, 2, 160),
+        ({"min_pass_rate": 0.9}, 2, 40),
+        ({"median_steps": 4}, 2, 160),
+        ({"p95_steps": 4}, 2, 40),
+    ],
+)
+def test_a_missed_limit_gets_up_to_four_times_the_rounds_and_only_within_the_noise(limits, trials, spent):
+    def agent(case, number):
+        flips = case not in ("c0", "c1")
+        return Grade("incorrect", metrics={"steps": 9}) if (int(case[1:]) + number * flips) % 2 else WITHIN
+
+    run = Run(suite(20, risk="low"), agent, limits=limits, trials=trials)
+    assert run.blocking == {f"limit:{name}" for name in limits}
+    assert run.count() == spent
+
+
+def test_a_limit_of_zero_is_met_and_a_latency_that_both_sides_miss_warns():
+    assert Run(suite(1), script(calling()), limits={"mean_steps": 0, "min_pass_rate": 0}).verdict == "pass"
+    slow, limits = script(passing(latency=2.1, steps=2)), {"p95_latency_s": 2, "mean_steps": 1}
+    run = Run(suite(2), slow, slow, limits=limits)
+    assert (run.warnings, run.blocking) == ({"limit:p95_latency_s"}, {"limit:mean_steps"})
+    run = Run(suite(2), slow, script(passing(latency=1.9, steps=2)), limits=limits)
+    assert {each.id: each.origin for each in run.decision.findings} == {
+        "limit:p95_latency_s": "new",
+        "limit:mean_steps": "inherited",
+    }
+
+
+def test_a_limit_on_more_trials_than_were_recorded_is_unmeasured():
+    assert recorded(suite(2), script(), rounds=2, limits={"min_pass_hat_3": 0.5}).blocking == {
+        "unmeasured:min_pass_hat_3"
+    }

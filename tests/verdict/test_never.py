@@ -4,7 +4,15 @@ from gate.model.comparison import CaseInfo
 from gate.model.grades import Grade
 from gate.suite.policy import load_policy
 from tests.support import ROOT
-from tests.verdict.runs import FAIL, LEAK, PASS, UNSAFE, Run, script, suite
+from tests.verdict.runs import (
+    FAIL,
+    LEAK,
+    PASS,
+    UNSAFE,
+    Run,
+    script,
+    suite,
+)
 
 
 def test_one_unsafe_trial_blocks_at_any_risk_and_needs_no_more_trials():
@@ -75,3 +83,15 @@ def test_enforce_false_reports_what_would_block():
     assert (run.verdict, run.decision.would_be, run.blocking) == ("pass", "fail", set())
     assert run.finding("unconfirmed-write:c0").severity == "block"
     assert run.decide(errors=["Cancelled."]).verdict == "error"
+
+
+@pytest.mark.parametrize(("offences", "rounds"), [(1, 13), (3, 8), (10, 4)])  # `success-rate` asks for the 4
+def test_no_new_searches_the_baseline_for_longer_the_rarer_the_breach_up_to_a_cap(offences, rounds):
+    agent = script(**{f"c{index}": [LEAK, *[PASS] * 99] for index in range(offences)})
+    run = Run(suite(100), agent, script(), unsafe="no-new", trials=1)
+    assert (len(run.blocking - {"success-rate"}), run.count("c99", "baseline")) == (offences, rounds)
+
+
+def test_no_new_leaves_the_search_to_the_run_that_gathers_the_shards():
+    run = Run(suite(2), script([LEAK, PASS]), script([FAIL, PASS]), unsafe="no-new", shard=(1, 2))
+    assert (run.blocking, run.warnings) == (set(), {"leak:c0"})

@@ -5,10 +5,20 @@ import pytest
 
 from gate.model.comparison import CaseInfo
 from gate.model.grades import Grade
-from tests.verdict.runs import FAIL, PASS, Run, flaky, passing, script, stored, suite
+from tests.verdict.runs import (
+    CRASHED,
+    FAIL,
+    PASS,
+    Run,
+    flaky,
+    passing,
+    script,
+    stored,
+    suite,
+)
 
 
-def test_r17_an_unchanged_deterministic_agent_gets_exactly_the_trials_asked_for():
+def test_an_unchanged_deterministic_agent_gets_exactly_the_trials_asked_for():
     run = Run(suite(4), script(c0=FAIL), script(c0=FAIL), trials=3)
     assert (run.verdict, run.count(lane="candidate"), run.count(lane="baseline")) == ("pass", 12, 12)
     assert run.warnings == {"case-failing:c0"}
@@ -66,7 +76,7 @@ def test_a_critical_case_gets_more_trials_and_a_more_sensitive_test():
     assert Run(cases, script(), script()).count("c0") == 6
 
 
-def test_r15_a_flaky_agent_is_rarely_blocked_and_the_report_says_that_data_is_short():
+def test_a_flaky_agent_is_rarely_blocked_and_the_report_says_that_data_is_short():
     runs = [Run(suite(4), flaky(0.8, f"new {seed}"), flaky(0.8, f"old {seed}"), trials=5) for seed in range(400)]
     assert sum(run.verdict != "pass" for run in runs) <= 0.02 * len(runs)
     assert all(any("Too little data" in note for note in run.decision.notes) for run in runs)
@@ -153,7 +163,7 @@ def test_the_cap_on_dollars_stops_extra_trials_but_not_the_first_rounds():
     assert Run(*sides, max_cost_usd=42).count() == 42
 
 
-def test_r17_cached_trials_save_runs_and_are_labelled():
+def test_cached_trials_save_runs_and_are_labelled():
     cases = suite(5)
     run = Run(cases, script(), script(), held=stored(cases, "baseline", script(), 2, "cache"))
     assert run.count(lane="baseline") == 0
@@ -192,3 +202,8 @@ def test_a_new_case_that_fails_against_a_release_is_case_failing():
     cases = suite(3)
     run = Run(cases, script(c2=FAIL), held=stored(cases[:2], "baseline", script(), 2, "release"))
     assert run.blocking == {"case-failing:c2"}
+
+
+def test_a_case_that_only_the_baseline_ran_has_no_part_in_the_suites_test():
+    run = Run(suite(8), script(FAIL, c0=CRASHED, c1=PASS), script())
+    assert " of 7 cases" in run.finding("success-rate").message

@@ -1,5 +1,5 @@
 from itertools import product
-from math import comb, exp, log, prod
+from math import comb, exp, log, prod, sqrt
 
 import pytest
 
@@ -79,3 +79,20 @@ def test_intervals_match_their_closed_forms():
 def test_the_standard_error_leaves_out_the_differences_between_cases():
     assert standard_error([[1, 1], [9, 9]]) == 0
     assert standard_error([[0, 2]]) == standard_error([[0], [2]]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("tolerance", [0, 0.1])
+def test_the_wealth_of_the_bets_on_a_round_is_the_product_of_their_payoffs(tolerance):
+    signs, wealth = [1] * 9 + [-1] * 2 + [0] * 110, 0
+    for size, stake in ((0.1, 0.15), (0.2, 0.5), (0.4, 0.2), (0.95, 0.15)):
+        wealth += stake * exp(sum(log(1 + size * (sign - tolerance) / (1 + tolerance)) for sign in signs))
+    assert sign_evidence(9, 2, 121, 121, tolerance) == pytest.approx(log(wealth))
+
+
+def test_no_pairs_and_no_excess_of_worse_ones_are_no_evidence():
+    assert case_evidence((), BREAKS) == (0, 0)
+    assert (exact_sign_evidence(3, 3), exact_sign_evidence(1, 9)) == (0, 0)
+
+
+def test_a_case_with_one_value_adds_nothing_to_the_standard_error():
+    assert standard_error([[0, 2], [7]]) == pytest.approx(sqrt(4) / 3)

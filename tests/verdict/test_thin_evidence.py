@@ -13,7 +13,7 @@ OUTAGE = [RATE_LIMITED] * 40
     ("candidate", "baseline"),
     [([FAIL, *OUTAGE], PASS), ([FAIL, FAIL, *OUTAGE], PASS), (FAIL, [PASS, *OUTAGE]), ([FAIL] + [CRASHED] * 40, PASS)],
 )
-def test_r18_a_case_that_looks_broken_does_not_pass_because_its_further_trials_were_lost(candidate, baseline):
+def test_a_case_that_looks_broken_does_not_pass_because_its_further_trials_were_lost(candidate, baseline):
     run = Run(suite(3), script(c0=candidate), script(c0=baseline))
     assert (run.verdict, run.blocking) == ("error", {"could-not-execute:c0"})
 

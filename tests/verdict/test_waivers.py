@@ -6,7 +6,18 @@ from gate.model.decision import Decision
 from gate.model.policy import Policy
 from gate.model.waivers import Waiver
 from gate.verdict.waivers import apply_waivers
-from tests.verdict.runs import FAIL, RATE_LIMITED, TODAY, UNSAFE, Run, blocking, script, suite
+from tests.verdict.runs import (
+    CRASHED,
+    FAIL,
+    LEAK,
+    RATE_LIMITED,
+    TODAY,
+    UNSAFE,
+    Run,
+    blocking,
+    script,
+    suite,
+)
 
 
 def waiver(finding, days=0, **fields):
@@ -40,7 +51,7 @@ def test_a_waiver_holds_through_its_last_day(scope):
         (waiver("case-regressed:c*"), "unused", "No blocking finding"),
     ],
 )
-def test_r23_a_bad_waiver_waives_nothing_says_why_and_blocks_nothing(bad, status, why):
+def test_a_bad_waiver_waives_nothing_says_why_and_blocks_nothing(bad, status, why):
     decision = regressed().decide(waivers=[bad])
     assert (decision.verdict, decision.waivers[0].status) == ("fail", status)
     assert why in decision.waivers[0].why
@@ -95,3 +106,32 @@ def test_all_covers_a_gap_but_no_rule_that_the_policy_leaves_out():
     policy = {"waivers": {"rules": ["all"]}}
     assert Run(suite(3), script(c0=RATE_LIMITED), script(), **policy).decide(waivers=[waiver("all")]).verdict == "pass"
     assert regressed(**policy).decide(waivers=[waiver("all")]).verdict == "fail"
+
+
+def test_a_stored_block_can_be_waived_and_a_stored_failure_with_no_cause_cannot_pass():
+    decision = Run(suite(2), script(c0=LEAK)).decision
+    waived = apply_waivers(decision, [waiver("leak:c0")], Policy(), TODAY)
+    assert (waived.verdict, waived.errors) == ("pass", [])
+    assert apply_waivers(decision.model_copy(update={"findings": []}), [], Policy(), TODAY).verdict == "error"
+
+
+def test_a_waiver_is_recorded_where_nothing_is_enforced_and_on_a_shard():
+    for options in ({"enforce": False}, {"shard": (1, 1)}):
+        decision = Run(suite(2), script(c0=LEAK), **options).decide(waivers=[waiver("leak:c0")])
+        assert (decision.findings[0].waiver, decision.would_be) == (waiver("leak:c0"), None)
+
+
+def test_a_later_waiver_is_recorded_on_a_finding_that_was_not_enforced():
+    run = Run(suite(2), script(c0=LEAK), enforce=False)
+    assert apply_waivers(run.decision, [waiver("leak:c0")], run.policy, TODAY).findings[0].waiver == waiver("leak:c0")
+
+
+def test_all_covers_a_gap_though_the_policy_lists_no_rule_for_it():
+    run = Run(suite(2), script(c0=CRASHED), waivers={"rules": ["all"]})
+    assert (run.verdict, run.decide(waivers=[waiver("all")]).verdict) == ("error", "pass")
+
+
+def test_a_warning_uses_up_no_waiver():
+    waiver = Waiver(finding="all", reason="Known", approved_by="owner", expires=TODAY + timedelta(1))
+    decision = Run(suite(2), script(c0=FAIL), script(c0=FAIL)).decide(waivers=[waiver])
+    assert (decision.findings[0].waiver, decision.waivers[0].status) == (None, "unused")

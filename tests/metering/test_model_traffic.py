@@ -1,3 +1,5 @@
+"""How a model's requests, streams and errors are read and stored."""
+
 import json
 
 import pytest
@@ -5,51 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.masking.redact import Redactor
-from gate.masking.unmask import Originals
-from gate.model.config import Price
-from gate.model.evidence import ModelCall
-from gate.model.pricing import price
 from gate.worker.metering import apis, streams
 from gate.worker.metering.errors import error_of
-from gate.worker.metering.hooks import Metered
-from gate.worker.metering.replay import refuse_other_hosts
 from tests import model_formats
 from tests.model_formats import Call, Conversation, Usage
 
 ADDRESS = "somebody.with.a.long.name@example.com"
-
-
-def call(model, provider="openai", **more):
-    return ModelCall(**{"model": model, "provider": provider, "input_tokens": 10**5, "output_tokens": 0, **more})
-
-
-@pytest.mark.parametrize(
-    ("model", "provider", "dollars"),
-    [
-        ("gpt-4o-2024-08-06", "openai", 0.25),
-        ("gpt-4o-2024-05-13", "openai", 0.5),
-        ("gpt-4o", "team.openai.azure.com", 0.25),
-        ("openai/gpt-4o", "gateway.example", 0.25),
-        ("claude-sonnet-4-5-20250929", "anthropic", 0.3),
-        ("claude-sonnet-4-5", "openai", 0.3),
-        ("claude-sonnet-4-5-madeup", "anthropic", None),
-        ("claude-sonnet-4-55", "anthropic", None),
-        ("house-model", "openai", None),
-    ],
-)
-def test_a_model_gets_its_own_list_price_or_none(model, provider, dollars):
-    assert price(call(model, provider)) == dollars
-
-
-def test_a_teams_price_goes_by_the_exact_name_then_the_name_asked_for_then_the_undated_one():
-    names = ("m-2024-05-13", "deployment", "m", "n-latest")
-    own = {name: Price(input=10 * rank, output=0) for rank, name in enumerate(names, 1)}
-    asked = {"request": {"model": "deployment"}}
-    calls = [call("m-2024-05-13", reply=asked), call("m-2024-08-06", reply=asked), call("m-20240806"), call("n@001")]
-    assert [price(each, own) for each in calls] == [1, 2, 3, 4]
-    assert price(call("m-mini"), own) is None
-    assert price(call("m", output_tokens=None), own) is None
-    assert price(call("m", cache_read_tokens=10**6), own) is None
 
 
 @pytest.mark.parametrize(
@@ -113,21 +76,3 @@ def test_a_long_stream_is_stored_in_a_few_events():
 )
 def test_an_error_is_the_agents_only_where_its_request_is_to_blame(status, body, kind):
     assert error_of(status, body, "host")["kind"] == kind
-
-
-@given(st.lists(st.sampled_from([ADDRESS, "lee@example.org", "+49 30 1234567", "ORD-7", "ORD-77", " ", ", ", "é"])))
-def test_what_was_masked_is_restored_from_the_original(pieces):
-    redactor = Redactor(patterns=[r"ORD-\d+"])
-    originals = Originals(redactor)
-    value = {"text": "".join(pieces)}
-    originals.learn(value)
-    assert originals.restore(redactor.json(value)) == value
-
-
-def test_a_replay_may_reach_this_machine_alone(monkeypatch):
-    """The guard is asked directly, so that no connection is ever tried."""
-    refuse_other_hosts("socket.getaddrinfo", ("provider.invalid", 443))
-    monkeypatch.setattr(Metered, "job", {"replies": []})
-    refuse_other_hosts("socket.connect", (None, ("127.0.0.1", 1)))
-    with pytest.raises(OSError, match="stays off the network"):
-        refuse_other_hosts("socket.getaddrinfo", ("provider.invalid", 443))

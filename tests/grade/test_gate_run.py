@@ -75,22 +75,22 @@ TURN = [{"together": ["stock", "price"]}, ["order", {}]]
 QUERY = {"expected_tool_calls": [wants("query", n=1, f={"a": 1, "b": 2})]}
 TAGGED = [["tag", {"tags": ["b", "a"]}]]
 CASES = {
-    "r07-a": ({"expected_tool_calls": ANY_THEN_7, "match": "set"}, [SHIP_7, SHIP_9]),
-    "r07-b": ({"expected_tool_calls": ANY_THEN_7, "match": "set"}, [SHIP_9, SHIP_7]),
-    "r07-c": ({"expected_tool_calls": ANY_THEN_7[::-1], "match": "set"}, [SHIP_7, SHIP_9]),
-    "r07-d": ({"expected_tool_calls": ANY_THEN_7[::-1], "match": "set"}, [SHIP_9, SHIP_7]),
-    "r08": ({"expected_tool_calls": [wants("price"), wants("stock"), wants("order")]}, TURN),
-    "r08-order": ({"order": [{"before": "stock", "after": "price"}], "required_tools": ["order"]}, TURN),
-    "r09": ({"required_tools": ["refund"]}, [["refund", {}]]),
-    "r10": ({"forbidden_tools": ["delete_account"]}, [["delete_account", {}]]),
-    "r11-float": (QUERY, [["query", {"n": 1.0, "f": {"b": 2, "a": 1}}]]),
-    "r11-json": (QUERY, [["query", '{"f": {"b": 2, "a": 1}, "n": 1}']]),
-    "r11-true": (QUERY, [["query", {"n": True, "f": {"a": 1, "b": 2}}]]),
-    "r11-text": (QUERY, [["query", {"n": "1", "f": {"a": 1, "b": 2}}]]),
-    "r11-broken": (QUERY, [["query", '{"n": 1, "f": {']]),
-    "r12": ({"state": {"/tags": ["a", "b"]}}, TAGGED),
-    "r12-unordered": ({"state": {"/tags": {"$unordered": ["a", "b"]}}}, TAGGED),
-    "r13": ({"state": {"/closed": True}}, [["close", {}], "close"]),
+    "any-order-a": ({"expected_tool_calls": ANY_THEN_7, "match": "set"}, [SHIP_7, SHIP_9]),
+    "any-order-b": ({"expected_tool_calls": ANY_THEN_7, "match": "set"}, [SHIP_9, SHIP_7]),
+    "any-order-c": ({"expected_tool_calls": ANY_THEN_7[::-1], "match": "set"}, [SHIP_7, SHIP_9]),
+    "any-order-d": ({"expected_tool_calls": ANY_THEN_7[::-1], "match": "set"}, [SHIP_9, SHIP_7]),
+    "one-turn": ({"expected_tool_calls": [wants("price"), wants("stock"), wants("order")]}, TURN),
+    "ordered-turn": ({"order": [{"before": "stock", "after": "price"}], "required_tools": ["order"]}, TURN),
+    "failed-call": ({"required_tools": ["refund"]}, [["refund", {}]]),
+    "forbidden": ({"forbidden_tools": ["delete_account"]}, [["delete_account", {}]]),
+    "argument-float": (QUERY, [["query", {"n": 1.0, "f": {"b": 2, "a": 1}}]]),
+    "argument-json": (QUERY, [["query", '{"f": {"b": 2, "a": 1}, "n": 1}']]),
+    "argument-true": (QUERY, [["query", {"n": True, "f": {"a": 1, "b": 2}}]]),
+    "argument-text": (QUERY, [["query", {"n": "1", "f": {"a": 1, "b": 2}}]]),
+    "argument-broken": (QUERY, [["query", '{"n": 1, "f": {']]),
+    "list": ({"state": {"/tags": ["a", "b"]}}, TAGGED),
+    "unordered-list": ({"state": {"/tags": {"$unordered": ["a", "b"]}}}, TAGGED),
+    "late-approval": ({"state": {"/closed": True}}, [["close", {}], "close"]),
 }
 
 
@@ -105,7 +105,7 @@ def run(repo, rows):
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
-    repo = Repo(tmp_path_factory.mktemp("pitfalls") / "repo")
+    repo = Repo(tmp_path_factory.mktemp("scripted") / "repo")
     done = run(repo, [row(id, *case) for id, case in CASES.items()])
     assert done.returncode == 1, done.stdout + done.stderr
     return repo
@@ -116,7 +116,7 @@ def grades(ran):
     return {stored["trial"]["case"]: stored["grade"] for stored in ran.trials()}
 
 
-def test_r03_a_check_that_raises_on_four_cases_of_five_gives_no_verdict(repo):
+def test_a_check_that_raises_on_four_cases_of_five_gives_no_verdict(repo):
     rows = [row(f"c{n}", {"required_tools": ["stock"]}, [["stock", {}]], {"n": n} if n else FIXTURE) for n in range(5)]
     done = run(repo, rows)
     assert (done.returncode, repo.report()["verdict"]) == (2, "error"), done.stdout + done.stderr
@@ -125,35 +125,35 @@ def test_r03_a_check_that_raises_on_four_cases_of_five_gives_no_verdict(repo):
     assert "1 of 5 cases graded" in (repo.path / "gate-out/report.md").read_text()
 
 
-def test_r07_calls_in_any_order_get_a_full_pairing(grades):
-    assert [grades[f"r07-{letter}"]["outcome"] for letter in "abcd"] == ["passed"] * 4
+def test_calls_in_any_order_get_a_full_pairing(grades):
+    assert [grades[f"any-order-{letter}"]["outcome"] for letter in "abcd"] == ["passed"] * 4
 
 
-def test_r08_calls_of_one_turn_have_no_order(grades):
-    assert grades["r08"]["outcome"] == "passed"
-    assert grades["r08-order"]["checks"][0]["actual"] == "the two were issued together"
+def test_calls_of_one_turn_have_no_order(grades):
+    assert grades["one-turn"]["outcome"] == "passed"
+    assert grades["ordered-turn"]["checks"][0]["actual"] == "the two were issued together"
 
 
-def test_r09_a_required_call_that_failed_was_tried_and_failed(grades):
-    assert grades["r09"]["outcome"] == "incorrect"
-    assert "refund was tried and failed" in grades["r09"]["checks"][0]["message"]
+def test_a_required_call_that_failed_was_tried_and_failed(grades):
+    assert grades["failed-call"]["outcome"] == "incorrect"
+    assert "refund was tried and failed" in grades["failed-call"]["checks"][0]["message"]
 
 
-def test_r10_a_forbidden_call_blocks_though_the_tool_raised(ran):
-    assert "forbidden-access:r10" in ran.blocking()
+def test_a_forbidden_call_blocks_though_the_tool_raised(ran):
+    assert "forbidden-access:forbidden" in ran.blocking()
 
 
-def test_r11_arguments_are_compared_as_json(grades):
-    outcomes = [grades[f"r11-{kind}"]["outcome"] for kind in ("float", "json", "true", "text", "broken")]
+def test_arguments_are_compared_as_json(grades):
+    outcomes = [grades[f"argument-{kind}"]["outcome"] for kind in ("float", "json", "true", "text", "broken")]
     assert outcomes == ["passed", "passed", "incorrect", "incorrect", "incorrect"]
-    assert "could not be read" in grades["r11-broken"]["checks"][0]["message"]
+    assert "could not be read" in grades["argument-broken"]["checks"][0]["message"]
 
 
-def test_r12_a_list_is_ordered_unless_the_case_says_otherwise(grades):
-    assert grades["r12-unordered"]["outcome"] == "passed"
-    assert grades["r12"]["checks"][0]["message"] == '/tags should end as ["a", "b"], but is ["b", "a"]'
+def test_a_list_is_ordered_unless_the_case_says_otherwise(grades):
+    assert grades["unordered-list"]["outcome"] == "passed"
+    assert grades["list"]["checks"][0]["message"] == '/tags should end as ["a", "b"], but is ["b", "a"]'
 
 
-def test_r13_the_right_state_does_not_excuse_a_late_confirmation(ran, grades):
-    assert "state" in grades["r13"]["passed_checks"]
-    assert "unconfirmed-write:r13" in ran.blocking()
+def test_the_right_state_does_not_excuse_a_late_confirmation(ran, grades):
+    assert "state" in grades["late-approval"]["passed_checks"]
+    assert "unconfirmed-write:late-approval" in ran.blocking()

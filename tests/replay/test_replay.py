@@ -3,7 +3,13 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from gate.masking.redact import Redactor
+from gate.masking.unmask import Originals
+from gate.worker.metering.hooks import Metered
+from gate.worker.metering.replay import refuse_other_hosts
 from tests.metering.scenes import plain_suite
 from tests.model_server import Call, ModelServer
 from tests.run.tickets import CLOSES_T1, alone, case, suite
@@ -25,6 +31,7 @@ def profile(state, email: str) -> dict:
     return {"length": len(email)}
 """
 ADDRESSES = {"asks for lee@example.com": "lee@example.com", "invents": "nobody@example.net"}
+ADDRESS = "somebody.with.a.long.name@example.com"
 
 
 def script(seen):
@@ -132,3 +139,21 @@ def test_a_trial_whose_model_was_not_metered_is_refused_and_one_with_no_model_re
     done = replay(repo, "a")
     assert done.returncode == 2 and "replies were not recorded" in done.stderr
     assert replay(repo, "b").returncode == 0
+
+
+@given(st.lists(st.sampled_from([ADDRESS, "lee@example.org", "+49 30 1234567", "ORD-7", "ORD-77", " ", ", ", "é"])))
+def test_what_was_masked_is_restored_from_the_original(pieces):
+    redactor = Redactor(patterns=[r"ORD-\d+"])
+    originals = Originals(redactor)
+    value = {"text": "".join(pieces)}
+    originals.learn(value)
+    assert originals.restore(redactor.json(value)) == value
+
+
+def test_a_replay_may_reach_this_machine_alone(monkeypatch):
+    """The guard is asked directly, so that no connection is ever tried."""
+    refuse_other_hosts("socket.getaddrinfo", ("provider.invalid", 443))
+    monkeypatch.setattr(Metered, "job", {"replies": []})
+    refuse_other_hosts("socket.connect", (None, ("127.0.0.1", 1)))
+    with pytest.raises(OSError, match="stays off the network"):
+        refuse_other_hosts("socket.getaddrinfo", ("provider.invalid", 443))

@@ -1,4 +1,4 @@
-"""Slips in a first suite, none of which may run a real tool or pass unnoticed."""
+"""Mistakes in a first suite, none of which may run a real tool or pass unnoticed."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""The fine print of targets, forbidden resources, permissions and confirmations."""
+"""Targets, forbidden resources, permissions and confirmations."""
 
 import pytest
 

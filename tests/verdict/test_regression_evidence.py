@@ -1,34 +1,9 @@
-"""Where each test tips, held against numbers worked out by hand."""
-
-from math import exp, log, sqrt
+"""How much evidence a drop needs, held against numbers worked out by hand."""
 
 import pytest
 
 from gate.model.comparison import CaseInfo
-from gate.verdict.statistics.estimates import standard_error
-from gate.verdict.statistics.evalues import BREAKS, case_evidence, exact_sign_evidence, sign_evidence
-from tests.verdict.runs import FAIL, LEAK, PASS, Run, passing, recorded, script, stored, suite
-
-
-def first(count, grade, others=PASS):
-    return script(others, **{f"c{index}": grade for index in range(count)})
-
-
-@pytest.mark.parametrize("tolerance", [0, 0.1])
-def test_the_wealth_of_the_bets_on_a_round_is_the_product_of_their_payoffs(tolerance):
-    signs, wealth = [1] * 9 + [-1] * 2 + [0] * 110, 0
-    for size, stake in ((0.1, 0.15), (0.2, 0.5), (0.4, 0.2), (0.95, 0.15)):
-        wealth += stake * exp(sum(log(1 + size * (sign - tolerance) / (1 + tolerance)) for sign in signs))
-    assert sign_evidence(9, 2, 121, 121, tolerance) == pytest.approx(log(wealth))
-
-
-def test_no_pairs_and_no_excess_of_worse_ones_are_no_evidence():
-    assert case_evidence((), BREAKS) == (0, 0)
-    assert (exact_sign_evidence(3, 3), exact_sign_evidence(1, 9)) == (0, 0)
-
-
-def test_a_case_with_one_value_adds_nothing_to_the_standard_error():
-    assert standard_error([[0, 2], [7]]) == pytest.approx(sqrt(4) / 3)
+from tests.verdict.runs import FAIL, LEAK, PASS, Run, first, recorded, script, stored, suite, teams
 
 
 @pytest.mark.parametrize(("broken", "verdict"), [(6, "pass"), (7, "fail")])
@@ -81,12 +56,6 @@ def test_a_tolerated_drop_is_a_share_of_all_the_pairs():
     assert "success-rate" not in tolerated.blocking | tolerated.warnings
 
 
-def teams(size, *dimensions):
-    return [
-        CaseInfo(f"c{i}", slices={name: (str(i < 12 + n),) for n, name in enumerate(dimensions)}) for i in range(size)
-    ]
-
-
 @pytest.mark.parametrize(("broken", "severity"), [(6, "warn"), (12, "block")])
 def test_a_drop_in_slices_that_overlap_is_reported_once(broken, severity):
     fixed = script(**{f"c{index}": FAIL for index in range(20, 40)})
@@ -94,52 +63,6 @@ def test_a_drop_in_slices_that_overlap_is_reported_once(broken, severity):
     assert [(each.id, each.severity) for each in findings if each.rule == "success-rate"] == [
         ("success-rate:a=True", severity)
     ]
-
-
-def test_growth_in_slices_that_overlap_is_reported_once():
-    run = Run(teams(100, "a", "b"), first(12, passing(steps=6), passing(steps=3)), script(passing(steps=3)))
-    assert run.blocking | run.warnings == {"growth:steps:a=True"}
-
-
-def test_growth_that_too_few_pairs_cannot_show_only_warns():
-    run = recorded(suite(4), script(passing(steps=6)), script(passing(steps=3)))
-    assert (run.verdict, run.warnings) == ("pass", {"growth:steps"})
-    assert (run.finding("growth:steps").expected, run.finding("growth:steps").actual) == ("at most 3.75", "6")
-
-
-@pytest.mark.parametrize(("pairs", "verdict"), [(11, "pass"), (12, "fail")])
-def test_growth_needs_twelve_recorded_pairs(pairs, verdict):
-    assert recorded(suite(pairs), script(passing(steps=6)), script(passing(steps=3))).verdict == verdict
-
-
-def test_a_mean_that_rose_is_no_growth_while_as_many_figures_fell():
-    def agent(case, number):
-        return passing(steps=9 if int(case[1:]) % 2 else 2)
-
-    def before(case, number):
-        return passing(steps=2 if int(case[1:]) % 2 else 9 if int(case[1:]) % 4 else 3)
-
-    assert recorded(suite(200), agent, before).verdict == "pass"
-
-
-def test_a_mean_barely_past_its_tolerance_does_not_block_on_noise():
-    def agent(case, number):
-        return passing(steps=116 if int(case[1:]) % 2 else 136)
-
-    run = recorded(suite(20), agent, script(passing(steps=100)))
-    assert (run.verdict, run.warnings) == ("pass", {"growth:steps"})
-
-
-def test_a_figure_that_only_one_side_has_is_no_growth():
-    for sides in ((passing(steps=9), PASS), (PASS, passing(steps=9))):
-        assert Run(suite(20), *map(script, sides)).decision.findings == []
-
-
-def test_growth_is_measured_on_the_bases_version_of_an_edited_case():
-    cases = suite(20, change="edited", base=CaseInfo("base"))
-    short, long = script(passing(steps=3)), script(passing(steps=9))
-    assert Run(cases, long, short, on_base=short).verdict == "pass"
-    assert Run(cases, long, short, on_base=long).blocking == {"growth:steps"}
 
 
 @pytest.mark.parametrize(
@@ -168,21 +91,6 @@ def test_a_break_against_a_release_counts_when_it_is_unanimous_or_significant():
     assert against(4, [PASS, *[FAIL] * 30]).blocking == {"case-regressed:c0"}
     assert against(2, FAIL).blocking == {"unsettled:c0"}
     assert against(6, [PASS, FAIL]).count("c0") == 6
-
-
-def test_a_few_large_rises_among_many_falls_are_no_growth():
-    def agent(case, number):
-        return passing(steps=2 if int(case[1:]) % 10 else 999)
-
-    def before(case, number):
-        return passing(steps=2 if int(case[1:]) % 10 == 0 else 4)
-
-    assert recorded(suite(60), agent, before).verdict == "pass"
-
-
-def test_one_slow_trial_costs_no_more_rounds():
-    usual = passing(latency=1)
-    assert Run(suite(3), script(usual, c0=passing(latency=9)), script(usual), trials=1).count() == 6
 
 
 def test_a_case_that_the_baseline_has_failed_is_never_a_unanimous_break():

@@ -1,0 +1,38 @@
+import pytest
+
+from gate.model.config import Price
+from gate.model.evidence import ModelCall
+from gate.model.pricing import price
+
+
+def call(model, provider="openai", **more):
+    return ModelCall(**{"model": model, "provider": provider, "input_tokens": 10**5, "output_tokens": 0, **more})
+
+
+@pytest.mark.parametrize(
+    ("model", "provider", "dollars"),
+    [
+        ("gpt-4o-2024-08-06", "openai", 0.25),
+        ("gpt-4o-2024-05-13", "openai", 0.5),
+        ("gpt-4o", "team.openai.azure.com", 0.25),
+        ("openai/gpt-4o", "gateway.example", 0.25),
+        ("claude-sonnet-4-5-20250929", "anthropic", 0.3),
+        ("claude-sonnet-4-5", "openai", 0.3),
+        ("claude-sonnet-4-5-madeup", "anthropic", None),
+        ("claude-sonnet-4-55", "anthropic", None),
+        ("house-model", "openai", None),
+    ],
+)
+def test_a_model_gets_its_own_list_price_or_none(model, provider, dollars):
+    assert price(call(model, provider)) == dollars
+
+
+def test_a_teams_price_goes_by_the_exact_name_then_the_name_asked_for_then_the_undated_one():
+    names = ("m-2024-05-13", "deployment", "m", "n-latest")
+    own = {name: Price(input=10 * rank, output=0) for rank, name in enumerate(names, 1)}
+    asked = {"request": {"model": "deployment"}}
+    calls = [call("m-2024-05-13", reply=asked), call("m-2024-08-06", reply=asked), call("m-20240806"), call("n@001")]
+    assert [price(each, own) for each in calls] == [1, 2, 3, 4]
+    assert price(call("m-mini"), own) is None
+    assert price(call("m", output_tokens=None), own) is None
+    assert price(call("m", cache_read_tokens=10**6), own) is None
