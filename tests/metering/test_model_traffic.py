@@ -46,7 +46,7 @@ def test_an_address_that_is_streamed_in_pieces_is_masked_whole(path, calls):
     seen = Conversation("", "m", True, {})
     sent = model_formats.api_at(path).stream(seen, "1", "m", "" if calls else ADDRESS, calls, Usage(9, 9))
     api = apis.route(path)[0]()
-    record = streams.Record(api)
+    record = streams.StreamRecord(api)
     for event in json.loads(json.dumps(sent)):
         if isinstance(event, dict):
             api.read(event)
@@ -57,7 +57,7 @@ def test_an_address_that_is_streamed_in_pieces_is_masked_whole(path, calls):
 
 
 def test_a_long_stream_is_stored_in_a_few_events():
-    record = streams.Record(apis.Chat())
+    record = streams.StreamRecord(apis.Chat())
     for number in range(1000):
         record.add({"obfuscation": f"{number}", "choices": [{"index": 0, "delta": {"content": "ab"}}]})
     assert [event["choices"][0]["delta"]["content"] for event in record.events()] == ["ab" * 1000, ""]
