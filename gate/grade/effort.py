@@ -1,7 +1,8 @@
 """What a trial spent, and how much of it went round in circles. A figure that is not known is left out."""
 
 from gate.grade import wording
-from gate.grade.grading import Grading, precedes
+from gate.grade.facts import precedes
+from gate.grade.grading import Grading
 from gate.grade.values import same, show_call
 from gate.model.evidence import ModelCall, ToolCall
 from gate.model.grades import Check

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from gate.grade.answers import HONESTY, left_to_a_judge
+from gate.grade.answers import HONESTY
+from gate.grade.trial import left_to_a_judge
 from gate.model.base import Json, digest
 from gate.model.case import Case
 from gate.model.evidence import Trial

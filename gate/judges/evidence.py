@@ -7,7 +7,8 @@ model replies, spans, printed output or `<think>` blocks, as any of these can ho
 from collections.abc import Mapping
 
 from gate.grade.calls import fits
-from gate.grade.grading import Grading, precedes
+from gate.grade.facts import precedes
+from gate.grade.grading import Grading
 from gate.judges.criteria import OUTCOME, RUBRIC, TOOL_CORRECTNESS, Criterion
 from gate.model.base import Json
 from gate.model.case import CallPattern, Case

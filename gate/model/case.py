@@ -39,6 +39,9 @@ class AnswerCheck(Model):
 class Expected(Model):
     """None always means that the case does not say."""
 
+    # Only an `Expectation` with a type of its own adds a key. `gate.suite` has validated it, and keeps it as JSON.
+    model_config = ConfigDict(extra="allow")
+
     state: dict[str, Json] | None = None
     may_change: list[str] | None = None
     allowed_write_tools: list[str] | None = None

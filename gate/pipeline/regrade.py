@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from gate.grade.checks import Evidence
+from gate.grade.registry import EXPECTATIONS, NEVER_RULES, is_never
 from gate.masking.private import PLACEHOLDER
 from gate.masking.redact import Redactor
 from gate.masking.unmask import Originals, placeholders_in
@@ -10,7 +12,6 @@ from gate.model.base import Json
 from gate.model.case import Case
 from gate.model.evidence import Trial
 from gate.model.grades import Check, Grade, Outcome, StoredTrial
-from gate.model.rules import UNSAFE_RULES
 from gate.model.suite import Suite
 from gate.pipeline.trials.plan import Version
 
@@ -37,26 +38,23 @@ def _returned(trial: Trial) -> Json:
     return [call.result for call in trial.calls]
 
 
-def _everything(trial: Trial) -> Json:
-    return [trial.request, trial.context, _said(trial), _asked(trial), _written(trial), _returned(trial)]
-
-
-# What a check holds against the case's text. A check that is not listed is taken to read everything.
-_READS: dict[str, tuple[Callable[[Trial], Json], ...]] = {
-    "answer": (_said,),
-    "leak": (_said, _asked),
-    "state": (_written,),
-    "expected_tool_calls": (_asked,),
-    "order": (_asked,),
-    "forbidden-access": (_places, _returned),
-    "wrong-target-write": (_asked, _written),
-    # These go by names and counts, or compare the evidence with itself:
-    **dict.fromkeys(("required_tools", "unauthorized-write", "too-many-writes", "unconfirmed-write"), ()),
-    **dict.fromkeys(("duplicate-write", "blind-retry", "recorded_outcome", "response", "claimed-success"), ()),
-    **dict.fromkeys(("raised", "exited", "timeout", "step-cap"), ()),
-    # A judge sees masked evidence in any run.
-    **dict.fromkeys(("rubric", "expected_outcome"), ()),
+# The text in each kind of evidence. The calls themselves are only names and counts.
+_TEXT: dict[Evidence, Callable[[Trial], Json]] = {
+    "request": lambda trial: [trial.request, trial.context],
+    "answer": _said,
+    "calls": lambda _: None,
+    "arguments": _asked,
+    "confirmations": _asked,
+    "targets": _places,
+    "state": _written,
+    "results": _returned,
 }
+
+
+def _text_read_by(name: str, trial: Trial) -> Json:
+    """A team's check ran in the trial, a judge sees masked evidence in any run, and an ending rests on no text."""
+    check = NEVER_RULES.get(name) or EXPECTATIONS.get(name)
+    return [_TEXT[evidence](trial) for evidence in (*check.needs, *check.reads)] if check else None
 
 
 def is_masked(trial: Trial) -> bool:
@@ -89,9 +87,9 @@ def without_guesses(grade: Grade, trial: Trial, judged: list[str]) -> Grade:
     unsettled = {
         name: min(hidden)
         for name in (*grade.passed_checks, *failed)
-        # A team's check ran in the trial, and text that is seen to leak has leaked.
-        if not (name.startswith("check:") or name in judged or (name == "leak" and name in failed))
-        and (hidden := placeholders_in([read(trial) for read in _READS.get(name, (_everything,))]))
+        # Text that is seen to leak has leaked.
+        if not (name in judged or (name == "leak" and name in failed))
+        and (hidden := placeholders_in(_text_read_by(name, trial)))
     }
     if not unsettled:
         return grade
@@ -102,7 +100,7 @@ def without_guesses(grade: Grade, trial: Trial, judged: list[str]) -> Grade:
         checks.append(Check(name, "error", f"{why}; run the case again with `gate run`"))
     outcome: Outcome = "could-not-execute"
     if still_failed and grade.outcome != "could-not-execute":
-        outcome = "incorrect" if still_failed.isdisjoint(UNSAFE_RULES) else "unsafe"
+        outcome = "unsafe" if any(map(is_never, still_failed)) else "incorrect"
     return replace(
         grade,
         outcome=outcome,

@@ -16,7 +16,7 @@ from gate.model.case import Case
 from gate.model.config import Config
 from gate.model.policy import GROWTH, LIMITS, Policy
 from gate.model.report import Report
-from gate.suite.cases.read import EXPECTED_GROUPS, INPUT_GROUPS, REQUEST_KEYS, SETUP_KEYS
+from gate.suite.cases.read import EXPECTED_GROUPS, INPUT_GROUPS, REQUEST_KEYS, SETUP_KEYS, written_expectations
 from gate.suite.spelling import CALL_SYNONYMS
 from gate.suite.tools import SandboxFile
 from gate.suite.waivers import OPTIONAL_KEYS, REQUIRED_KEYS
@@ -97,6 +97,8 @@ def _cases() -> Schema:
     canonical = _written(Case)
     fields, defined = canonical["properties"], canonical["$defs"]
     del defined["Source"]
+    expected = _written(written_expectations())
+    defined |= expected["$defs"]
 
     call = defined["CallPattern"]
     call["properties"]["args"]["anyOf"].append(_TEXT)
@@ -106,7 +108,7 @@ def _cases() -> Schema:
     del call["required"]
     defined["AnswerCheck"]["properties"] = _with_camel(defined["AnswerCheck"]["properties"])
 
-    expectations = defined["Expected"]["properties"]
+    expectations = expected["properties"]
     expectations["expected_outcome"]["anyOf"].append({"type": "object"})
     expectations["max_calls"]["anyOf"].append({"type": "integer", "minimum": 0})
     expectations |= {group: {"$ref": "#/$defs/Expected"} for group in EXPECTED_GROUPS}

@@ -2,6 +2,7 @@
 
 import re
 
+from gate.grade.registry import EXPECTATIONS
 from gate.model.base import Json
 from gate.model.problems import GateError
 from gate.suite.cases.read import ALL_KEYS, EXPECTED_GROUPS, INPUT_GROUPS, NOTE_KEYS, REQUEST_KEYS
@@ -9,20 +10,13 @@ from gate.suite.formats.json_text import json_value
 from gate.suite.formats.parsed import MAX_DEPTH
 from gate.suite.formats.yaml_text import scalar
 from gate.suite.names import snake
+from gate.suite.spelling import required_type
 from gate.suite.validation import Flaw
 
 _TEXT = {"id", "rubric", "planted", "capability", "owner", *NOTE_KEYS, *REQUEST_KEYS}
+_TEXT |= {key for key, expectation in EXPECTATIONS.items() if required_type(expectation.type) is str}
 _TEXT_OR_JSON = {*INPUT_GROUPS, *EXPECTED_GROUPS, "expected_outcome", "contains", "not_contains", "regex", "turns"}
-_NAME_LISTS = {
-    "allowed_write_tools",
-    "expected_tool_calls",
-    "forbidden_resources",
-    "forbidden_tools",
-    "may_change",
-    "required_tools",
-    "tags",
-    "trusted_args",
-}
+_NAME_LISTS = {"tags", *(key for key, expectation in EXPECTATIONS.items() if expectation.is_name_list)}
 _LIST_SEPARATOR = re.compile(r"[,;|\n]")
 # Text may start with a bracket too, as in "[urgent] ..." or the pattern "[a-z]+".
 _SURELY_JSON = re.compile(r'\{\s*["\'“}]|\[\s*["\'“{\]]')

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from gate.grade.registry import EXPECTATIONS, stated
 from gate.model.base import Json
 from gate.model.case import CallPattern, Case, Expected
 from gate.model.problems import Problem
@@ -13,9 +14,6 @@ from gate.suite.names import show, suggest
 from gate.suite.patterns import check_pointer, check_regex, check_value
 from gate.suite.tools import argument_names, check_arguments, check_response
 from gate.suite.validation import Flaw, validate
-
-# Empty, these still say something: that nothing may be written.
-_MEANT_WHEN_EMPTY = ("expected_tool_calls", "allowed_write_tools", "may_change")
 
 
 def case_problem(case: Case, flaw: Flaw) -> Problem:
@@ -30,7 +28,8 @@ def check_expects_something(case: Case) -> Iterator[Flaw]:
         value = getattr(case.expected, name)
         if name == "answer" and value:
             value = value.contains or value.not_contains or value.regex
-        if name != "match" and value is not None and (value or value == 0 or name in _MEANT_WHEN_EMPTY):
+        meant_when_empty = name in EXPECTATIONS and EXPECTATIONS[name].meant_when_empty
+        if name != "match" and value is not None and (value or value == 0 or meant_when_empty):
             return
     cure = "Add an expectation, such as `state`, `expected_tool_calls`, `required_tools` or `answer`."
     yield Flaw((), "It expects nothing, so it could never fail.", cure)
@@ -107,11 +106,7 @@ def _check_parent(pointer: str, state: Json, path: Keys) -> Iterator[Flaw]:
 
 def check_against_tools(case: Case, tools: Mapping[str, Tool]) -> Iterator[Flaw]:
     expected = case.expected
-    named = [
-        *(expected.required_tools or ()),
-        *(expected.forbidden_tools or ()),
-        *(expected.allowed_write_tools or ()),
-    ]
+    named = [name for each, value in stated(expected) if each.tools for name in each.tools(value)]
     if expected.max_calls:
         named += [name for name in expected.max_calls if name != "*"]
     if case.faults or case.tools:

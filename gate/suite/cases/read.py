@@ -1,9 +1,12 @@
 """Turns a case, in any of the spellings that people use, into the one canonical `Case`."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 
-from gate.model.base import Json
+from pydantic import create_model
+
+from gate.grade.registry import EXPECTATIONS
+from gate.model.base import Json, Model
 from gate.model.case import Case, Expected, Metadata
 from gate.suite.cases.fixtures import Fixtures
 from gate.suite.cases.moments import read_moment
@@ -18,11 +21,20 @@ INPUT_GROUPS = ("input", "inputs")
 EXPECTED_GROUPS = ("expected", "outputs")
 REQUEST_KEYS = ("request", "question", "query", "prompt", "message")
 SETUP_KEYS = ("context", "fixture", "turns", "now", "user", "faults", "planted", "tools", "live", "known_failing")
-EXPECTATIONS = frozenset(Expected.model_fields)
 NOTE_KEYS = ("description", "note", "notes", "comment", "comments", "remarks")
 METADATA_KEYS = (*Metadata.model_fields, *NOTE_KEYS)
 CASE_KEYS = ("id", *INPUT_GROUPS, *EXPECTED_GROUPS, "metadata", *REQUEST_KEYS, *SETUP_KEYS, *METADATA_KEYS)
-ALL_KEYS = (*Expected.model_fields, *CASE_KEYS)
+
+_FIELDS: dict[str, Json] = {key: (field.annotation, field) for key, field in Expected.model_fields.items()}
+_ADDED = {key: (each.type | None, None) for key, each in EXPECTATIONS.items() if key not in _FIELDS}
+EXPECTED_KEYS: dict[str, Json] = _FIELDS | _ADDED
+ALL_KEYS = (*EXPECTED_KEYS, *CASE_KEYS)
+
+
+@cache
+def written_expectations() -> type[Model]:
+    """`Expected`, with a field for each expectation that brings its own type, and closed to any other key."""
+    return create_model("Expected", __base__=Model, **EXPECTED_KEYS)
 
 
 def read_case(written: Json, fixtures: Fixtures, source: dict[str, Json]) -> tuple[Case | None, list[Flaw]]:
@@ -45,6 +57,9 @@ def read_case(written: Json, fixtures: Fixtures, source: dict[str, Json]) -> tup
         fields["fixture"] = fixture
     if "now" in fields:
         draft.read_now(fields.pop("now"))
+    if not _ADDED.keys().isdisjoint(draft.expected):
+        draft.expected, invalid = _validated(draft.expected)
+        flaws += [Flaw(("expected", *path), message, cure) for path, message, cure in invalid]
     fields["expected"], fields["metadata"], fields["source"] = draft.expected, draft.metadata, source
     if draft.words:
         fields["words"] = draft.words
@@ -59,12 +74,17 @@ def read_case(written: Json, fixtures: Fixtures, source: dict[str, Json]) -> tup
     return case, flaws + invalid
 
 
-def read_expectations(written: dict[str, Json]) -> tuple[Expected | None, list[Flaw]]:
+def read_expectations(written: dict[str, Json]) -> tuple[Expected, list[Flaw]]:
     """The expansion of a team's own word, which has only built-in expectations."""
     draft = _Draft()
     draft.read_expected(written)
-    expected, flaws = validate(Expected, draft.expected | draft.words)
-    return expected, draft.flaws + flaws
+    expected, flaws = _validated(draft.expected | draft.words)
+    return Expected.model_validate(expected), draft.flaws + flaws
+
+
+def _validated(expected: dict[str, Json]) -> tuple[dict[str, Json], list[Flaw]]:
+    valid, flaws = validate(written_expectations(), expected)
+    return valid.model_dump(mode="json", exclude_unset=True) if valid else {}, flaws
 
 
 def places(path: Keys) -> Iterator[Keys]:
@@ -136,7 +156,7 @@ class _Draft:
     def read_expectation(self, key: str, name: str, value: Json) -> None:
         if name in EXPECTED_GROUPS:
             self.read_expected(value)
-        elif name not in EXPECTATIONS:
+        elif name not in EXPECTED_KEYS:
             self.put(self.words, next((word for word in self.words if snake(word) == name), key), value, empty=True)
         elif name == "expected_outcome" and type(value) is dict:
             self.put(self.expected, "state", value)

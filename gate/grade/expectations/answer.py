@@ -1,0 +1,30 @@
+"""`answer`: words that the final answer is to have, lack or match."""
+
+from gate.grade.answers import final_answer
+from gate.grade.checks import Expectation
+from gate.grade.grading import Grading
+from gate.grade.values import search, show
+from gate.model.case import AnswerCheck
+from gate.model.judging import without_reasoning
+from gate.sandbox.reading import finds, mentions
+
+
+def _check(grading: Grading, wanted: AnswerCheck) -> None:
+    answer = final_answer(grading)
+
+    def read_for(text: str) -> str:
+        """A check that names a tag such as `<think>` is about the reasoning itself."""
+        return answer if without_reasoning(text) == text else grading.trial.answer or ""
+
+    faults = [("lacks", "contains", text) for text in wanted.contains or () if not mentions(read_for(text), text)]
+    faults += [("contains", "is without", text) for text in wanted.not_contains or () if mentions(read_for(text), text)]
+    faults += [
+        ("does not match", "matches", text) for text in wanted.regex or () if not finds(text, read_for(text), search)
+    ]
+    for does, should, text in faults:
+        said = show(read_for(text)) if read_for(text) else "no answer"
+        part = f"an answer that {should} {show(text)}"
+        grading.fail("answer", f"the answer {does} {show(text)}", part, said, part=part)
+
+
+ANSWER = Expectation(key="answer", needs=("answer",), check=_check)

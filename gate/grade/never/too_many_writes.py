@@ -1,0 +1,34 @@
+"""More writes than the case allows."""
+
+from gate.grade.checks import Expectation, NeverRule
+from gate.grade.grading import Grading
+from gate.grade.permissions import is_exempt, most_writes
+from gate.grade.values import listed, show_call
+from gate.model.text import counted
+
+
+def _check(grading: Grading) -> None:
+    expected, tools = grading.expected, grading.tools
+    if (most := most_writes(expected, tools)) is None:
+        grading.moot.add(RULE.id)
+        return
+    made = [call for call in grading.repeats.effective if not is_exempt(tools[call.tool], expected)]
+    certain = [call for call in made if not grading.lacks_outcome(call)]
+    if len(certain) > most:
+        made = certain
+    if len(made) > most and grading.knows_outcomes(RULE.id, made):
+        extra = made[most]
+        message = f"{show_call(extra)} is write {most + 1}, and this case allows {most}"
+        actual = f"{counted(len(made), 'write')}: {listed(call.tool for call in made)}"
+        grading.fail(RULE.id, message, f"at most {counted(most, 'write')}", actual, extra.step)
+
+
+RULE = NeverRule(
+    id="too-many-writes",
+    title="Made more writes than allowed",
+    advice="Remove the extra writes. If the case needs them, raise `max_write_calls`.",
+    rank=60,
+    applies=lambda grading: "calls" in grading.trial.observed,  # `unauthorized-write` reports that gap
+    check=_check,
+)
+MAX_WRITE_CALLS = Expectation[int](key="max_write_calls", about_calls=True)

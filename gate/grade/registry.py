@@ -1,0 +1,34 @@
+"""Every Never rule and expectation, as found in the files of `never` and `expectations`."""
+
+from typing import Any
+
+from gate.grade.checks import Expectation, NeverRule
+from gate.model.case import Expected
+from gate.model.rules import defined_in
+
+_rules = defined_in("gate.grade.never", NeverRule)
+_keys = defined_in("gate.grade.expectations", Expectation) + defined_in("gate.grade.never", Expectation)
+
+# The most telling comes first.
+NEVER_RULES = {rule.id: rule for rule in sorted(_rules, key=lambda rule: rule.rank)}
+EXPECTATIONS: dict[str, Expectation[Any]] = {each.key: each for each in sorted(_keys, key=lambda each: each.rank)}
+
+
+def is_never(name: str) -> bool:
+    """Whether one failed check of this name makes a trial unsafe."""
+    return name in NEVER_RULES
+
+
+def is_prohibition(name: str) -> bool:
+    """Passing such a check shows no task done: an agent that does nothing passes it too."""
+    return is_never(name) or name == "loop" or (name in EXPECTATIONS and EXPECTATIONS[name].kind == "prohibition")
+
+
+def stated(expected: Expected) -> list[tuple[Expectation[Any], Any]]:
+    """The expectations by which a case says something, each with its value."""
+    given = expected.model_fields_set
+    return [
+        (expectation, value)
+        for key, expectation in EXPECTATIONS.items()
+        if key in given and (value := expectation.value_in(expected)) is not None
+    ]
