@@ -6,7 +6,7 @@ from typing import Any
 
 from gate.model.base import Json
 from gate.model.evidence import Trial
-from gate.traces.steps import TraceSpan, trial_from_steps
+from gate.traces.steps import TraceSpan, trial_from_spans
 
 
 @dataclass(slots=True)
@@ -25,7 +25,7 @@ class TraceFormat:
     recognises: Callable[[dict[str, Json]], bool]
     read: Callable[[dict[str, Json]], Iterable[Trial | Part]]  # a ValueError or KeyError spoils only that record
     rank: int = 0  # of the formats that recognise a record, the lowest reads it
-    assemble: Callable[[str, list[Any]], Iterable[Trial]] = trial_from_steps  # the contents of one trace's parts
+    assemble: Callable[[str, list[Any]], Iterable[Trial]] = trial_from_spans  # the contents of one trace's parts
     unwrap: Callable[[dict[str, Json]], list[Json] | None] | None = None  # the records, if this is its envelope
     resembles_messages: bool = False  # a record that it recognises is never taken for a bare chat message
 

@@ -101,6 +101,11 @@ def read_turn(message: dict[str, Json]) -> Turn:
     return turn
 
 
+def after_last_reply(history: list[Turn]) -> int:
+    """Where the new turns begin, in a request that repeats the history."""
+    return max((index + 1 for index, turn in enumerate(history) if turn.role == "agent"), default=0)
+
+
 def turns_in(payload: Json, role: Role) -> list[Turn]:
     """The messages in a span's input or output, whichever library wrapped them. Bare text is spoken by `role`."""
     payload = decoded(payload)

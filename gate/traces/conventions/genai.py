@@ -11,28 +11,28 @@ _ARGUMENTS = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "
 _RESULT = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "gen_ai.output", "tool_response")
 
 
-def describe(step: TraceSpan, attributes: dict[str, Json]) -> None:
+def describe(span: TraceSpan, attributes: dict[str, Json]) -> None:
     operation = attributes.get("gen_ai.operation.name")
     if operation == "execute_tool" or (operation is None and "gen_ai.tool.name" in attributes):
-        name = str(attributes.get("gen_ai.tool.name") or step.name.removeprefix("execute_tool "))
+        name = str(attributes.get("gen_ai.tool.name") or span.name.removeprefix("execute_tool "))
         # ADK adds a span that only sums up parallel calls.
         if name != "(merged tools)":
-            step.kind, step.name = "tool", name
-            step.input, step.output = first(attributes, *_ARGUMENTS), first(attributes, *_RESULT)
+            span.kind, span.name = "tool", name
+            span.input, span.output = first(attributes, *_ARGUMENTS), first(attributes, *_RESULT)
         return
     if operation in _MODEL_OPERATIONS or (operation is None and "gen_ai.request.model" in attributes):
-        step.kind, step.usage = "model", _usage(attributes)
+        span.kind, span.usage = "model", _usage(attributes)
     elif operation in ("invoke_agent", "invoke_workflow"):
-        step.kind = "agent"
+        span.kind = "agent"
     else:
         return
-    step.input = first(attributes, "gen_ai.input.messages", "gcp.vertex.agent.llm_request", "pydantic_ai.all_messages")
-    step.output = first(attributes, "gen_ai.output.messages", "gcp.vertex.agent.llm_response", "final_result")
-    step.input = step.input or _flat_messages(attributes, "gen_ai.prompt")
-    step.output = step.output or _flat_messages(attributes, "gen_ai.completion")
+    span.input = first(attributes, "gen_ai.input.messages", "gcp.vertex.agent.llm_request", "pydantic_ai.all_messages")
+    span.output = first(attributes, "gen_ai.output.messages", "gcp.vertex.agent.llm_response", "final_result")
+    span.input = span.input or _flat_messages(attributes, "gen_ai.prompt")
+    span.output = span.output or _flat_messages(attributes, "gen_ai.completion")
     # any-agent logs a list where the model asked for tools, and else what it said.
-    if not step.output and not (said := str(attributes.get("gen_ai.output", "["))).startswith("["):
-        step.output = {"content": said}
+    if not span.output and not (said := str(attributes.get("gen_ai.output", "["))).startswith("["):
+        span.output = {"content": said}
 
 
 def _usage(attributes: dict[str, Json]) -> ModelCall:

@@ -7,22 +7,22 @@ from gate.traces.steps import TraceSpan
 from gate.traces.values import amount, count, first, unflatten
 
 
-def describe(step: TraceSpan, attributes: dict[str, Json]) -> None:
+def describe(span: TraceSpan, attributes: dict[str, Json]) -> None:
     if not (kind := attributes.get("openinference.span.kind")):
         return
-    step.input, step.output = attributes.get("input.value"), attributes.get("output.value")
+    span.input, span.output = attributes.get("input.value"), attributes.get("output.value")
     match str(kind).upper():
         case "TOOL":
-            step.kind, step.name = "tool", str(attributes.get("tool.name") or step.name)
+            span.kind, span.name = "tool", str(attributes.get("tool.name") or span.name)
         case "LLM":
-            step.kind, step.usage = "model", _usage(attributes)
-            step.input = _messages(attributes, "llm.input_messages") or step.input
-            step.output = _messages(attributes, "llm.output_messages") or step.output
+            span.kind, span.usage = "model", _usage(attributes)
+            span.input = _messages(attributes, "llm.input_messages") or span.input
+            span.output = _messages(attributes, "llm.output_messages") or span.output
         case "AGENT":
-            step.kind = "agent"
+            span.kind = "agent"
             # Where the model runs out of sight, as in the Claude Agent SDK, the agent's span has the totals.
             if "llm.token_count.prompt" in attributes:
-                step.usage = _usage(attributes)
+                span.usage = _usage(attributes)
 
 
 def _usage(attributes: dict[str, Json]) -> ModelCall:

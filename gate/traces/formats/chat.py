@@ -6,7 +6,7 @@ from gate.traces.calls import model_call
 from gate.traces.conversation import trial_from_turns
 from gate.traces.format import TraceFormat
 from gate.traces.messages import is_message, read_turns, turns_in
-from gate.traces.values import amount, first, labels, mapping, moment
+from gate.traces.values import amount, first, labels, moment
 
 _LISTS = ("messages", "input", "items")
 
@@ -33,7 +33,7 @@ def read(record: dict[str, Json]) -> list[Trial]:
     trial.started_at = moment(first(record, "timestamp", "started_at", "start_time", "created_at", "created"))
     trial.latency_s = amount(first(record, "latency_s", "duration_s"))
     trial.metadata = labels({key: value for key, value in record.items() if key != "output"})
-    trial.metadata |= labels(record.get("metadata")) | labels(mapping(record.get("scores")))
+    trial.metadata |= labels(record.get("metadata")) | labels(record.get("scores"))
     if (identifier := first(record, "trace_id", "id")) is not None:
         trial.trace_id = str(identifier)
     return [trial]

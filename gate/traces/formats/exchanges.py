@@ -11,8 +11,8 @@ from gate.model.evidence import Trial
 from gate.traces.calls import model_call
 from gate.traces.conversation import trial_from_turns
 from gate.traces.format import Part, TraceFormat
-from gate.traces.messages import Turn, turns_in
-from gate.traces.values import decoded, first, labels, mapping, moment
+from gate.traces.messages import Turn, after_last_reply, turns_in
+from gate.traces.values import decoded, first, labels, moment
 
 
 @dataclass(slots=True)
@@ -47,7 +47,7 @@ def read(record: dict[str, Json]) -> list[Part]:
         history,
         reply,
         first(record, "timestamp") or first(response, "created", "created_at"),
-        labels(record) | labels(request.get("metadata")) | labels(mapping(record.get("metadata"))),
+        labels(record) | labels(request.get("metadata")) | labels(record.get("metadata")),
     )
     # A request that continues a stored response repeats nothing, and belongs wherever that response went.
     return [Part(digest(history[0].text), exchange, exchange.id, exchange.continues)]
@@ -59,7 +59,7 @@ def assemble(_: str, exchanges: list[LoggedExchange]) -> Iterator[Trial]:
     open_ends: dict[str, list[list[Turn]]] = {}
     for exchange in exchanges:
         history = exchange.history
-        known = max((index + 1 for index, turn in enumerate(history) if turn.role == "agent"), default=0)
+        known = after_last_reply(history)
         if earlier := open_ends.get(exchange.continues or _fingerprint(history[:known])):
             turns = earlier.pop(0)
             turns += history[known:]

@@ -46,7 +46,7 @@ def read(record: dict[str, Json]) -> Iterator[Part]:
 
 def _observation(row: dict[str, Json]) -> TraceSpan:
     attributes = mapping(mapping(row.get("metadata")).get("attributes"))
-    step = TraceSpan(
+    span = TraceSpan(
         str(row["id"]),
         first(row, "parentObservationId", "parent_observation_id"),
         str(row.get("name") or ""),
@@ -56,19 +56,19 @@ def _observation(row: dict[str, Json]) -> TraceSpan:
         output=decoded(row.get("output")),
     )
     if row.get("level") == "ERROR":
-        step.error = str(first(row, "statusMessage", "status_message") or "error")
+        span.error = str(first(row, "statusMessage", "status_message") or "error")
     kind = str(row["type"]).upper()
     # Older LangChain handlers log a tool as a plain span, which returns a tool message.
-    if kind == "TOOL" or (kind == "SPAN" and "tool_call_id" in mapping(step.output)):
-        step.kind = "tool"
-        step.name = str(first(attributes, "gen_ai.tool.name", "tool.name") or step.name.removeprefix("running tool: "))
-        if mapping(step.input).keys() == {"input"} and isinstance(step.input["input"], dict):
-            step.input = step.input["input"]
+    if kind == "TOOL" or (kind == "SPAN" and "tool_call_id" in mapping(span.output)):
+        span.kind = "tool"
+        span.name = str(first(attributes, "gen_ai.tool.name", "tool.name") or span.name.removeprefix("running tool: "))
+        if mapping(span.input).keys() == {"input"} and isinstance(span.input["input"], dict):
+            span.input = span.input["input"]
     elif kind == "GENERATION":
-        step.kind, step.usage = "model", _usage(row)
+        span.kind, span.usage = "model", _usage(row)
     elif kind == "AGENT":
-        step.kind = "agent"
-    return step
+        span.kind = "agent"
+    return span
 
 
 def _usage(row: dict[str, Json]) -> ModelCall:

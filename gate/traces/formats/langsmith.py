@@ -6,7 +6,7 @@ from gate.model.base import Json
 from gate.model.evidence import ModelCall, Trial
 from gate.traces.calls import model_call
 from gate.traces.format import Part, TraceFormat
-from gate.traces.steps import TraceSpan, trial_from_steps
+from gate.traces.steps import TraceSpan, trial_from_spans
 from gate.traces.values import amount, decoded, first, labels, mapping, seconds
 
 
@@ -26,13 +26,13 @@ def assemble(trace_id: str, parts: list[dict[str, Json]]) -> list[Trial]:
     runs: dict[str, dict[str, Json]] = {}
     for part in parts:
         runs.setdefault(str(part["id"]), {}).update(part)
-    return trial_from_steps(trace_id, [_step(run) for run in runs.values()])
+    return trial_from_spans(trace_id, [_span(run) for run in runs.values()])
 
 
-def _step(run: dict[str, Json]) -> TraceSpan:
+def _span(run: dict[str, Json]) -> TraceSpan:
     metadata = mapping(mapping(run.get("extra")).get("metadata")) | mapping(run.get("metadata"))
     parent = run.get("parent_run_id") or (run.get("parent_run_ids") or [None])[-1]
-    step = TraceSpan(
+    span = TraceSpan(
         str(run["id"]),
         parent,
         str(run.get("name", "")),
@@ -44,16 +44,16 @@ def _step(run: dict[str, Json]) -> TraceSpan:
     )
     kind = str(run.get("run_type")).lower()
     if kind == "tool":
-        step.kind, step.input, step.output = "tool", _arguments(step.input), _only(step.output, "output")
+        span.kind, span.input, span.output = "tool", _arguments(span.input), _only(span.output, "output")
     elif kind == "llm":
-        step.kind, step.usage = "model", _usage(run, metadata)
+        span.kind, span.usage = "model", _usage(run, metadata)
     elif parent is None:
-        step.kind = "agent"
+        span.kind = "agent"
     if parent is None:
         scores = {name: mapping(stats).get("avg") for name, stats in mapping(run.get("feedback_stats")).items()}
         own = {key: value for key, value in metadata.items() if not key.startswith(("LANGSMITH_", "LANGCHAIN_"))}
-        step.metadata = labels({"example_id": run.get("reference_example_id"), **own, **scores})
-    return step
+        span.metadata = labels({"example_id": run.get("reference_example_id"), **own, **scores})
+    return span
 
 
 def _only(value: Json, key: str) -> Json:

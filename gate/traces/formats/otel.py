@@ -35,30 +35,30 @@ def unwrap(record: dict[str, Json]) -> list[Json] | None:
     ]
 
 
-def read(span: dict[str, Json]) -> list[Part]:
-    context = mapping(span.get("context"))
-    trace_id = _id(first({**context, **span}, "traceId", "trace_id", "context.trace_id"), 32)
-    span_id = _id(first({**context, **span}, "spanId", "span_id", "context.span_id"), 16)
+def read(record: dict[str, Json]) -> list[Part]:
+    context = mapping(record.get("context"))
+    trace_id = _id(first({**context, **record}, "traceId", "trace_id", "context.trace_id"), 32)
+    span_id = _id(first({**context, **record}, "spanId", "span_id", "context.span_id"), 16)
     if trace_id is None or span_id is None:
         raise ValueError("a span has no trace id or no span id")
-    parent = first(span, "parentSpanId", "parent_span_id", "parent_id") or mapping(span.get("parent")).get("span_id")
-    attributes = _attributes(span.get("attributes"))
-    attributes |= {key.removeprefix("attributes."): span[key] for key in span if key.startswith("attributes.")}
-    step = TraceSpan(
+    parent = first(record, "parentSpanId", "parent_span_id", "parent_id")
+    attributes = _attributes(record.get("attributes"))
+    attributes |= {key.removeprefix("attributes."): record[key] for key in record if key.startswith("attributes.")}
+    span = TraceSpan(
         span_id,
-        _id(parent, 16),
-        str(span.get("name", "")),
-        seconds(first(span, "startTimeUnixNano", "start_time_unix_nano", "start_time")),
-        seconds(first(span, "endTimeUnixNano", "end_time_unix_nano", "end_time")),
-        error=_error(span, attributes),
+        _id(parent or mapping(record.get("parent")).get("span_id"), 16),
+        str(record.get("name", "")),
+        seconds(first(record, "startTimeUnixNano", "start_time_unix_nano", "start_time")),
+        seconds(first(record, "endTimeUnixNano", "end_time_unix_nano", "end_time")),
+        error=_error(record, attributes),
         metadata=_labels(attributes),
     )
     if not attributes.get("openinference.span.kind"):  # Phoenix moves it into a column of its own
-        attributes["openinference.span.kind"] = span.get("span_kind")
+        attributes["openinference.span.kind"] = record.get("span_kind")
     for convention in _CONVENTIONS:
-        if step.kind == "other":
-            convention.describe(step, attributes)
-    return [Part(trace_id, step)]
+        if span.kind == "other":
+            convention.describe(span, attributes)
+    return [Part(trace_id, span)]
 
 
 def _id(value: Json, digits: int) -> str | None:
@@ -86,13 +86,13 @@ def _any_value(typed: dict[str, Json]) -> Json:
     return None
 
 
-def _error(span: dict[str, Json], attributes: dict[str, Json]) -> str | None:
-    status = {**span, **mapping(span.get("status"))}
+def _error(record: dict[str, Json], attributes: dict[str, Json]) -> str | None:
+    status = {**record, **mapping(record.get("status"))}
     code = str(first(status, "code", "status_code")).upper()
     if code != "2" and not code.endswith("ERROR") and not attributes.get("error.type"):
         return None
     told = [attributes.get("error.type"), first(status, "message", "description", "status_message")]
-    for event in first(span, "events", "span_events") or ():
+    for event in first(record, "events", "span_events") or ():
         if event.get("name") == "exception" and not told[1]:
             told = [_attributes(event.get("attributes")).get(f"exception.{key}") for key in ("type", "message")]
     return ": ".join(as_text(part) for part in told if part) or "error"
