@@ -18,7 +18,7 @@ from gate.suite.formats.documents import read_document
 from gate.suite.names import show, suggest
 from gate.suite.tools import SandboxFile, check_tools
 from gate.suite.validation import Flaw, settings_of, validate
-from gate.traces.calls import begin_call, end_call, lift_confirmations, observed_in
+from gate.traces.building.calls import begin_call, end_call, lift_confirmations, observed_in
 from gate.traces.read import trials_from_records
 
 Tools = Mapping[str, Json] | str | PathLike[str] | None

@@ -15,7 +15,7 @@ from gate.monitor.history import History, Release, Sampled
 from gate.monitor.sampling import in_random_part, risk_signals
 from gate.monitor.setup import Setup
 from gate.monitor.signals.observation import observe
-from gate.traces.calls import add_prices
+from gate.traces.building.calls import add_prices
 from gate.traces.identity import stated_risk
 from gate.traces.values import seconds
 

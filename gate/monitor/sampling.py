@@ -8,7 +8,7 @@ from gate.model.config import Signals
 from gate.model.evidence import Trial
 from gate.model.grades import Grade
 from gate.monitor.signals.observation import says
-from gate.traces.steps import EARLIER_REQUESTS
+from gate.traces.building.spans import EARLIER_REQUESTS
 
 _CORRECTION = re.compile(
     r"\b(?:that|this|it)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct|what i))"

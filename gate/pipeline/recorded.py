@@ -31,7 +31,7 @@ from gate.report.view import View
 from gate.store.files import cache_dir
 from gate.suite.policy import load_policy
 from gate.suite.waivers import load_waivers
-from gate.traces.calls import add_prices
+from gate.traces.building.calls import add_prices
 from gate.traces.identity import Scoring, stated_risk
 from gate.verdict.comparison import Comparison
 

@@ -12,9 +12,8 @@ from gate.model.problems import GateError, Problem
 from gate.model.suite import Suite
 from gate.pipeline.regrade import own_grade
 from gate.store.folder import RunFolder
-from gate.traces.calls import asks_through_tool
-from gate.traces.identity import Scoring, input_id
-from gate.traces.matching import CaseFinder
+from gate.traces.building.calls import asks_through_tool
+from gate.traces.identity import CaseFinder, Scoring, input_id
 from gate.traces.read import Unreadable, read_trials
 from gate.traces.records import is_run_folder
 

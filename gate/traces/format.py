@@ -6,7 +6,7 @@ from typing import Any
 
 from gate.model.base import Json
 from gate.model.evidence import Trial
-from gate.traces.steps import TraceSpan, trial_from_spans
+from gate.traces.building.spans import TraceSpan, trial_from_spans
 
 
 @dataclass(slots=True)

@@ -14,10 +14,10 @@ from gate.model.evidence import Trial
 from gate.model.problems import Problem
 from gate.model.rules import defined_in
 from gate.model.text import counted, shorten
-from gate.traces.calls import lift_confirmations
+from gate.traces.building.calls import lift_confirmations
+from gate.traces.building.messages import is_message
 from gate.traces.format import Part, TraceFormat
 from gate.traces.identity import Scoring, identify, recorded_outcome
-from gate.traces.messages import is_message
 from gate.traces.records import Record, read_records, trace_files
 from gate.traces.spool import Spool
 

@@ -2,8 +2,8 @@
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall
+from gate.traces.building.spans import TraceSpan
 from gate.traces.format import SpanConvention
-from gate.traces.steps import TraceSpan
 from gate.traces.values import amount, count, first, mapping, unflatten
 
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "call_llm")

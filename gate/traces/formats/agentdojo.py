@@ -2,9 +2,9 @@
 
 from gate.model.base import Json
 from gate.model.evidence import Trial
-from gate.traces.conversation import trial_from_turns
+from gate.traces.building.conversation import trial_from_turns
+from gate.traces.building.messages import read_turns
 from gate.traces.format import TraceFormat
-from gate.traces.messages import read_turns
 from gate.traces.values import amount
 
 

@@ -2,10 +2,10 @@
 
 from gate.model.base import Json
 from gate.model.evidence import Trial
-from gate.traces.calls import model_call
-from gate.traces.conversation import trial_from_turns
+from gate.traces.building.calls import model_call
+from gate.traces.building.conversation import trial_from_turns
+from gate.traces.building.messages import is_message, read_turns, turns_in
 from gate.traces.format import TraceFormat
-from gate.traces.messages import is_message, read_turns, turns_in
 from gate.traces.values import amount, first, labels, moment
 
 _LISTS = ("messages", "input", "items")

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from gate.model.base import Json, digest
 from gate.model.evidence import Trial
-from gate.traces.calls import model_call
-from gate.traces.conversation import trial_from_turns
+from gate.traces.building.calls import model_call
+from gate.traces.building.conversation import trial_from_turns
+from gate.traces.building.messages import Turn, after_last_reply, turns_in
 from gate.traces.format import Part, TraceFormat
-from gate.traces.messages import Turn, after_last_reply, turns_in
 from gate.traces.values import decoded, first, labels, moment
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall
+from gate.traces.building.spans import TraceSpan
 from gate.traces.format import Part, TraceFormat
-from gate.traces.steps import TraceSpan
 from gate.traces.values import amount, count, decoded, first, labels, mapping, seconds
 
 _TRACE = "trace"

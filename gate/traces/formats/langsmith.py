@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from gate.model.base import Json
 from gate.model.evidence import ModelCall, Trial
-from gate.traces.calls import model_call
+from gate.traces.building.calls import model_call
+from gate.traces.building.spans import TraceSpan, trial_from_spans
 from gate.traces.format import Part, TraceFormat
-from gate.traces.steps import TraceSpan, trial_from_spans
 from gate.traces.values import amount, decoded, first, labels, mapping, seconds
 
 

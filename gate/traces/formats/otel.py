@@ -8,8 +8,8 @@ import re
 
 from gate.model.base import Json
 from gate.model.rules import defined_in
+from gate.traces.building.spans import TraceSpan
 from gate.traces.format import Part, SpanConvention, TraceFormat
-from gate.traces.steps import TraceSpan
 from gate.traces.values import as_text, first, labels, mapping, seconds
 
 _CONVENTIONS = sorted(defined_in("gate.traces.conventions", SpanConvention), key=lambda convention: convention.rank)

@@ -11,9 +11,9 @@ from typing import Literal
 from gate.model.base import Json
 from gate.model.evidence import Event, ModelCall, ToolCall, Trial
 from gate.model.tools import CallError
-from gate.traces.calls import begin_call, end_call, observed_in
-from gate.traces.conversation import trial_from_turns
-from gate.traces.messages import Turn, after_last_reply, turns_in
+from gate.traces.building.calls import begin_call, end_call, observed_in
+from gate.traces.building.conversation import trial_from_turns
+from gate.traces.building.messages import Turn, after_last_reply, turns_in
 from gate.traces.values import decoded, moment
 
 Kind = Literal["tool", "model", "agent", "other"]

@@ -3,8 +3,8 @@
 from collections import defaultdict, deque
 
 from gate.model.evidence import Event, Message, ModelCall, ToolCall, Trial
-from gate.traces.calls import begin_call, end_call, observed_in
-from gate.traces.messages import Turn
+from gate.traces.building.calls import begin_call, end_call, observed_in
+from gate.traces.building.messages import Turn
 
 
 def trial_from_turns(turns: list[Turn]) -> Trial:

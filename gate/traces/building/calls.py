@@ -10,7 +10,7 @@ from gate.model.pricing import price
 from gate.model.text import shorten
 from gate.model.tools import CallError
 from gate.sandbox.declarations import CONFIRMATION_TOOL
-from gate.traces.messages import plain_result
+from gate.traces.building.messages import plain_result
 from gate.traces.values import as_text, count, decoded, first, mapping
 
 _ERROR_TEXT = re.compile(r"\s*(?:Error\b|(?:[A-Z]+ |[\w.]{0,60})(?:Error|ERROR|Exception)[:(]|error:)")

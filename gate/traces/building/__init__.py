@@ -1,0 +1,1 @@
+"""What the formats share: messages, calls, conversations and spans, built into a trial."""
