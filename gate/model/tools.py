@@ -47,6 +47,8 @@ class PatchedFunction(NamedTuple):
     line: int  # its first, decorators included
     writes: bool
     kept_lines: tuple[int, ...]  # those of an approval step, which still run
+    tool: str
+    unpassed: tuple[str, ...]  # the arguments that the sandbox does not get
 
 
 class Manifest(Model):

@@ -3,7 +3,7 @@
 import ast
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +28,7 @@ class PatchedCode:
         self._find = cache(self._find_module)
         self._bodies: dict[PatchedFunction, list[ast.stmt]] = {}
         self._whole: dict[PatchedFunction, list[str]] = {}
+        self._defaults: dict[PatchedFunction, dict[str, ast.expr]] = {}  # of the arguments that its body uses
         self._members: dict[str, set[Part]] = {}
         for file in manifest.own_files:
             self._module(file)
@@ -45,7 +46,8 @@ class PatchedCode:
         live.append((self._manifest.loaded_from or "", entry.partition(":")[2].partition(".")[0]))
         for patch in self._manifest.patched:
             self._module(patch.file)
-            used = list(self._named_in(patch.file, self._bodies.get(patch, [])))
+            defaults = [node for name, node in self._defaults.get(patch, {}).items() if name in patch.unpassed]
+            used = list(self._named_in(patch.file, [*self._bodies.get(patch, []), *defaults]))
             if not patch.writes and (patch.file, patch.name) in called:
                 live += used
                 continue
@@ -53,19 +55,34 @@ class PatchedCode:
             live.append((patch.file, patch.name))
             behind = dict.fromkeys(self._closure(used), patch) | behind
         live += [part for part in everything if part[1] == TOP or (part not in behind and self._acts(part))]
-        running = self._closure(live)
+        # A module that is handed on whole, as in `client = api`, does not by that run what is behind its patches.
+        named = {name for file, part in everything for name in _attributes(self._module(file).parts[part])}
+        spared = {part for part in everything if part[1] not in named and (part in behind or "getattr" not in named)}
+        running = self._closure(live, spared)
         return bodies + [Unrun(*part, patch) for part, patch in sorted(behind.items()) if part not in running]
 
     def is_unchanged(self, code: Unrun, before: "PatchedCode", moved_from: Iterable[str]) -> bool:
         """Whether the other side has the same code there or, failing that, in a file that it may have come from."""
         if parse(self._root / code.file) is None:
             return False
-        files = [code.file] if before._versions(code, code.file) else moved_from
-        return any(old in self._versions(code, code.file) for file in files for old in before._versions(code, file))
+        ours = self._versions(code, code.file)
+        if before._versions(code, code.file):
+            places = [(code, code.file)]
+        else:
+            places = [(code, file) for file in moved_from]
+            places += [(replace(code, name=old.name), old.file) for old in self._renamed_from(code, before)]
+        return any(old in ours for place in places for old in before._versions(*place))
+
+    def _renamed_from(self, code: Unrun, before: "PatchedCode") -> Iterator[PatchedFunction]:
+        """The functions that stood for the same tool, or for one that was renamed with them."""
+        tools = {patch.tool for patch in self._manifest.patched} - {code.patch.tool}
+        return (old for old in before._manifest.patched if code.is_body and old.tool not in tools)
 
     def lacks(self, code: Unrun) -> bool:
         """Of the other side's code: whether it is gone from here, while the function that used it is not."""
         patched = {(patch.file, patch.name) for patch in self._manifest.patched}
+        if not code.is_body:  # the function may have been renamed
+            patched |= {(each.file, code.patch.name) for each in self._manifest.patched if each.tool == code.patch.tool}
         return (code.patch.file, code.patch.name) in patched and not self._versions(code, code.file)
 
     def strings(self, code: Unrun) -> set[str]:
@@ -80,9 +97,14 @@ class PatchedCode:
             return [found] if code.name in module.imports or code.name in module.parts else []
         patches = [patch for patch in self._bodies if (patch.file, patch.name) == (file, code.name)]
         if patches:
-            return [version for patch in patches for version in (self._whole[patch], _dumps(self._bodies[patch]))]
-        tree = parse(self._root / file)
-        return [_dumps(node.body) for name, node in _functions(tree) if name == code.name] if tree else []
+            versions = [(self._whole[patch], self._defaults[patch]) for patch in patches]
+            versions += [(_dumps(self._bodies[patch]), self._defaults[patch]) for patch in patches]
+        else:
+            tree = parse(self._root / file)
+            nodes = [node for name, node in _functions(tree) if name == code.name] if tree else []
+            versions = [(_dumps(node.body), _used_defaults(node)) for node in nodes]
+        unpassed = code.patch.unpassed
+        return [(body, {name: ast.dump(each[name]) for name in unpassed if name in each}) for body, each in versions]
 
     def _read(self, file: str) -> Definitions:
         """A patched function's body is taken out, so that what is left is what runs."""
@@ -94,6 +116,10 @@ class PatchedCode:
         for _, node in list(_functions(tree)) if patches else ():
             first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
             for patch in (patch for patch in patches if patch.line == first):
+                self._defaults[patch] = _used_defaults(node)
+                unrun = [self._defaults[patch].get(name) for name in patch.unpassed]
+                node.args.defaults = [each for each in node.args.defaults if each not in unrun]
+                node.args.kw_defaults = [each for each in node.args.kw_defaults if each not in unrun]
                 if isinstance(node, ast.Lambda):
                     self._whole[patch], self._bodies[patch] = _dumps(node.body), [ast.Expr(node.body)]
                     node.body = ast.Constant(None)
@@ -115,24 +141,25 @@ class PatchedCode:
             bool(node.decorator_list) if isinstance(node, Function) else _calls(node) for node in module.parts[part[1]]
         )
 
-    def _closure(self, parts: Iterable[Part]) -> set[Part]:
+    def _closure(self, parts: Iterable[Part], spared: Collection[Part] = ()) -> set[Part]:
+        """`spared` are used only where they are named, and not by handing on their module."""
         found, pending = set(), list(parts)
         while pending:
             if (part := pending.pop()) not in found:
                 found.add(part)
-                pending += self._uses(part)
+                pending += self._uses(part, spared)
         return found
 
-    def _uses(self, part: Part) -> Iterator[Part]:
+    def _uses(self, part: Part, spared: Collection[Part] = ()) -> Iterator[Part]:
         file, name = part
         module = self._module(file)
-        yield from self._named_in(file, module.parts.get(name, []))
+        yield from self._named_in(file, module.parts.get(name, []), spared)
         if TOP in module.parts:
             yield file, TOP
         if name in module.imports:
             yield from (used for used in self._resolve(file, *module.imports[name]) if used[1])
 
-    def _named_in(self, file: str, nodes: Sequence[ast.AST]) -> Iterator[Part]:
+    def _named_in(self, file: str, nodes: Sequence[ast.AST], spared: Collection[Part] = ()) -> Iterator[Part]:
         module, pending = self._module(file), list(nodes)
         while pending:
             node = pending.pop()
@@ -146,7 +173,8 @@ class PatchedCode:
                     dots, source = module.imports[node.id]
                     for place, name in self._resolve(file, dots, ".".join([source, *chain])):
                         # A module that is handed on whole, as to `getattr`, may have any of its names used.
-                        yield from [(place, name)] if name else [(place, each) for each in self._module(place).parts]
+                        whole = ((place, each) for each in self._module(place).parts if (place, each) not in spared)
+                        yield from [(place, name)] if name else whole
                 elif node.id == "globals":
                     yield from ((file, name) for name in module.parts)
             elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.isidentifier():
@@ -188,6 +216,27 @@ def _functions(tree: ast.AST, owner: str = "") -> Iterator[tuple[str, Function |
         elif isinstance(node, ast.ClassDef):
             inside = f"{owner}{node.name}."
         yield from _functions(node, inside)
+
+
+def _used_defaults(function: Function | ast.Lambda) -> dict[str, ast.expr]:
+    args = function.args
+    pairs = [
+        *zip(reversed([*args.posonlyargs, *args.args]), reversed(args.defaults), strict=False),
+        *zip(args.kwonlyargs, args.kw_defaults, strict=False),
+    ]
+    used = {node.id for node in ast.walk(function) if isinstance(node, ast.Name)}
+    return {arg.arg: default for arg, default in pairs if default and arg.arg in used}
+
+
+def _attributes(nodes: Iterable[ast.AST]) -> Iterator[str]:
+    """The names that this code may look up on an object, and `getattr` if it can look up any."""
+    for each in (each for node in nodes for each in ast.walk(node)):
+        if isinstance(each, ast.Attribute):
+            yield each.attr
+        elif isinstance(each, ast.Constant) and isinstance(each.value, str):
+            yield each.value
+        elif isinstance(each, ast.Name) and each.id in ("getattr", "getmembers", "vars"):
+            yield "getattr"
 
 
 def _take_out(block: list[ast.stmt], kept_lines: Collection[int]) -> list[ast.stmt]:

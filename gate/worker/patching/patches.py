@@ -60,6 +60,10 @@ class Patch:
             and not (value is None and name in self._defaults and name in self._optional)
         }
 
+    def unpassed(self) -> list[str]:
+        accepted = self._signature.parameters if self._accepted is None else self._accepted
+        return [name for name in self._whole.parameters if name not in accepted]
+
     def _call(self, values: Args) -> Any:
         if self._is_inner_call():
             return self._call_real(values)
@@ -153,7 +157,8 @@ class Patches:
             if not file.startswith("../"):
                 lines = {line for *_, line in function.__code__.co_lines() if line and line > code.co_firstlineno}
                 kept = sorted(lines) if patch.keeps_approval else []
-                yield patch.target, file, function.__qualname__, code.co_firstlineno, tools[patch.tool].writes, kept
+                place = file, function.__qualname__, code.co_firstlineno
+                yield patch.target, *place, tools[patch.tool].writes, kept, patch.tool, patch.unpassed()
 
     def find(self, name: str, tool: Any = None) -> Patch | None:
         """By the framework's tool where it is at hand, since that may give the function another name."""
