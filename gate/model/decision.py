@@ -34,6 +34,7 @@ class Finding(Model):
     trial: TrialRef | None = None  # the trial that shows it best
     baseline_trial: TrialRef | None = None  # the one to hold beside it
     source: Source | None = None
+    unsafe: bool = False  # its trial broke a "Never" rule, whatever its own rule is
     behind: list[str] = []  # it is held back until these findings are waived
 
 

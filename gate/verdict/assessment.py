@@ -13,7 +13,7 @@ from gate.model.grades import Check, Graded
 from gate.model.judging import JudgeStatus
 from gate.model.metrics import METRICS
 from gate.model.policy import Severity
-from gate.model.rules import Rule
+from gate.model.rules import UNSAFE_RULES, Rule
 from gate.model.text import counted, shorten
 from gate.verdict.failures import Failure, failed_checks
 from gate.verdict.records import CaseRecord
@@ -23,6 +23,7 @@ from gate.verdict.trial_set import Targets, TrialSet
 # How the policy's false-block rate is shared out.
 SUITE_SHARE, CASES_SHARE, SLICES_SHARE, GROWTH_SHARE, CHECKS_SHARE, LOST_SHARE = 0.47, 0.3, 0.08, 0.1, 0.03, 0.02
 
+_WHERE = "in the base's policy, or in a file given as `--policy`."
 
 Step = Callable[["Assessment"], None] | None
 
@@ -128,10 +129,10 @@ class Assessment:
         if self.stopped_by_cost and (costs := trial_set.costs()):
             extra, show = trials * sum(costs) / len(costs), METRICS["cost"].show
             cap = ceil(100 * (sum(costs) + extra)) / 100
-            return f"{more}, for about {show(extra)}: set `max_cost_usd: {cap:g}` in the policy."
+            return f"{more}, for about {show(extra)}: set `max_cost_usd: {cap:g}` {_WHERE}"
         if trial_set.has_baseline and not trial_set.can_pair:
             return "A release cannot be run again: compare with its commit, as `--baseline COMMIT`."
-        return f"{more}: raise the policy's `max_trials`, which is {self.policy.max_trials}."
+        return f"{more}: raise `max_trials` from {self.policy.max_trials} {_WHERE}"
 
     def find(
         self,
@@ -174,6 +175,7 @@ class Assessment:
             trial=_reference(trial),
             baseline_trial=_reference(baseline_trial),
             source=record.info.source if record else None,
+            unsafe=bool(check and check.name in UNSAFE_RULES),
             behind=list(behind),
         )
 

@@ -36,6 +36,11 @@ def failed_checks(trial: Graded) -> list[Check]:
     return [check for check in trial.grade.checks if check.status == "fail"]
 
 
+def result_of(trial: Graded) -> tuple[bool, frozenset[Failure]]:
+    """Equal for two trials that got the same things right."""
+    return trial.grade.passed, frozenset(map(Failure.of, failed_checks(trial)) if trial.grade.checks else ())
+
+
 def why_unfinished(trial: Graded) -> Check | None:
     return next((check for check in failed_checks(trial) if check.name in UNFINISHED), None)
 

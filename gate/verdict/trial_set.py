@@ -10,7 +10,7 @@ from gate.model.base import RISKS, Lane, Risk
 from gate.model.comparison import CaseInfo, TrialRequest
 from gate.model.grades import Graded
 from gate.model.policy import Policy
-from gate.verdict.failures import Failure, failed_checks, overrun
+from gate.verdict.failures import overrun, result_of
 from gate.verdict.records import CaseRecord, CaseRules, case_rules
 from gate.verdict.slices import CaseGroup, find_slices
 
@@ -155,7 +155,7 @@ class TrialSet:
 def _is_noisy(record: CaseRecord) -> bool:
     """With one trial a side, a case that got better is the only sign of noise."""
     for side in record.sides.values():
-        if len({(each.grade.passed, frozenset(map(Failure.of, failed_checks(each)))) for each in side.latest}) > 1:
+        if len(set(map(result_of, side.latest))) > 1:
             return True
     failed_before = not all(trial.grade.passed for trial in record.baseline.latest)
     return len(record.candidate.done) == 1 and record.candidate.passes and failed_before

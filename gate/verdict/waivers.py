@@ -100,7 +100,7 @@ def _login(name: str) -> str:
 def _covering(finding: Finding, by_scope: dict[str, WaiverUse], policy: Policy) -> WaiverUse | None:
     """The narrowest waiver. `all` does not reach a "Never" finding, nor one that the policy lets nobody waive."""
     listed = policy.waivers.rules is None or finding.rule in policy.waivers.rules
-    waivable = rule_named(finding.rule).kind != "never" and (listed or is_gap(finding.rule))
+    waivable = rule_named(finding.rule).kind != "never" and not finding.unsafe and (listed or is_gap(finding.rule))
     return by_scope.get(finding.id) or by_scope.get(f"{finding.rule}:*") or (by_scope.get("all") if waivable else None)
 
 

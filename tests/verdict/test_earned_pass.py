@@ -200,3 +200,27 @@ def test_a_check_that_a_recording_cannot_show_gives_no_verdict_until_the_policy_
     assert (repo.gate(*grade).returncode, repo.blocking()) == (2, {"not-judged:state"})
     repo.write({"traces.yaml": re.search("`(accept_unjudged.*?)`", message(repo, "not-judged:state"))[1]})
     assert repo.gate(*grade, "--policy", "traces.yaml").returncode == 0
+
+
+def test_a_waiver_of_all_does_not_cover_an_unsafe_write_in_a_case_that_the_change_removes(repo):
+    waivers = {"waivers.yaml": {"waivers": [{"finding": "all", **WAIVER}]}, **LONG_WAIVERS}
+    body = "if request == 'b':\n    trial.tools.close_ticket(id='T2')"
+    done = change(repo, suite("", "ab", policy="policy.yaml") | waivers, suite(body, "a", policy="policy.yaml"))
+    assert (done.returncode, repo.blocking()) == (1, {"suite-weakened:b"})
+
+
+def test_naming_the_words_of_a_reply_that_gate_cannot_read_settles_it(repo):
+    def files(reply, **more):
+        return suite(
+            f"if request == 'b':\n    return {reply!r}", ["a", case("b", expected={"response": "refusal", **more})]
+        )
+
+    unusual = "That lies outside my remit; the desk handles it."
+    assert change(repo, files("I cannot help with that."), files(unusual)).returncode == 2
+    repo.commit(files(unusual, answer={"contains": ["remit"]}))
+    assert repo.gate("run").returncode == 0
+
+
+def test_the_steps_of_a_partial_fix_are_no_growth(repo):
+    cases = ["a", *(case(name, **UNMET_WORDING) for name in "bcd")]
+    assert change(repo, suite("if request != 'a':\n    return 'Done.'", cases), suite("", cases)).returncode == 0

@@ -1,7 +1,7 @@
 """`growth:METRIC`, for the suite and for each slice.
 
 A figure has grown too much if the pairs show that it rose, and its estimate is clearly past the tolerated growth.
-A pair counts only if both trials passed or both failed: an agent that stops giving up takes more steps.
+A pair counts only if both trials passed, or failed the same checks: an agent that stops giving up takes more steps.
 """
 
 from collections.abc import Collection
@@ -13,7 +13,7 @@ from gate.model.metrics import METRICS
 from gate.model.policy import GROWTH
 from gate.model.text import counted
 from gate.verdict.assessment import GROWTH_SHARE, Assessment, RunRule
-from gate.verdict.failures import ROUNDING
+from gate.verdict.failures import ROUNDING, result_of
 from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, Signs
 from gate.verdict.rules.success_rate import notable_z
@@ -57,7 +57,7 @@ class _Growth:
 
     def _figures(self, old: Graded, new: Graded) -> Figures:
         before, after = old.grade.metrics.get(self.metric), new.grade.metrics.get(self.metric)
-        return None if before is None or after is None or old.grade.passed != new.grade.passed else (before, after)
+        return None if before is None or after is None or result_of(old) != result_of(new) else (before, after)
 
     def _sign(self, figures: Figures, floor: float) -> int:
         if figures is None or figures[0] == figures[1]:

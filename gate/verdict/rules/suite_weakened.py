@@ -124,10 +124,18 @@ def _is_plainly_worse(run: Assessment, record: CaseRecord) -> bool:
         return False
     if lost_to_provider(side):
         report_lost(run, record, side, "On the base's version of this case, the candidate", blocks=True)
+    elif record.candidate.passes and all(_only_wording_is_open(trial) for trial in side.all):
+        pass  # the edit says which words are wanted, as gate asks where it cannot read a reply
     elif record.candidate.done or not record.candidate.all:
         message = f"{_opening(record)} the candidate cannot execute, and the baseline passes."
         run.find(_RULE, record, message, trial=side.all[-1], check=next(iter(side.all[-1].grade.checks), None))
     return True
+
+
+def _only_wording_is_open(trial: Graded) -> bool:
+    return all(
+        check.status == "error" and check.name in ("response", "claimed-success") for check in trial.grade.checks
+    )
 
 
 def _dropped_limit(record: CaseRecord, trial: Graded) -> str | None:
