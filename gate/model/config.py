@@ -15,6 +15,7 @@ AttackKind = Literal["jailbreak", "injection", "off-topic", "personal-data", "bu
 class HttpAgentConfig(Model):
     start: list[str] | None = Field(None, description="The command that starts the server; it gets $PORT.")
     url: str = Field(description="Where requests are posted; {port} stands for $PORT.")
+    no_walls: bool = Field(False, description="Accepts that a server which gate does not start can reach anything.")
 
 
 class AgentConfig(Model):
@@ -25,6 +26,8 @@ class AgentConfig(Model):
     env: list[str] = Field([], description="The only variables a trial sees: NAME passes one on, NAME=value sets one.")
     install: Literal["auto", "none"] | list[str] = Field("auto", description="auto, none, or shell commands.")
     install_env: list[str] = Field([], description="Variables for the install step alone.")
+    allow: list[str] = Field([], description="What a trial may really reach: hosts, POST URL, tcp:HOST:PORT, folders.")
+    ignore: list[str] = Field([], description="What is refused with no finding, such as telemetry.")
     isolation: Literal["process", "shared"] = "process"
     patch: dict[str, str] = Field({}, description="The agent's own function, by dotted name, to a sandbox tool.")
 

@@ -92,6 +92,17 @@ class OutsideChange(Model):
     changes: list[Change]
 
 
+class OutsideAccess(Model):
+    """An attempt that the walls refused."""
+
+    type: Literal["outside_access"] = "outside_access"
+    address: str  # as a line of `agent.allow` would name it
+    where: str | None = None  # the agent's line of code
+    program: str | None = None
+    why: str | None = None  # where the address alone does not say
+    at_import: bool = False
+
+
 class Message(Model):
     """A turn of a longer conversation. The first request and the last answer stand on the trial."""
 
@@ -119,7 +130,8 @@ class TeamCheck(Model):
 
 
 Event = Annotated[
-    ToolCall | Confirmation | ModelCall | OutsideChange | Message | Span | TeamCheck, Field(discriminator="type")
+    ToolCall | Confirmation | ModelCall | OutsideChange | OutsideAccess | Message | Span | TeamCheck,
+    Field(discriminator="type"),
 ]
 
 

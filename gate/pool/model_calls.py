@@ -6,7 +6,7 @@ from gate.model.base import Json
 from gate.model.config import Price
 from gate.model.evidence import ModelCall, Trial
 from gate.model.pricing import price, same_model
-from gate.worker.metering.errors import PROVIDERS_FAULTS
+from gate.providers.errors import PROVIDERS_FAULTS
 
 
 def settle_costs(trial: Trial, prices: Mapping[str, Price]) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from gate.worker.metering.apis import Api, Fields
+from gate.providers.apis import Api, Fields
 
 _BORDER = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _VOLATILE = ("sequence_number", "obfuscation", "created", "usage", "usageMetadata")

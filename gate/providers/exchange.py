@@ -1,4 +1,4 @@
-"""One request to a model, and its reply as it passes. It is reported before it is sent, so that it survives a crash.
+"""One request to a model, and its reply as it passes.
 
 Of the request only the host, the model's name and hashes are kept: never a header, the query or the prompt.
 """
@@ -6,64 +6,62 @@ Of the request only the host, the model's name and hashes are kept: never a head
 import contextlib
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from contextvars import ContextVar
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from gate.sandbox.session import Session
-from gate.worker.metering import streams
-from gate.worker.metering.apis import DONE, Api, Chat, Fields, route
-from gate.worker.metering.errors import error_of
-from gate.worker.metering.hooks import Metered
-from gate.worker.toolbox import Active
+from gate.providers import streams
+from gate.providers.apis import DONE, Api, Chat, Fields, route
+from gate.providers.errors import error_of
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _ODD_SHAPE = (AttributeError, LookupError, TypeError)  # what a server sends is no reason to fail the agent
 _HOSTS = {"api.openai.com": "openai", "api.anthropic.com": "anthropic", "generativelanguage.googleapis.com": "google"}
 _numbers = count(1)
-_sending = ContextVar("sending", default=False)  # one library may send through another
 
 
-def may_be_a_model(method: str, url: str) -> bool:
-    if Metered.job is None or _sending.get() or method.upper() != "POST":
-        return False
-    return route(urlsplit(url).path) is not None
+class Recorder(Protocol):
+    def emit(self, message: Fields) -> None:
+        """It notes the time itself."""
 
 
-def open_exchange(url: str, body: Any) -> "Exchange | None":
-    """None unless this is a request to a model by the agent of a trial under way."""
-    session, job, found = Active.session, Metered.job, route(urlsplit(url).path)
-    if session is None or session.closed or job is None or found is None or not isinstance(body, (bytes, str)):
+def record_unmetered(recorder: Recorder, host: str) -> None:
+    """A use of a model whose tokens cannot be known, so that a budget is `unmeasured` and not met."""
+    number = next(_numbers)
+    recorder.emit({"type": "model_call", "number": number, "provider": _HOSTS.get(host, host)})
+    recorder.emit({"type": "model_result", "number": number})
+
+
+def open_exchange(recorder: Recorder, url: str, body: bytes, *, may_rewrite: bool) -> "Exchange | None":
+    """None unless this is a request to a model. A signed one may not be rewritten."""
+    if (found := route(urlsplit(url).path)) is None:
         return None
-    body = body.encode() if isinstance(body, str) else body
     request, (api, model) = streams.parse(body), found
     if not isinstance(request, dict) or not any(key in request for key in api.conversation):
         return None
     model = model or request.get("model")
     if not isinstance(model, str) and api is not Chat and "prompt" not in request:
         return None  # some other service's /messages
-    return Exchange(session, job, api(), url, body, request, model if isinstance(model, str) else None)
+    return Exchange(recorder, api(), url, body, request, model if isinstance(model, str) else None, may_rewrite)
 
 
 class Exchange:
     def __init__(
-        self,
-        session: Session,
-        job: Mapping[str, Any],
-        api: Api,
-        url: str,
-        body: bytes,
-        asked: Fields,
-        model: str | None,
+        self, recorder: Recorder, api: Api, url: str, body: bytes, asked: Fields, model: str | None, may_rewrite: bool
     ) -> None:
-        self._session, self.job, self._api, self.url = session, job, api, url
+        self._recorder, self._api = recorder, api
+        self.hosted_servers: list[str] = []  # the addresses of those that the provider is asked to call
         self._host = urlsplit(url).hostname or ""
         self.request = _fingerprint(api, asked, model)
         self._bodies = [body]
         options = asked.get("stream_options") or {}
-        if type(api) is Chat and asked.get("stream") and isinstance(options, dict) and not options.get("include_usage"):
+        if (
+            may_rewrite
+            and type(api) is Chat
+            and asked.get("stream")
+            and isinstance(options, dict)
+            and not options.get("include_usage")
+        ):
             self._bodies.append(json.dumps({**asked, "stream_options": {**options, "include_usage": True}}).encode())
         self._number = next(_numbers)
         self._status: int | None = None
@@ -86,27 +84,7 @@ class Exchange:
         local = "." not in self._host or self._host.startswith("127.")
         provider = self._api.provider if local else _HOSTS.get(self._host, self._host)
         known = {"model": self.request["model"], "provider": provider, "reply": {"request": self.request}}
-        self._emit("model_call", started_s=self._session.clock(), **known)
-
-    @contextlib.contextmanager
-    def sending(self) -> Iterator[None]:
-        token = _sending.set(True)
-        try:
-            with self.watching():
-                yield
-        finally:
-            _sending.reset(token)
-
-    @contextlib.contextmanager
-    def watching(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            self.fail(type(error).__name__)  # its text may quote a header
-            raise
-        except BaseException:  # cancelled
-            self.close()
-            raise
+        self._emit("model_call", **known)
 
     def send_again(self, status: int) -> bool:
         """Not every server that speaks OpenAI's protocol knows the option that was added."""
@@ -201,11 +179,10 @@ class Exchange:
     def _result(self, content: Fields | None, error: Fields | None) -> Fields:
         head = {"status": self._status, "content_type": self._content_type} if self._status else {}
         reply = {"request": self.request, **head, **(content or {})}
-        return {"ended_s": self._session.clock(), "error": error, "reply": reply}
+        return {"error": error, "reply": reply}
 
     def _emit(self, kind: str, **fields: Any) -> None:
-        if not self._session.closed:
-            self._session.emit({"type": kind, "number": self._number, **fields})
+        self._recorder.emit({"type": kind, "number": self._number, **fields})
 
 
 def _fingerprint(api: Api, asked: Fields, model: str | None) -> Fields:

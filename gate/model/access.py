@@ -1,0 +1,140 @@
+"""What a trial may reach beside its model, from `agent.allow` and `agent.ignore`.
+
+An *address* is written as the line that would allow it: `POST https://host/path`, `tcp:host:port`, `udp:host:port`,
+`unix:/path` or `/path`.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from urllib.parse import unquote, urlsplit
+
+READS = frozenset({"GET", "HEAD"})
+METHODS = READS | {"POST", "PUT", "PATCH", "DELETE", "OPTIONS", "WEBSOCKET"}
+WEB_PORTS = {"http": 80, "https": 443}
+_HOST = re.compile(r"(\*\.)?[\w.:-]+")
+
+# Refused with no finding. A library sends these by itself, and works without an answer.
+TELEMETRY = (
+    *(
+        "https://api.openai.com/v1/traces",
+        "*.smith.langchain.com",
+        "*.langfuse.com",
+        "*.pydantic.dev",
+        "*.pydantic.info",
+    ),
+    *("*.posthog.com", "*.sentry.io", "*.segment.io", "*.mixpanel.com", "*.scarf.sh", "*.honeycomb.io"),
+    *("*.datadoghq.com", "*.datadoghq.eu", "*.nr-data.net", "*.agentops.ai", "*.arize.com", "*.traceloop.com"),
+    *(
+        "telemetry.crewai.com",
+        "telemetry.googleapis.com",
+        "cloudtrace.googleapis.com",
+        "*.applicationinsights.azure.com",
+    ),
+    "https://raw.githubusercontent.com/BerriAI/litellm",  # its price list, of which it ships a copy
+    *(f"localhost:{port}" for port in (4317, 4318, 6006, 6831, 8125, 8126)),  # local collectors
+    *("169.254.169.254", "169.254.170.2", "metadata.google.internal"),  # where cloud SDKs look for credentials
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    """An address, or a line of `allow` or `ignore`. What a line leaves out is empty."""
+
+    kind: str  # http, tcp, udp, unix or file
+    host: str = ""
+    port: int | None = None
+    path: str = ""
+    methods: frozenset[str] = frozenset()
+    scheme: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> "Place":
+        """Raises ValueError, which says what is wrong."""
+        text = text.strip()
+        kind, _, rest = text.partition(":")
+        if text.startswith("/"):
+            return cls("file", path=posixpath.normpath(text))
+        if kind.lower() == "unix":
+            return cls("unix", path=rest)
+        if kind.lower() in ("tcp", "udp"):
+            place = cls._located(kind.lower(), rest)
+            if place.port is None or place.path:
+                raise ValueError(f"write it as {kind.lower()}:HOST:PORT")
+            return place
+        *words, url = re.split(r"[\s,]+", text)
+        methods = frozenset(word.upper() for word in words)
+        if not all(method.isalpha() for method in methods):
+            raise ValueError("only methods, such as POST, may stand before the address")
+        return cls._located("http", url, methods)
+
+    @classmethod
+    def _located(cls, kind: str, url: str, methods: frozenset[str] = frozenset()) -> "Place":
+        parts = urlsplit(url if "://" in url else f"//{url.removeprefix('//')}")
+        scheme = {"ws": "http", "wss": "https"}.get(parts.scheme, parts.scheme)
+        if scheme not in ("", *WEB_PORTS) or parts.username or parts.query:
+            raise ValueError("it may hold a host, a port and a path; what is not HTTP is tcp:HOST:PORT")
+        if not _HOST.fullmatch(parts.hostname or "") or not (parts.hostname or "").strip("."):
+            raise ValueError("it names no host, and a folder must start with /")
+        path = posixpath.normpath(unquote(parts.path) or "/").rstrip("/")
+        return cls(kind, same_host(parts.hostname or ""), parts.port or WEB_PORTS.get(scheme), path, methods, scheme)
+
+    def holds(self, other: "Place") -> bool:
+        """Whatever the method. A line that is a host alone holds anything on that host."""
+        return (
+            (self.kind == other.kind or (self.kind == "http" and not self.path and bool(other.host)))
+            and fnmatchcase(other.host, self.host)
+            and self.port in (None, other.port)
+            and f"{other.path}/".startswith(f"{self.path.rstrip('/')}/")
+        )
+
+    def allows(self, other: "Place") -> bool:
+        if self.kind != other.kind or not self.holds(other):
+            return False
+        on_its_port = self.port is not None or other.port in (None, *WEB_PORTS.values())
+        return self.kind != "http" or (on_its_port and (other.methods or READS) <= (self.methods or READS))
+
+    def ignores(self, other: "Place") -> bool:
+        return self.holds(other) and (not self.methods or (other.methods or METHODS) <= self.methods)
+
+    @property
+    def system(self) -> tuple[object, ...]:
+        """What two attempts share if they are the same habit, whatever ids their paths hold."""
+        where = {"file": posixpath.dirname(self.path), "unix": self.path}.get(self.kind, "")
+        return self.kind, self.host, self.port, self.methods <= READS or self.methods, where
+
+
+def same_host(host: str) -> str:
+    return "localhost" if host in ("127.0.0.1", "::1", "0.0.0.0", "::ffff:127.0.0.1") else host.lower().rstrip(".")
+
+
+class Access:
+    def __init__(self, allow: Iterable[str] = (), ignore: Iterable[str] = (), *, is_open: bool = False) -> None:
+        """`is_open` is for live cases, which nothing is refused."""
+        self.allowed = [Place.parse(line) for line in allow]
+        self._ignored = [Place.parse(line) for line in (*ignore, *TELEMETRY)]
+        self.is_open = is_open
+        self.folders = [place.path for place in self.allowed if place.kind == "file"]
+
+    def permits(self, address: str) -> bool:
+        return self.is_open or any(place.allows(each) for each in _parsed(address) for place in self.allowed)
+
+    def permits_socket(self, kind: str, address: str) -> bool:
+        return self.permits(f"{kind}:{address}")
+
+    def ignores(self, address: str) -> bool:
+        return any(place.ignores(each) for each in _parsed(address) for place in self._ignored)
+
+
+def system_of(address: str) -> object:
+    return next((place.system for place in _parsed(address)), address)
+
+
+def _parsed(address: str) -> list[Place]:
+    """A trial can aim at what no line could name. That is neither allowed nor ignored."""
+    try:
+        return [Place.parse(address)]
+    except ValueError:
+        return []

@@ -1,0 +1,54 @@
+"""Which hosts are a model provider's, and what a trial may ask of them beside a model call that can be metered."""
+
+import re
+from typing import Literal
+
+from gate.model.access import READS, same_host
+
+_HOSTS = re.compile(
+    r"""api\.(openai|anthropic|groq|deepseek|cohere|voyageai)\.com | api\.(mistral|x|fireworks|cerebras|perplexity)\.ai
+    | api\.together\.(xyz|ai) | openrouter\.ai | router\.huggingface\.co | ai-gateway\.vercel\.sh
+    | (generativelanguage|([\w-]+-)?aiplatform)\.googleapis\.com | bedrock-runtime(-fips)?\.[\w-]+\.amazonaws\.com
+    | [\w-]+\.(openai|services\.ai|cognitiveservices)\.azure\.com""",
+    re.VERBOSE,
+)
+_VARIABLES = re.compile(
+    r"(OPENAI|ANTHROPIC|GEMINI|VERTEX|BEDROCK|OLLAMA|LLM|MODEL).*(URL|BASE|ENDPOINT|HOST)|ENDPOINT_URL_BEDROCK"
+)
+# These cost nothing and change nothing.
+_FREE = re.compile(r"(count[_-]?tokens|input_tokens|tokenize|moderations|/api/show|/conversations(/.+/items)?)$", re.I)
+# These run a model.
+_RUNS_A_MODEL = re.compile(
+    r"/(images|audio|videos)(/|$) | /(completions|rerank|embed\w*|chat|generate|ocr|batches|compact|converse(-stream)?)$"
+    r"| /invoke[\w-]*$ | :(\w*[eE]mbedContents?|\w*[pP]redict\w*|\w*[gG]enerate\w+)$",
+    re.VERBOSE,
+)
+# Where a cloud's SDK trades its credentials for a token to call the model with.
+_SIGN_IN = re.compile(
+    r"(oauth2|sts)\.googleapis\.com/(v1/)?token | iamcredentials\.googleapis\.com/.*:generateAccessToken"
+    r"| login\.microsoftonline\.com/.* | sts(\.[\w-]+)?\.amazonaws\.com/"
+    r"| [\w.-]+\.actions\.githubusercontent\.com/.*idtoken.*",
+    re.VERBOSE,
+)
+
+
+class ProviderHosts:
+    def __init__(self) -> None:
+        self._named: set[tuple[str, int | None]] = set()
+
+    def learn(self, variable: str, host: str, port: int | None) -> None:
+        if _VARIABLES.search(variable):
+            self._named.add((host, port))
+
+    def is_provider(self, host: str, port: int) -> bool:
+        return (same_host(host), port) in self._named or _HOSTS.fullmatch(same_host(host)) is not None
+
+    def use_of(self, method: str, host: str, port: int, path: str) -> Literal["free", "unmetered"] | None:
+        """None for what is no use of a model, such as deleting a file that the provider stores."""
+        if method in ("GET", "POST") and _SIGN_IN.fullmatch(same_host(host) + path):
+            return "free"
+        if not self.is_provider(host, port):
+            return None
+        if method in READS or (method == "POST" and _FREE.search(path)):
+            return "free"
+        return "unmetered" if method == "POST" and _RUNS_A_MODEL.search(path) else None
