@@ -85,7 +85,7 @@ def _declaration(name: str, tool: dict[str, Any]) -> str:
         declared["confirm"] = True
     declared["responses"] = [{"returns": {"ok": True}}]
     hint = "  # It asks for approval. Say when it must: `confirm: true`, or `confirm: {amount: {$gt: 100}}`.\n"
-    return _as_yaml({name: declared}) + hint * (tool.get("approval") == "sometimes")
+    return _as_yaml({name: declared}) + (hint if tool.get("approval") == "sometimes" else "")
 
 
 def _as_yaml(value: Any) -> str:
