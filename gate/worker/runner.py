@@ -1,7 +1,6 @@
 """Runs one job: a trial, or the part of one that a killed or finished trial still needs."""
 
 import contextlib
-import importlib
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -15,6 +14,7 @@ from gate.worker.metering.hooks import Metered
 from gate.worker.side import LoadedSide
 from gate.worker.toolbox import Active
 from gate.worker.trial import AgentTrial
+from gate.worker.warm_up import leave_out_of_latency
 from gate.worker.wire import EventWriter
 
 BETWEEN_TURNS_S = 2
@@ -29,7 +29,7 @@ class Runner:
         self._side, self._events, self._leftovers, self._quit = side, events, leftovers, quit
         self._emit = events.emit
         self.spent = False  # the agent's exit handlers have run, so this process can take no other trial
-        _leave_imports_out_of_latency()
+        leave_out_of_latency()
 
     def run(self, job: Mapping[str, Any]) -> None:
         self._job = job
@@ -186,15 +186,3 @@ class Runner:
             f"it read {self._leftovers.found}, which another trial wrote;"
             " keep a trial's files in its temporary folder, or name them after trial.id"
         )
-
-
-def _leave_imports_out_of_latency() -> None:
-    """A server pays for a late import once. Here every trial's process would pay again."""
-    machinery = vars(importlib)["_bootstrap"]
-    load = machinery._find_and_load  # `import` and `import_module` both come here for what is not loaded yet
-
-    def untimed(*args: Any) -> Any:
-        with Active.session.stopwatch.paused() if Active.session else contextlib.nullcontext():
-            return load(*args)
-
-    machinery._find_and_load = untimed

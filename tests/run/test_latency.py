@@ -41,6 +41,21 @@ def test_a_late_import_is_no_growth_but_a_slower_agent_is(repo):
     assert repo.blocking() == {"growth:p95_latency"}
 
 
+def test_a_client_that_is_built_on_first_use_is_no_growth(repo):
+    top = """
+        import functools, httpx
+
+        @functools.cache
+        def clients():
+            return [httpx.Client() for _ in range(8)]
+    """
+    repo.commit(suite("clients()", CASES, top=f"{top}\n        clients()", trials=2))
+    repo.branch()
+    repo.write(suite("clients()", CASES, top=top, trials=2))
+
+    assert repo.gate("run", "--baseline", "main").returncode == 0
+
+
 @pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="needs Linux's scheduler figures")
 @pytest.mark.parametrize("kind", ["python", "command"])
 def test_waiting_for_a_core_is_no_latency(repo, kind):
