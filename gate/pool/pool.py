@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -17,7 +18,7 @@ from gate.model.evidence import Event, Trial
 from gate.model.suite import Fixture
 from gate.model.tools import Manifest
 from gate.pool.assembly import assemble
-from gate.pool.imports import Import, Imports
+from gate.pool.imports import COPY, Import, Imports
 from gate.pool.model_calls import blame_provider, settle_costs
 from gate.pool.slot import Received, Slot
 from gate.pool.worker import Worker
@@ -33,10 +34,10 @@ class Pool:
         self._worker, self._manifest, self._config = worker, manifest, config
         self._shared = worker.plan.agent is not None and worker.plan.agent.isolation == "shared"
         self._now = now.isoformat(timespec="seconds").replace("+00:00", "Z")
-        self._export = f"{worker.plan.export}/"
+        self._export = re.compile(f"{re.escape(str(worker.plan.export))}({COPY}[0-9a-f]+)?/")
         self._id = os.urandom(4).hex()
         self._trials = 0
-        self._imports = Imports(worker)
+        self._imports = Imports(worker, config.trials)
         self._fixture_files: dict[str, Path] = {}
 
     def prepare(self, fixtures: Iterable[Fixture]) -> None:
@@ -93,10 +94,10 @@ class Pool:
         """The scratch folder's name means nothing, and differs between the sides."""
         for text in ("error", "output"):
             if value := getattr(trial, text):
-                setattr(trial, text, value.replace(self._export, ""))
+                setattr(trial, text, self._export.sub("", value))
         for event in trial.events if self._manifest.checks else ():
             if event.type == "team_check":
-                event.message = event.message.replace(self._export, "")
+                event.message = self._export.sub("", event.message)
 
     async def _settle_costs(self, trial: Trial) -> None:
         # Loading the price list takes half a second, in which other trials must still be heard.

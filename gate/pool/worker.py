@@ -3,12 +3,13 @@
 import contextlib
 import itertools
 import os
+import re
 import signal
 import socket
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ import gate.worker
 from gate.model.config import AgentConfig
 from gate.model.problems import GateError, Problem
 from gate.model.tools import Manifest, Tool
+from gate.pool.copies import copy_files, list_files
 from gate.worker.wire import frame, read_message
 
 LOAD_TIMEOUT_S = 300
@@ -49,6 +51,24 @@ class WorkerPlan:
     import_paths: Sequence[Path] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     user: tuple[int, int] | None = None
+    is_copy: bool = False  # its installed packages stay in the first export
+
+    def moved(self, export: Path) -> "WorkerPlan":
+        """The same plan for a copy of the export."""
+
+        def move(path: Path) -> Path:
+            return export / path.relative_to(self.export) if path.is_relative_to(self.export) else path
+
+        old = re.compile(f"{re.escape(str(self.export))}(?=[/:]|$)")
+        return replace(
+            self,
+            export=export,
+            root=move(self.root),
+            sandbox=self.sandbox and move(self.sandbox),
+            import_paths=list(map(move, self.import_paths)),
+            variables={name: old.sub(lambda _: str(export), text) for name, text in self.variables.items()},
+            is_copy=True,
+        )
 
 
 def trial_variables(entries: Sequence[str]) -> dict[str, str]:
@@ -72,11 +92,15 @@ class Worker:
         self._fixtures: Sequence[Path] = ()
         self._slots = 0
         self._restarting = threading.Lock()
+        self._files = [] if round else list(list_files(plan.export))  # before the agent adds any
         self._start()
         self.started_ns = self._folder.stat().st_ctime_ns  # by the clock that files have
 
-    def another(self, round: int) -> "Worker":
-        return Worker(self.plan, round, self.afresh)
+    def another(self, round: int, copy: Path | None = None) -> "Worker":
+        """`copy` is a new folder, for files of its own."""
+        if copy:
+            copy_files(self._files, self.plan.export, copy, self.plan.user)
+        return Worker(self.plan.moved(copy) if copy else self.plan, round, self.afresh)
 
     def load_like(self, other: "Worker") -> None:
         self._tools, self._fixtures = other._tools, other._fixtures

@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-_NO_STATE = ("__pycache__", "node_modules", ".venv")
+INSTALLED = ("node_modules", ".venv", "venv")
 
 
 def file_time(folder: str) -> int:
@@ -16,7 +16,7 @@ def file_time(folder: str) -> int:
 def changed_files(top: str, since_ns: int) -> Iterator[str]:
     """Apart from logs and what is installed or compiled."""
     for folder, folders, files in os.walk(top):
-        folders[:] = [name for name in folders if name not in _NO_STATE]
+        folders[:] = [name for name in folders if name not in (*INSTALLED, "__pycache__")]
         for path in (f"{folder}/{name}" for name in files if not name.endswith(".log")):
             with contextlib.suppress(FileNotFoundError):
                 if os.lstat(path).st_ctime_ns > since_ns:

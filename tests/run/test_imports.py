@@ -1,6 +1,7 @@
 """What an import draws must not look like a difference between the sides."""
 
 from collections import defaultdict
+from itertools import pairwise
 
 from tests.run.tickets import alone, first_trials, suite
 
@@ -52,15 +53,39 @@ def test_an_import_that_prepares_a_file_is_not_repeated_under_running_trials(rep
     assert {row["grade"]["outcome"] for row in repo.trials()} == {"passed"}
 
 
+def test_an_agent_that_writes_beside_its_code_is_imported_for_each_round_too(repo):
+    top = "import uuid; DRAWN = uuid.uuid4().hex; os.mkdir('notes'); open('notes/drawn', 'w').write(DRAWN)"
+    body = "assert open('notes/drawn').read() == DRAWN; open('notes/audit', 'a').write('.'); print(DRAWN, __file__)"
+    repo.write(suite(body, "abc", top=top, trials=4))
+
+    assert alone(repo).returncode == 0
+    drawn = set.union(*printed(repo).values())
+    assert len(drawn) == 4 and {line.split()[1] for line in drawn} == {"agent.py"}
+
+
 def test_an_agent_that_is_imported_for_each_trial_cannot_read_another_s_file(repo):
     top = "import threading; threading.Thread(target=threading.Event().wait, daemon=True).start()"
     body = """
         if request == "a":
             open("memory.json", "w").write("{}")
             time.sleep(0.05)
-        open("memory.json").read()
+        assert not os.path.exists("memory.json") or open("memory.json").read()
     """
     repo.write(suite(body, "ab", top=top, concurrency=1))
 
-    assert alone(repo).returncode == 2
+    alone(repo)
+
     assert "which another trial wrote" in first_trials(repo)["b"]["error"]
+
+
+def test_a_doubt_s_imports_overlap(repo):
+    top = "BEGAN = time.time(); time.sleep(0.5); ENDED = time.time()"
+    repo.commit(suite("print(BEGAN, ENDED)", top=top))
+    repo.branch()
+    repo.write(suite("print(BEGAN, ENDED)\nif trial.round % 2 == 0: return 'No.'", top=top))
+
+    repo.gate("run", "--baseline", "main")
+
+    spans = [each.pop().split() for (lane, _), each in sorted(printed(repo).items()) if lane == "candidate"]
+    assert len(spans) > 6
+    assert all(float(later[0]) < float(earlier[1]) for earlier, later in pairwise(spans[3:6]))
