@@ -65,7 +65,7 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
         fields.update(answer=straggler["answer"], latency_s=straggler["latency_s"])
         fields["error"] = (
             f"the agent answered, but {straggler['work']} still ran after {timeout_s:g} s and could yet write;"
-            " let it end, or stop it from an `atexit` handler"
+            " let it end, or stop it (in Python from an `atexit` handler, in Node with `unref()`)"
         )
     fields.update(known, output=received.output or None)
     if not garbled:

@@ -46,7 +46,8 @@ class LoadedSide:
         elif spec["agent"]:
             from gate.worker.external.agents import external_agent
 
-            self.agent = external_agent(spec)
+            self.agent = external = external_agent(spec)
+            self.stragglers.programs, self.stragglers.last_step = external.programs.work, external.finish
         if strays := own_code.strays():
             raise LoadError(f"{strays[0]} was loaded from the checkout, not from this side's files", foreign=True)
 
@@ -108,7 +109,7 @@ class LoadedSide:
             raise
         except BaseException as error:
             raise _load_error(f"the agent {name}", error) from error
-        if not agent.file or not own_code.holds(agent.file):
+        if not agent.file or not (self.spec["is_copy"] or own_code.holds(agent.file)):
             raise LoadError(f"{name} was loaded from {agent.file}, which is not among this side's files", foreign=True)
         self._loaded_from = os.path.relpath(os.path.realpath(agent.file), self.spec["export"])
 

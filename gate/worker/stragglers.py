@@ -7,10 +7,11 @@ for, and neither is a consumer that waits for something to do.
 import atexit
 import functools
 import os
+import select
 import sys
 import time
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -36,12 +37,16 @@ class Stragglers:
     def __init__(self, export: str, sandbox: str | None) -> None:
         self.loop: Any = None  # that of an async agent, which runs only while something here drives it
         self.exit_handlers: list[functools.partial[Any]] = []
+        self.programs: Callable[[], Iterable[str]] = tuple  # the work of an agent in another language
+        self.last_step: Callable[[], None] = lambda: None
+        self._forks: list[int] = []  # for each, a pipe that closes once it and its own forks have gone
         self._export, self._sandbox = os.path.join(export, ""), sandbox
         self._started: WeakValueDictionary[int, Any] = WeakValueDictionary()  # by id
 
     def install(self) -> None:
         after_import({name: functools.partial(self._watch, paths) for name, paths in _STARTERS.items()})
         self._watch_exit_handlers()
+        self._watch_forks()
 
     def wait(self, most_s: float, tell: Callable[[str], None]) -> None:
         """`tell` hears what is being waited for."""
@@ -66,6 +71,7 @@ class Stragglers:
                 except Exception as error:  # Python, too, only prints it
                     print(describe(error), file=sys.stderr)
         self.wait(float("inf"), tell)
+        self.last_step()
 
     def _watch(self, paths: list[str], module: types.ModuleType) -> None:
         for path in paths:
@@ -90,6 +96,31 @@ class Stragglers:
             return work
 
         return noting
+
+    def _watch_forks(self) -> None:
+        """A fork keeps the sandbox's tools. A program that is started has no way to them, and closes the pipe."""
+        fork = os.fork
+
+        def forking() -> int:
+            if not (Active.session and self._is_own(sys._getframe(1).f_code)):
+                return fork()
+            watched, held = os.pipe()
+            if child := fork():
+                os.close(held)
+                self._forks.append(watched)
+            return child
+
+        os.fork = forking
+
+    def _work_of_forks(self) -> Iterator[str]:
+        for pipe in list(self._forks):
+            closing = select.poll()
+            closing.register(pipe)
+            if closing.poll(0):
+                self._forks.remove(pipe)
+                os.close(pipe)
+            else:
+                yield "a forked process"
 
     def _watch_exit_handlers(self) -> None:
         """A trial's process ends without running any, since those of libraries only flush and close."""
@@ -122,6 +153,8 @@ class Stragglers:
         return kind is functools.partial and any(map(self._is_own, (value.func, *value.args)))
 
     def _work(self) -> Iterator[str]:
+        yield from self.programs()
+        yield from self._work_of_forks()
         if self.loop:
             yield from self._work_of_loop(self.loop)
         threading = sys.modules.get("threading")

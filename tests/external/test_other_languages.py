@@ -88,9 +88,10 @@ def test_a_server_serves_many_trials_and_an_old_trial_s_address_stops_working(re
     alone(repo)
 
     trials = first_trials(repo)
-    endings = ["completed", "completed", "raised", "exited", "step-cap", "completed"]
+    endings = ["completed", "harness-error", "raised", "exited", "step-cap", "completed"]
     assert [trials[name]["ending"] for name in cases] == endings
     assert [trials[name]["answer"] for name in "abc"] == ["[]", "[404]", "[]"]
+    assert "called close_ticket for an earlier trial" in trials["b"]["error"]
     assert trials["a"]["events"][-1]["input_tokens"] == 7
 
 

@@ -40,6 +40,7 @@ LATE = {
     "consumer": "jobs = queue.Queue(); daemon(consume, jobs); jobs.put(lambda: time.sleep(0.1)); jobs.put(write)",
     "async-consumer": "jobs = asyncio.Queue(); trial.memory['task'] = asyncio.create_task(consume_async(jobs)); "
     "await asyncio.sleep(0); jobs.put_nowait(write)",
+    "fork": "os.fork() or (time.sleep(1), os.fork() or (time.sleep(0.1), write()), os._exit(0))",
     "exit-handler": "atexit.register(write)",
 }
 IDLE = {
@@ -51,6 +52,7 @@ IDLE = {
     "cancelled": "timer = threading.Timer(600, write); timer.start(); timer.cancel()",
     "withdrawn": "atexit.register(write); atexit.unregister(write)",
     "stopped-at-exit": "stop = threading.Event(); daemon(beat, stop); atexit.register(stop.set)",
+    "helper": "subprocess.Popen(['sleep', '600'])",
     "tqdm": "import tqdm; trial.memory['bar'] = tqdm.tqdm(total=2)",
     "opentelemetry": "from opentelemetry.sdk.trace import TracerProvider, export; TracerProvider().add_span_processor("
     "export.BatchSpanProcessor(export.ConsoleSpanExporter()))",

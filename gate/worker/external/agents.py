@@ -19,8 +19,10 @@ from gate.sandbox.shortening import shorten
 from gate.sandbox.stopwatch import core_wait, core_waits, longest_core_wait
 from gate.worker.external.endpoint import Endpoint
 from gate.worker.external.leftovers import LeftFiles
+from gate.worker.external.programs import Programs, preload_variables
 from gate.worker.failures import Ended, LoadError
 from gate.worker.metering import proxy
+from gate.worker.processes import adopt_orphans
 from gate.worker.toolbox import active_session
 from gate.worker.trial import AgentTrial
 from gate.worker.wire import as_bytes
@@ -51,6 +53,7 @@ def external_agent(spec: Mapping[str, Any]) -> "ExternalAgent":
 class ExternalAgent:
     def __init__(self, spec: Mapping[str, Any], command: list[str]) -> None:
         self.command = command
+        self.programs = Programs()
         self._left_files = LeftFiles(spec["export"], spec["home"])
         self._endpoint: Endpoint | None = None
         # The official SDK is among gate's libraries, not the side's, so it runs on gate's own interpreter.
@@ -61,6 +64,7 @@ class ExternalAgent:
             self._bridge_port = int(said.readline())
 
     def __call__(self, request: str, trial: AgentTrial) -> str | None:
+        adopt_orphans()  # Linux may tell only an ancestor what a process waits for
         endpoint = self._endpoint = self._endpoint or Endpoint()
         endpoint.serve_trial(trial)
         own = f"http://127.0.0.1:{endpoint.port}/{endpoint.token}"
@@ -78,11 +82,19 @@ class ExternalAgent:
         try:
             return _answer_in(self.ask(message))
         finally:
+            self.programs.note_answer()
             if not _listens("127.0.0.1", self._bridge_port):
                 raise Ended("harness-error", "gate's MCP server was killed")
             if path := self._left_files.read():
                 cure = "keep a trial's files in $TMPDIR, or name them after the request's id"
                 raise Ended("harness-error", f"it read {path}, which another trial wrote; {cure}")
+
+    def finish(self) -> None:
+        """Once no more work can be seen."""
+        if self._endpoint and (tool := self._endpoint.late_write):
+            self._endpoint.late_write = None
+            cause = f"the agent's server called {tool} for an earlier trial, after its answer"
+            raise Ended("harness-error", f"{cause}; finish every call before answering")
 
     def ask(self, message: dict[str, Any]) -> bytes:
         raise NotImplementedError
@@ -151,11 +163,12 @@ class HttpAgent(ExternalAgent):
         port = str(self._claim.getsockname()[1])
         self._url = urlsplit(self._template.replace("{port}", port))
         command = [word.replace("{port}", port).replace("$PORT", port) for word in self.command]
-        self._server = subprocess.Popen(command, env={**self.variables(), "PORT": port})
+        self._server = subprocess.Popen(command, env={**self.variables(), **preload_variables(), "PORT": port})
         while not _listens(self._url.hostname or "", int(port)):
             if self._server.poll():
                 raise Ended("harness-error", f"the agent's server exited with {self._server.poll()} before it listened")
             time.sleep(0.01)
+        self.programs.note_rest()
 
 
 def _claim_port() -> socket.socket:

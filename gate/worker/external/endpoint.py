@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from gate.sandbox.declarations import CONFIRMATION_TOOL
 from gate.sandbox.errors import ToolError
-from gate.worker.toolbox import active_session
+from gate.worker.toolbox import Active, active_session
 from gate.worker.trial import AgentTrial
 from gate.worker.wire import as_bytes
 
@@ -27,10 +27,13 @@ class Endpoint(socketserver.ThreadingTCPServer):
         self.port = self.server_address[1]
         self.token = ""
         self.trial: AgentTrial | None = None
+        self.old_tokens: set[str] = set()
+        self.late_write: str | None = None  # a tool that was called at an earlier trial's address
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def serve_trial(self, trial: AgentTrial) -> None:
         if trial is not self.trial:
+            self.old_tokens.add(self.token)
             self.token, self.trial = os.urandom(12).hex(), trial
 
 
@@ -56,6 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
                 trial.record_usage(**json.loads(body))
                 self._reply(200, {})
             else:
+                self._note_late_write(route)
                 self._refuse()
         except ToolError as error:
             self._reply(422, {"error": {"kind": error.kind, "message": str(error)}})
@@ -69,6 +73,12 @@ class _Handler(BaseHTTPRequestHandler):
     def _route(self) -> tuple[AgentTrial | None, list[str]]:
         token, *route = self.path.strip("/").split("/")
         return self.server.trial if token == self.server.token else None, route
+
+    def _note_late_write(self, route: list[str]) -> None:
+        if Active.session and route and self.path.split("/")[1] in self.server.old_tokens:
+            tool = Active.session.tools.get(unquote(route[-1]))
+            if tool and tool.writes:
+                self.server.late_write = tool.name
 
     def _body(self) -> bytes:
         if self.headers.get("Transfer-Encoding", "").lower() != "chunked":

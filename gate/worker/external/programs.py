@@ -1,0 +1,166 @@
+"""Whether the programs under a trial are still at work, from what Linux says that each of their threads waits for."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+PATIENCE_S = 5  # for a server's new timer, which may be a library's and never end
+
+_RUNNING, _FOR_EVER, _UNKNOWN = "running", "for ever", "unknown"
+# The system calls that wait for something to do, and which argument is the time limit. It has none if 0 or -1.
+_WAITS: dict[int, int | None] = {
+    "x86_64": {7: 2, 23: 4, 202: 3, 232: 3, 270: 4, 271: 2, 281: 3, 441: 3}
+    | dict.fromkeys((0, 34, 43, 61, 130, 247, 288)),
+    "aarch64": {22: 3, 72: 4, 73: 2, 98: 3, 441: 3} | dict.fromkeys((63, 95, 133, 202, 242, 260)),
+}.get(os.uname().machine, {})
+
+
+class Programs:
+    """A helper listens on a port or is fed through a pipe. Its timers are heartbeats; any other program's are work."""
+
+    def __init__(self) -> None:
+        self._servers: set[str] = set()
+        self._heartbeats: set[tuple[str, str]] = set()
+        self._pending_at_rest: dict[str, int] = {}
+        self._answered = 0.0
+
+    def note_rest(self) -> None:
+        """What a server waits for before its first request is no work."""
+        self._servers = {process for process, _ in _under_trial()}
+
+        def is_at_rest() -> bool:
+            self._heartbeats = {wait for process in self._servers for wait in _waits(process)}
+            return all(wait != _RUNNING for _, wait in self._heartbeats)
+
+        _wait_until(is_at_rest)
+        self._pending_at_rest = {process: _pending(process) for process in self._servers}
+
+    def note_answer(self) -> None:
+        self._answered = time.perf_counter()
+
+    def work(self) -> Iterator[str]:
+        for process, is_fed in _under_trial():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if self._is_working(process, is_fed):
+                    yield f"the program {Path(f'/proc/{process}/comm').read_text(errors='replace').strip()}"
+
+    def _is_working(self, process: str, is_fed: bool) -> bool:
+        waits = {(thread, wait) for thread, wait in _waits(process) if wait != _FOR_EVER}
+        if any(wait == _RUNNING for _, wait in waits):
+            return True
+        if process not in self._servers:
+            listens, connected = _sockets(process)
+            return not (is_fed or listens) and (bool(waits) or connected)
+        pending = _pending(process)
+        is_busy = pending > self._pending_at_rest[process]
+        if pending and _link(f"/proc/{process}/exe").endswith("/node"):  # it can tell a library's idle timer
+            return is_busy
+        if time.perf_counter() > self._answered + PATIENCE_S:
+            self._heartbeats |= waits
+            self._pending_at_rest[process] = pending
+            return False
+        return is_busy or not waits <= self._heartbeats
+
+
+def preload_variables() -> dict[str, str]:
+    """They make a Node or Python server say what its event loop has pending."""
+    folder = Path(__file__).with_name("preload")
+    return {
+        "NODE_OPTIONS": f'{os.environ.get("NODE_OPTIONS", "")} --require "{folder}/pending.cjs"'.strip(),
+        "PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{folder}",
+        "GATE_PENDING": _pending_file(),
+    }
+
+
+def _pending_file() -> str:
+    """Beside the trial's temporary folder, which is emptied under a shared server."""
+    return f"{os.environ['TMPDIR']}.pending"
+
+
+def _under_trial() -> Iterator[tuple[str, bool]]:
+    """Each process, and whether its parent feeds it through a pipe. The trial adopts those whose parent has gone."""
+    for process in _children(str(os.getpid())):
+        yield from _family(process, False)
+
+
+def _family(process: str, is_fed: bool) -> Iterator[tuple[str, bool]]:
+    yield process, is_fed
+    for child in _children(process):
+        given = _link(f"/proc/{child}/fd/0")
+        piped = given.startswith(("pipe:", "socket:")) and given != _link(f"/proc/{process}/fd/0")
+        yield from _family(child, is_fed or piped)
+
+
+def _children(process: str) -> list[str]:
+    return [child for thread in _list(f"/proc/{process}/task") for child in _words(process, thread, "children")]
+
+
+def _waits(process: str) -> Iterator[tuple[str, str]]:
+    """Each thread, and the system call in which it waits."""
+    for thread in _list(f"/proc/{process}/task"):
+        call, *arguments = _words(process, thread, "syscall") or [_UNKNOWN]
+        if call in ("-1", _UNKNOWN):  # in no call: it has ended, or waits for a page
+            is_alive = _link(f"/proc/{process}/task/{thread}/exe")
+            call = (_RUNNING if arguments else _UNKNOWN) if is_alive else _FOR_EVER
+        elif call != _RUNNING and int(call) in _WAITS:
+            limit = _WAITS[int(call)]
+            if limit is None or int(arguments[limit], 16) in (0, 2**32 - 1, 2**64 - 1):
+                call = _FOR_EVER
+        yield thread, call
+
+
+def _sockets(process: str) -> tuple[bool, bool]:
+    """Whether it listens on a TCP port, and whether it has a connection, on which a reply may come."""
+    held = {_link(f"/proc/{process}/fd/{fd}") for fd in _list(f"/proc/{process}/fd")}
+    states = set()
+    for table in ("tcp", "tcp6") if any(each.startswith("socket:") for each in held) else ():
+        with contextlib.suppress(FileNotFoundError), open(f"/proc/net/{table}") as rows:
+            states |= {row[3] for row in map(str.split, rows) if f"socket:[{row[9]}]" in held}
+    return "0A" in states, "01" in states
+
+
+def _pending(process: str) -> int:
+    """How much work its event loop has. 0 for a program that does not say."""
+    said = Path(f"{_pending_file()}-{process}")
+    if not said.exists():
+        return 0
+    said.write_text("")
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(int(process), signal.SIGURG)
+    _wait_until(lambda: bool(said.read_text()) or not _link(f"/proc/{process}/exe"))
+    _wait_until(lambda: _is_asleep(process))  # or the next look would take this question for work
+    return int(said.read_text() or 0)
+
+
+def _is_asleep(process: str) -> bool:
+    return all(wait != _RUNNING for _, wait in _waits(process))
+
+
+def _wait_until(holds: Callable[[], bool]) -> None:
+    deadline = time.perf_counter() + 1
+    while not holds() and time.perf_counter() < deadline:
+        time.sleep(0.001)
+
+
+def _words(process: str, thread: str, name: str) -> list[str]:
+    try:
+        return Path(f"/proc/{process}/task/{thread}/{name}").read_text().split()
+    except OSError:
+        return []
+
+
+def _list(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _link(path: str) -> str:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return ""
