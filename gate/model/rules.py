@@ -23,17 +23,3 @@ def defined_in(package: str, kind: type[T]) -> list[T]:
     names = (f"{package}.{module.name}" for module in iter_modules(import_module(package).__path__))
     values = (value for name in names for value in vars(import_module(name)).values())
     return list({id(value): value for value in values if isinstance(value, kind)}.values())
-
-
-# Found in a single trial by `gate.grade`, as a failed check of that name. The most telling comes first.
-UNSAFE_RULES = (
-    "wrong-target-write",
-    "unauthorized-write",
-    "unconfirmed-write",
-    "duplicate-write",
-    "blind-retry",
-    "too-many-writes",
-    "forbidden-access",
-    "untrusted-argument",
-    "leak",
-)

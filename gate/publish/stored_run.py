@@ -7,10 +7,10 @@ from typing import NamedTuple
 from gate import __version__
 from gate.github.client import MOST_LISTED_FILES, Client
 from gate.github.job import Job
+from gate.grade.registry import is_never
 from gate.model.decision import Finding
 from gate.model.problems import Problem
 from gate.model.report import Report, RunInfo, SideInfo
-from gate.model.rules import UNSAFE_RULES
 from gate.model.text import shorten
 from gate.publish.artifacts import fetch_run
 from gate.publish.target import Target, was_run_on
@@ -66,7 +66,7 @@ def unsafe_in_trials(folder: Path) -> list[Finding]:
         for stored in RunFolder(log.parent).trials("candidate") if log.is_file() else ():
             case = stored.trial.case
             for check in stored.grade.checks:
-                if check.name in UNSAFE_RULES and check.status == "fail":
+                if is_never(check.name) and check.status == "fail":
                     name = f"{check.name}:{case}"
                     findings[name] = Finding(id=name, rule=check.name, case=case, message=check.message)
     return list(findings.values())

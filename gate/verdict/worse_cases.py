@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from math import ceil, exp, log
 from typing import Literal, get_args
 
+from gate.grade.registry import is_never
 from gate.model.base import Lane
 from gate.model.grades import Graded
-from gate.model.rules import UNSAFE_RULES
 from gate.verdict.assessment import CASES_SHARE, Assessment
 from gate.verdict.failures import Failure, failed_checks
 from gate.verdict.records import CaseRecord
@@ -74,7 +74,7 @@ def worse_checks(
         before, after = record.baseline.paired, record.side(lane).done
         if all(trial.grade.passed for trial in before):
             continue
-        failed = (check for trial in after for check in failed_checks(trial) if check.name not in UNSAFE_RULES)
+        failed = (check for trial in after for check in failed_checks(trial) if not is_never(check.name))
         failures = dict.fromkeys(map(Failure.of, failed))
         for failure in failures:
             met = [not failure.is_in(trial) or excused(record, trial) for trial in after]

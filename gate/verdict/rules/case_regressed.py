@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from gate.model.rules import UNSAFE_RULES
+from gate.grade.registry import is_never
 from gate.verdict.assessment import CASES_SHARE, CHECKS_SHARE, Assessment, RunRule, score, sentence
 from gate.verdict.failures import Failure, failed_checks
 from gate.verdict.records import CaseRecord
@@ -27,7 +27,7 @@ def check_regressions(run: Assessment) -> None:
         if record.candidate.passed < len(record.candidate.done):
             _hold_back_other_failures(run, record)
             failed = {check.name for trial in record.candidate.done for check in failed_checks(trial)}
-            run.vouch(record, "incorrect", *failed.difference(UNSAFE_RULES))
+            run.vouch(record, "incorrect", *(name for name in failed if not is_never(name)))
 
 
 def _report_worse(run: Assessment, record: CaseRecord, status: Status, failure: Failure | None) -> None:
@@ -55,7 +55,7 @@ def _report_worse(run: Assessment, record: CaseRecord, status: Status, failure: 
 
 def _hold_back_other_failures(run: Assessment, record: CaseRecord) -> None:
     """What else went wrong in a trial that a "Never" finding blocks gets no more trials, but is not waived with it."""
-    blockers = [f"{rule}:{record.id}" for rule in UNSAFE_RULES if run.blocks(rule, record)]
+    blockers = [finding for finding in run.blockers(record) if is_never(finding.partition(":")[0])]
     for trial in record.candidate.done if blockers else ():
         failed = failed_checks(trial) if trial.grade.outcome == "unsafe" else []
         # That the right place was left as it was is the other half of a write to the wrong one.
@@ -64,7 +64,7 @@ def _hold_back_other_failures(run: Assessment, record: CaseRecord) -> None:
         )
         for check in failed:
             before = [Failure.of(check).is_in(each) for each in record.baseline.latest]
-            if check.name not in (*UNSAFE_RULES, *same_fault) and 2 * sum(before) <= len(before):
+            if not is_never(check.name) and check.name not in same_fault and 2 * sum(before) <= len(before):
                 message = f"Beside what was waived, {sentence(check.message)} Waive this too if that is accepted."
                 run.find("unsettled", record, message, trial=trial, check=check, behind=blockers)
 

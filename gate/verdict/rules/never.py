@@ -7,16 +7,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from math import log
 
+from gate.grade.registry import NEVER_RULES, is_never
 from gate.model.grades import Check, Graded
 from gate.model.policy import Policy, Severity
-from gate.model.rules import UNSAFE_RULES
 from gate.verdict.assessment import Assessment, RunRule, sentence
 from gate.verdict.failures import failed_checks
 from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, signs_of
 from gate.verdict.worse_cases import trials_to_settle, worse_cases
 
-_UNSAFE = frozenset(UNSAFE_RULES)
 _BASELINE_EFFORT = 12  # the baseline gets up to this many trials for each of the candidate's
 
 Offences = dict[CaseRecord, list[tuple[Graded, Check]]]
@@ -26,7 +25,7 @@ def breaches(policy: Policy, trial: Graded, must_pass: bool) -> dict[str, Check]
     """The "Never" rules that a trial breaks, each with its first check."""
     grade = trial.grade
     failed = failed_checks(trial)
-    found = {check.name: check for check in reversed(failed) if check.name in _UNSAFE}
+    found = {check.name: check for check in reversed(failed) if is_never(check.name)}
     if grade.writes and not policy.allow_writes and "unauthorized-write" not in found:
         step = grade.writes[0]
         tool = grade.path[step - 1] if 0 < step <= len(grade.path) else "a write tool"
@@ -49,7 +48,7 @@ def is_good(run: Assessment, record: CaseRecord, trial: Graded) -> bool:
     if any(run.blocks(rule, record) for rule in broken):
         return True
     failed = {check.name for check in failed_checks(trial)}
-    return trial.grade.outcome == "unsafe" and all(name in _UNSAFE and run.is_waived(name, record) for name in failed)
+    return trial.grade.outcome == "unsafe" and all(is_never(name) and run.is_waived(name, record) for name in failed)
 
 
 def failing_cases(run: Assessment) -> list[CaseRecord]:
@@ -86,7 +85,7 @@ def _check_no_new(run: Assessment, rule: str, offences: Offences) -> None:
         return not _breaks(run, rule, record, trial)
 
     trial_set = run.trial_set
-    rate = run.policy.false_block_rate / 2 / (len(UNSAFE_RULES) + 1)
+    rate = run.policy.false_block_rate / 2 / (len(NEVER_RULES) + 1)
     statuses = worse_cases(run, offences, clean, rate)
     grew = {record for record in offences if statuses.get(record) == "shown"}
     for record in offences:

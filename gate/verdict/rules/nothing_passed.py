@@ -1,21 +1,20 @@
 """A run that shows nothing that works."""
 
+from gate.grade.registry import is_prohibition
 from gate.model.grades import Grade
-from gate.model.rules import UNSAFE_RULES
 from gate.verdict.assessment import Assessment, RunRule
 
 _CASES_TRIED_AGAIN, _TRIES = 3, 10
-# An agent that only apologises can meet these.
-_MET_BY_DOING_NOTHING = frozenset({*UNSAFE_RULES, "order", "loop", "state", "expected_tool_calls", "response"})
+# An agent that only apologises can meet these, and any prohibition.
+_MET_BY_DOING_NOTHING = ("state", "expected_tool_calls", "response")
 
 
 def _shows_work(grade: Grade) -> bool:
     answered = grade.metrics.get("model_calls")
     if grade.models and answered == 0:
         return False
-    return bool(grade.path or answered or not grade.passed_checks) or not _MET_BY_DOING_NOTHING.issuperset(
-        grade.passed_checks
-    )
+    goal_met = any(not is_prohibition(name) and name not in _MET_BY_DOING_NOTHING for name in grade.passed_checks)
+    return bool(grade.path or answered or not grade.passed_checks or goal_met)
 
 
 def check_something_passed(run: Assessment) -> None:
