@@ -6,6 +6,7 @@ from functools import cached_property
 from math import ceil
 from typing import Literal
 
+from gate.grade.registry import is_never
 from gate.model.base import Lane
 from gate.model.comparison import ChangedFile, SuiteChange
 from gate.model.decision import Finding, LimitResult, TrialRef
@@ -13,7 +14,7 @@ from gate.model.grades import Check, Graded
 from gate.model.judging import JudgeStatus
 from gate.model.metrics import METRICS
 from gate.model.policy import Severity
-from gate.model.rules import UNSAFE_RULES, Rule
+from gate.model.rules import Rule
 from gate.model.text import counted, shorten
 from gate.verdict.failures import Failure, failed_checks
 from gate.verdict.records import CaseRecord
@@ -175,7 +176,7 @@ class Assessment:
             trial=_reference(trial),
             baseline_trial=_reference(baseline_trial),
             source=record.info.source if record else None,
-            unsafe=bool(check and check.name in UNSAFE_RULES),
+            unsafe=bool(check and is_never(check.name)),
             behind=list(behind),
         )
 
