@@ -9,7 +9,7 @@ from gate.cli.options import add_history, add_scoring, scoring_from, setup_from
 from gate.model.problems import GateError
 from gate.model.text import printable
 from gate.monitor import summary
-from gate.monitor.watch import Outcome, WatchOptions, watch
+from gate.monitor.watch import WatchOptions, WatchResult, watch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,21 +28,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     setup = setup_from(args)
     options = WatchOptions(args.sources, scoring_from(args), args.release, args.days, not args.no_judges, args.otlp)
-    outcome = watch(setup, options)
-    if args.issue and outcome.alerts:
-        outcome.notes.append(_open_issue(setup.config.name, outcome))
+    result = watch(setup, options)
+    if args.issue and result.alerts:
+        result.notes.append(_open_issue(setup.config.name, result))
     if args.json:
-        print(json.dumps(setup.redactor.json(summary.as_json(outcome)), indent=1, default=str))
+        print(json.dumps(setup.redactor.json(summary.as_json(result)), indent=1, default=str))
     else:
-        print(printable(setup.redactor.text(summary.as_text(outcome))))
-    return outcome.exit_code
+        print(printable(setup.redactor.text(summary.as_text(result))))
+    return result.exit_code
 
 
-def _open_issue(name: str, outcome: Outcome) -> str:
+def _open_issue(name: str, result: WatchResult) -> str:
     from gate.github.client import upsert_issue
 
     try:
-        return "Issue: " + upsert_issue(f"{name}: production alert", summary.as_issue(outcome), f"monitor-{name}")
+        return "Issue: " + upsert_issue(f"{name}: production alert", summary.as_issue(result), f"monitor-{name}")
     except GateError as error:
         return f"No issue was opened: {error}"
 

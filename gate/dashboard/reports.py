@@ -27,5 +27,5 @@ def report_page(index: RunIndex, request: Request) -> Response:
         view = build_view(report, folder.load)
     except (GateError, OSError) as error:
         report.notes.insert(0, f"The paths are left out, as the trials cannot be read: {error}")
-        view = build_view(report, lambda *_: None)
+        view = build_view(report)
     return HTMLResponse(render("report.html.j2", view).encode(errors="replace"))

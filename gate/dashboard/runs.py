@@ -158,7 +158,7 @@ def _folders_in(folder: str) -> Iterator[str]:
 
 
 def _summary(name: str, path: Path, report: Report) -> Run:
-    view, side = build_view(report, lambda *_: None), report.run.candidate
+    view, side = build_view(report), report.run.candidate
     finished = report.errors != [UNFINISHED]
     scores = {
         sys.intern(case.id): CaseTally(case.candidate.passed, executed)

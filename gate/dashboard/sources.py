@@ -13,8 +13,7 @@ from gate.model.config import Config
 from gate.model.problems import GateError
 from gate.monitor.history import open_history
 from gate.monitor.setup import Setup
-from gate.monitor.signals.production import Production, read_production
-from gate.monitor.signals.trends import Day, daily_trends
+from gate.monitor.signals.production import Day, Production, daily_trends, read_production
 from gate.suite.config import load_config
 from gate.suite.waivers import load_waivers
 

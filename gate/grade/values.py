@@ -1,12 +1,13 @@
 """Compares, searches and shows the JSON values of cases and evidence."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 
 from gate.model.base import Json
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
-from gate.model.text import argument_words, as_json, shorten
+from gate.model.text import argument_words, shorten
 from gate.sandbox.pointers import MISSING, holds, split
 from gate.sandbox.reading import folded, mentions_time, same_text
 
@@ -78,14 +79,14 @@ def occurs(value: str | float, text: str) -> bool:
 def show(value: Json) -> str:
     if value is MISSING:
         return "nothing"
-    return shorten(as_json(value), SHOWN_CHARACTERS)
+    return shorten(json.dumps(value, ensure_ascii=False, default=str), SHOWN_CHARACTERS)
 
 
 def show_call(call: ToolCall | CallPattern) -> str:
     if call.args is None:
         unparsed = call.raw_args if isinstance(call, ToolCall) else None
         return f"{call.tool}({shorten(unparsed, SHOWN_CHARACTERS)})" if unparsed else call.tool
-    arguments = ", ".join(argument_words(call.args))
+    arguments = ", ".join(argument_words(call.args, show))
     return f"{call.tool}({shorten(arguments, SHOWN_CHARACTERS)})"
 
 

@@ -1,8 +1,9 @@
 """Keeps users' and agents' text inert where it is shown."""
 
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+
+from pydantic_core import to_json
 
 from gate.sandbox.shortening import shorten as shorten
 
@@ -25,9 +26,9 @@ def counted(number: int, noun: str) -> str:
 
 
 def as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+    return to_json(value, fallback=str).decode()
 
 
-def argument_words(args: Mapping[str, object]) -> list[str]:
-    """A call's arguments, as findings, reports and replays all write them."""
-    return [f"{name}={as_json(value)}" for name, value in args.items()]
+def argument_words(args: Mapping[str, object], show: Callable[[object], str] = as_json) -> list[str]:
+    """A call's arguments, for findings, reports and replays."""
+    return [f"{name}={show(value)}" for name, value in args.items()]

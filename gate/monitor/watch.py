@@ -41,7 +41,7 @@ class WatchOptions:
 
 
 @dataclass
-class Outcome:
+class WatchResult:
     tally: IntakeCounts
     unreadable: Unreadable
     readings: list[Reading] = field(default_factory=list)
@@ -59,7 +59,7 @@ class Outcome:
         return 1 if self.alerts else 2 if self.errors else 0
 
 
-def watch(setup: Setup, options: WatchOptions) -> Outcome:
+def watch(setup: Setup, options: WatchOptions) -> WatchResult:
     now, config = time.time(), setup.monitor
     judges = make_judges(setup.config, setup.folder, setup.redactor) if options.judges and setup.config.judge else None
     with open_history(setup.history, create=True) as history:
@@ -67,22 +67,22 @@ def watch(setup: Setup, options: WatchOptions) -> Outcome:
             history.approve(read_release(named, setup, options.scoring))
         release = history.release()
         intake = Intake(setup, history, release, judges)
-        outcome = Outcome(intake.tally, Unreadable())
+        result = WatchResult(intake.tally, Unreadable())
         projects: list[TracingProject] = []
         for source in options.sources:
-            intake.take(outcome.unreadable.sift(_read(source, options, now, projects)), source, now)
-        _note_gaps(outcome, options.scoring, judges)
-        _take_readings(history, config, outcome, now)
+            intake.take(result.unreadable.sift(_read(source, options, now, projects)), source, now)
+        _note_gaps(result, options.scoring, judges)
+        _take_readings(history, config, result, now)
         if release is None:
-            outcome.notes.append("Drift is not watched until --release names the approved release.")
-        outcome.open_critical = len(ReviewQueue(history, setup).items(queue="critical"))
+            result.notes.append("Drift is not watched until --release names the approved release.")
+        result.open_critical = len(ReviewQueue(history, setup).items(queue="critical"))
         for project in projects:
             settings, read = setup.config.langsmith or LangSmithConfig(), intake.tally.kept_ids
-            _deliver(outcome, "LangSmith", partial(send_to_langsmith, history, project, read, settings))
+            _deliver(result, "LangSmith", partial(send_to_langsmith, history, project, read, settings))
         if options.otlp:
-            _deliver(outcome, "the collector", partial(send_otlp, history, options.otlp))
-    outcome.notes = setup.redactor.json(outcome.notes)
-    return outcome
+            _deliver(result, "the collector", partial(send_otlp, history, options.otlp))
+    result.notes = setup.redactor.json(result.notes)
+    return result
 
 
 def _read(
@@ -97,36 +97,36 @@ def _read(
     return trials_from_records((run for runs in traces for run in runs), source, options.scoring)
 
 
-def _note_gaps(outcome: Outcome, scoring: Scoring, judges: "Judges | None") -> None:
-    tally = outcome.tally
+def _note_gaps(result: WatchResult, scoring: Scoring, judges: "Judges | None") -> None:
+    tally = result.tally
     if not tally.read:
-        outcome.errors.append("The export holds no run of an agent, so nothing new is known of production.")
-    elif outcome.unreadable.count > tally.read:
-        outcome.errors.append("More records were unreadable than traces were read, so the figures may mislead.")
+        result.errors.append("The export holds no run of an agent, so nothing new is known of production.")
+    elif result.unreadable.count > tally.read:
+        result.errors.append("More records were unreadable than traces were read, so the figures may mislead.")
     elif scoring.outcome and not tally.scored:
-        outcome.notes.append(f"No trace has a score or metadata named {scoring.outcome!r}; check --outcome.")
+        result.notes.append(f"No trace has a score or metadata named {scoring.outcome!r}; check --outcome.")
     if tally.undated:
-        outcome.notes.append(f"Counted as today's, for want of a time: {counted(tally.undated, 'trace')}.")
+        result.notes.append(f"Counted as today's, for want of a time: {counted(tally.undated, 'trace')}.")
     for reason, traces in tally.judge_errors.most_common(3):
-        outcome.notes.append(f"{counted(traces, 'trace')} went unjudged, until read again: {reason}")
+        result.notes.append(f"{counted(traces, 'trace')} went unjudged, until read again: {reason}")
     if judges:
         calls, cost = judges.usage
-        outcome.notes.append(f"The judge made {counted(calls, 'call')}" + (f", for ${cost:.4f}." if cost else "."))
+        result.notes.append(f"The judge made {counted(calls, 'call')}" + (f", for ${cost:.4f}." if cost else "."))
 
 
-def _take_readings(history: History, config: MonitorConfig, outcome: Outcome, now: float) -> None:
+def _take_readings(history: History, config: MonitorConfig, result: WatchResult, now: float) -> None:
     production = read_production(history, config.alerts)
-    outcome.until, outcome.readings = production.until, [*production.alerts, *production.drift]
+    result.until, result.readings = production.until, [*production.alerts, *production.drift]
     end = production.until.timestamp()
     if now - end > config.alerts.window_days * DAY:
-        outcome.notes.append(f"The newest sampled trace is {counted(int((now - end) / DAY), 'day')} old.")
+        result.notes.append(f"The newest sampled trace is {counted(int((now - end) / DAY), 'day')} old.")
     if erased := history.erase_text_before(min(end, now) - config.keep_days * DAY):
-        outcome.notes.append(f"Erased the text of {counted(erased, 'trace')} over {config.keep_days} days old.")
+        result.notes.append(f"Erased the text of {counted(erased, 'trace')} over {config.keep_days} days old.")
 
 
-def _deliver(outcome: Outcome, where: str, send: Callable[[], int]) -> None:
+def _deliver(result: WatchResult, where: str, send: Callable[[], int]) -> None:
     try:
         if sent := send():
-            outcome.notes.append(f"Sent the scores of {counted(sent, 'trace')} to {where}.")
+            result.notes.append(f"Sent the scores of {counted(sent, 'trace')} to {where}.")
     except GateError as error:
-        outcome.notes.append(f"Not all was sent to {where}: {error}")
+        result.notes.append(f"Not all was sent to {where}: {error}")

@@ -151,7 +151,7 @@ class _Publisher:
         return publication
 
     def _plain(self, report: Report) -> Publication:
-        view = build_view(report, lambda case, lane, round: None)
+        view = build_view(report)
         return Publication(view, render_comment(view, self.commit or "SHA", self.run_url))
 
     def _post(self, publication: Publication) -> Publication:

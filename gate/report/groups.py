@@ -1,7 +1,7 @@
 """Gathers findings by cause.
 
 A case's findings of one status make one `Item`, since one wrong write often breaks three rules. Items whose leading
-findings say the same thing, apart from ids and numbers, make one `Group`.
+findings say the same thing, apart from ids and numbers, make one `Cause`.
 """
 
 import re

@@ -102,6 +102,6 @@ class View:
         return junit_suites(self.report, self.headline)
 
 
-def build_view(report: Report, load: Load) -> View:
-    """Reads all the evidence that it needs before it returns."""
+def build_view(report: Report, load: Load = lambda *_: None) -> View:
+    """Reads all the evidence that it needs before it returns. Without `load`, it shows no paths."""
     return View(report, group_findings(report, load))

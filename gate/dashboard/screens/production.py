@@ -7,7 +7,7 @@ import streamlit as st
 from gate.dashboard.charts import TRENDS, Point, Trend, trends
 from gate.dashboard.sources import Sources
 from gate.dashboard.widgets import draw, paged_table, plain
-from gate.monitor.signals.trends import Day
+from gate.monitor.signals.production import Day
 
 DAILY = {
     "success": Trend("Success", ".1~%"),

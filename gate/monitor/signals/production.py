@@ -1,14 +1,17 @@
-"""What the monitor's history says now. Reading it changes nothing."""
+"""What the monitor's history says, now and day by day. Reading it changes nothing."""
 
 import time
+from collections import defaultdict
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 from gate.model.config import Alerts
 from gate.monitor.history import DAY, History
 from gate.monitor.signals.alerts import check_alerts
 from gate.monitor.signals.drift import check_drift
-from gate.monitor.signals.readings import Reading
+from gate.monitor.signals.observation import Observation
+from gate.monitor.signals.readings import Reading, known
+from gate.verdict.statistics.estimates import summarise
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,3 +39,42 @@ def read_production(history: History, config: Alerts) -> Production:
         release=release.name if release else None,
         capabilities=sorted({seen.capability for seen in window}),
     )
+
+
+@dataclass(frozen=True, slots=True)
+class Day:
+    """None is a figure that no trace of the day shows."""
+
+    day: date  # UTC
+    traces: int
+    success: float | None
+    p95_latency_s: float | None
+    mean_cost_usd: float | None
+    dont_know_rate: float | None
+    mean_steps: float | None
+    write_rate: float | None
+
+
+def daily_trends(history: History, capability: str | None = None) -> list[Day]:
+    days: dict[date, list[Observation]] = defaultdict(list)
+    for seen in history.observations():
+        if capability in (None, seen.capability):
+            days[datetime.fromtimestamp(seen.at, UTC).date()].append(seen)
+    return [
+        Day(
+            day,
+            len(traces),
+            success=_figure(traces, "success"),
+            p95_latency_s=_figure(traces, "latency_s", "p95"),
+            mean_cost_usd=_figure(traces, "cost_usd"),
+            dont_know_rate=_figure(traces, "dont_know"),
+            mean_steps=_figure(traces, "steps"),
+            write_rate=_figure(traces, "writes"),
+        )
+        for day, traces in days.items()
+    ]
+
+
+def _figure(traces: list[Observation], name: str, statistic: str = "mean") -> float | None:
+    values = known(getattr(seen, name) for seen in traces)
+    return summarise(values, statistic) if values else None
