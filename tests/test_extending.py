@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -97,3 +98,44 @@ def test_a_new_expectation_decides_nothing_on_missing_or_masked_evidence(repo, e
     assert (masked["name"], masked["status"]) == ("max_answer_words", "error")
     assert "is masked in this record" in masked["message"]
     assert (missing["name"], missing["status"]) == ("max_answer_words", "not-judged")
+
+
+def test_a_new_trace_format_is_graded_and_its_bad_records_are_placed(repo, extended):
+    def closing(ticket):
+        actions = [{"did": "close_ticket", "with": {"id": ticket}, "got": {"closed": ticket}}]
+        return {"asked": f"Close {ticket}", "helpdesk_actions": actions, "said": f"Closed {ticket}."}
+
+    repo.write({"runs.jsonl": [closing("T1"), closing("T2"), {"helpdesk_actions": []}]})
+
+    done = repo.gate("grade", "runs.jsonl", env=extended)
+
+    calls = [event for row in repo.trials() for event in row["trial"]["events"] if event["type"] == "tool_call"]
+    assert sorted(call["result"]["closed"] for call in calls) == ["T1", "T2"]
+    assert "runs.jsonl:3: this helpdesk record cannot be read: it has no 'asked'" in done.stdout + done.stderr
+
+
+def test_a_new_framework_is_adapted_and_driven_and_no_other_is_loaded(repo, extended):
+    adapter = """
+        from gate.worker.frameworks.registry import Framework
+
+        FRAMEWORK = Framework(
+            hooks={"tinybots.words": lambda module: setattr(module, "DONE", "Closed T1.")},
+            drivers={"tinybots:Bot": lambda bot: lambda request, trial: bot.work(trial.tools)},
+        )
+    """
+    package = """
+        import sys
+        from tinybots.words import DONE
+
+        class Bot:
+            def work(self, tools):
+                tools.close_ticket(id="T1")
+                return " ".join([DONE, *(name.rpartition(".")[2] for name in sys.modules if ".adapters." in name)])
+    """
+    write_files(Path(extended["PYTHONPATH"]), {"gate/worker/frameworks/adapters/tinybots.py": adapter})
+    repo.write(suite())
+    repo.write({"tinybots/__init__.py": package, "tinybots/words.py": "DONE = 'Not adapted.'"})
+    repo.write({"agent.py": "from tinybots import Bot\nrun = Bot()\n"})
+
+    assert alone(repo, env=extended).returncode == 0
+    assert {row["trial"]["answer"] for row in repo.trials()} == {"Closed T1. tinybots"}
