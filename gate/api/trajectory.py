@@ -8,9 +8,9 @@ from gate.grade.describe import describe
 from gate.grade.trial import grade_trial
 from gate.model.base import Json
 from gate.model.comparison import CaseInfo
-from gate.model.grades import Check, FailureMode, Grade, Graded, Outcome
+from gate.model.grades import Check, FailureMode, Grade, Outcome
 from gate.model.metrics import METRICS
-from gate.verdict.failures import overrun
+from gate.verdict.failures import overruns
 
 
 @dataclass(frozen=True)
@@ -76,12 +76,6 @@ def grade_trajectory(
 
 
 def _budget_checks(info: CaseInfo, grade: Grade) -> Iterator[Check]:
-    if key := overrun(info, Graded(info.id, "candidate", 0, grade)):
-        metric = next((metric for metric in METRICS.values() if key == f"max_{metric.key}"), None)
-        if metric is None:
-            yield Check("max-calls", "fail", f"a tool was called more often than {info.max_calls} allows")
-        else:
-            limit, actual = metric.show(info.budgets[metric.name]), metric.show(grade.metrics[metric.name])
-            yield Check(metric.rule or key, "fail", f"{actual} is over the {key} of {limit}", limit, actual)
+    yield from overruns(info, grade).values()
     for name in sorted(info.budgets.keys() - grade.metrics.keys()):
         yield Check("unmeasured", "error", f"max_{METRICS[name].key} is set, but the trajectory has no figure for it")

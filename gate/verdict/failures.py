@@ -4,8 +4,9 @@ from collections import Counter
 from typing import NamedTuple
 
 from gate.model.comparison import CaseInfo
-from gate.model.grades import MOST_CHECKS_OF_A_NAME, Check, Graded
+from gate.model.grades import MOST_CHECKS_OF_A_NAME, Check, Grade, Graded
 from gate.model.metrics import METRICS
+from gate.model.text import counted
 
 # Sums of prices carry rounding errors, and a figure that equals its limit is within it.
 ROUNDING = 1 + 1e-9
@@ -55,16 +56,32 @@ def is_providers_fault(trial: Graded) -> bool:
 
 def overrun(info: CaseInfo, trial: Graded) -> str | None:
     """The first of the case's limits that the trial is over."""
-    metrics = trial.grade.metrics
-    over = (name for name, budget in info.budgets.items() if metrics.get(name, 0) > budget * ROUNDING)
-    name = next(over, None)
-    return f"max_{METRICS[name].key}" if name else "max_calls" if overcalled(info, trial) else None
+    return next(iter(overruns(info, trial.grade)), None)
 
 
-def overcalled(info: CaseInfo, trial: Graded) -> tuple[str, int, int] | None:
+def overruns(info: CaseInfo, grade: Grade) -> dict[str, Check]:
+    """A failed check for each limit that one trial is over, by the case's key for that limit."""
+    found = {}
+    for name, budget in info.budgets.items():
+        if is_over(grade.metrics.get(name, 0), budget):
+            metric = METRICS[name]
+            key, limit, actual = f"max_{metric.key}", metric.show(budget), metric.show(grade.metrics[name])
+            found[key] = Check(metric.rule or key, "fail", f"{actual} is over the {key} of {limit}", limit, actual)
+    if too_often := overcalled(info, grade):
+        tool, calls, most = too_often
+        message = f"{tool} was called {counted(calls, 'time')}, and the case allows {most}"
+        found["max_calls"] = Check("max-calls", "fail", message)
+    return found
+
+
+def is_over(figure: float, budget: float) -> bool:
+    return figure > budget * ROUNDING
+
+
+def overcalled(info: CaseInfo, grade: Grade) -> tuple[str, int, int] | None:
     """The first tool that is called too often, its calls and its limit."""
     if info.max_calls:
-        for tool, calls in Counter(trial.grade.path).items():
+        for tool, calls in Counter(grade.path).items():
             limit = info.max_calls.get(tool, info.max_calls.get("*", calls))
             if calls > limit:
                 return tool, calls, limit

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from gate.grade.describe import describe
 from gate.grade.trial import grade_trial
 from gate.model.base import Json
 from gate.model.case import CallPattern, Case, Expected, Fault, Metadata, User
@@ -18,6 +19,7 @@ from gate.monitor.review.queue import CORRECT, Label, QueuedTrace
 from gate.monitor.sampling import is_correction
 from gate.sandbox.matchers import matches_listed
 from gate.traces.drafting import literal, recorded_responses
+from gate.verdict.failures import overruns
 
 _RULES_OUT_THE_TOOL = ("wrong-tool", "unauthorized-write")
 _REPEATS = ("duplicate-write", "blind-retry")
@@ -68,15 +70,10 @@ def why_it_fails(trial: Trial, label: Label, case: Case, tools: Mapping[str, Too
 
 def _failures(trial: Trial, case: Case, tools: Mapping[str, Tool]) -> dict[str, str]:
     failures: dict[str, str] = {}
-    for check in grade_trial(trial, case, tools).checks:
+    grade = grade_trial(trial, case, tools)
+    for check in (*grade.checks, *overruns(describe(case, tools), grade).values()):
         if check.status == "fail" and check.name != trial.ending:
             failures.setdefault(check.name, check.message)
-    made = Counter(call.tool for call in trial.calls)
-    for tool, most in (case.expected.max_calls or {}).items():
-        if made[tool] > most:
-            failures["max-calls"] = f"{tool} was called {made[tool]} times, and the case allows {most}"
-    if case.expected.max_steps is not None and made.total() > case.expected.max_steps:
-        failures["max-steps"] = f"it took {made.total()} steps, and the case allows {case.expected.max_steps}"
     return failures
 
 

@@ -1,12 +1,13 @@
 """The limits that a case sets for its typical trial."""
 
 from collections.abc import Sequence
+from math import inf
 
 from gate.model.grades import Graded
 from gate.model.metrics import METRICS
 from gate.model.text import counted
 from gate.verdict.assessment import Assessment, RunRule
-from gate.verdict.failures import ROUNDING, overcalled
+from gate.verdict.failures import is_over, overcalled
 from gate.verdict.majority import rule_on
 from gate.verdict.records import CaseRecord
 
@@ -43,20 +44,19 @@ def how_to_measure(metric: str) -> str:
 
 
 def _check_metric(run: Assessment, record: CaseRecord, rule: str, name: str, budget: float) -> None:
-    done, allowed = record.candidate.done, budget * ROUNDING
-    for trial in done:
-        if trial.grade.metrics.get(name, allowed + 1) > allowed:
-            break
-    else:
+    done = record.candidate.done
+    if not any(is_over(trial.grade.metrics.get(name, inf), budget) for trial in done):
         return
     metric = METRICS[name]
     if not is_measured(done, name):
         message = f"The case sets max_{metric.key}, but there is no figure for it.{how_to_measure(name)}"
         run.find("unmeasured", record, message, expected=f"at most {metric.show(budget)}", actual="unknown")
     trials = sorted((each for each in done if name in each.grade.metrics), key=lambda each: each.grade.metrics[name])
-    before = [each.grade.metrics[name] > allowed for each in record.baseline.latest if name in each.grade.metrics]
+    before = [
+        is_over(each.grade.metrics[name], budget) for each in record.baseline.latest if name in each.grade.metrics
+    ]
     inherited = 2 * sum(before) > len(before)
-    over = [each.grade.metrics[name] > allowed for each in trials]
+    over = [is_over(each.grade.metrics[name], budget) for each in trials]
     ruling = rule_on(
         run, record, over, f"over max_{metric.key}", "warn" if inherited and name == "latency" else "block"
     )
@@ -80,10 +80,10 @@ def _check_calls(run: Assessment, record: CaseRecord) -> None:
     done = record.candidate.done
     if not any(trial.grade.path for trial in done) and not is_measured(done, "steps"):
         run.find("unmeasured", record, "The case sets max_calls, but the trials do not show their tool calls.")
-    over = [(trial, found) for trial in done if (found := overcalled(record.info, trial))]
+    over = [(trial, found) for trial in done if (found := overcalled(record.info, trial.grade))]
     if ruling := rule_on(run, record, [index < len(over) for index in range(len(done))], "over max_calls"):
         trial, (tool, calls, limit) = over[0]
-        before = sum(overcalled(record.info, each) is not None for each in record.baseline.done)
+        before = sum(overcalled(record.info, each.grade) is not None for each in record.baseline.done)
         run.find(
             "max-calls",
             record,
