@@ -13,7 +13,7 @@ import time
 import types
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
-from weakref import WeakValueDictionary
+from weakref import WeakValueDictionary, finalize
 
 from gate.worker.failures import describe
 from gate.worker.import_hooks import after_import
@@ -124,11 +124,14 @@ class Stragglers:
 
     def _watch_exit_handlers(self) -> None:
         """A trial's process ends without running any, since those of libraries only flush and close."""
-        register, unregister = atexit.register, atexit.unregister
+        register, unregister, begin = atexit.register, atexit.unregister, finalize.__init__
+
+        def is_own(handler: Any) -> bool:
+            return self._is_own(handler) or bool(Active.session and self._is_own(sys._getframe(2).f_code))
 
         def registering(function: Any, /, *args: Any, **named: Any) -> Any:
             handler = functools.partial(function, *args, **named)
-            if self._is_own(handler) or (Active.session and self._is_own(sys._getframe(1).f_code)):
+            if is_own(handler):
                 self.exit_handlers.append(handler)
             return register(function, *args, **named)
 
@@ -136,7 +139,13 @@ class Stragglers:
             self.exit_handlers[:] = [handler for handler in self.exit_handlers if handler.func != function]
             unregister(function)
 
+        def beginning(finalizer: Any, watched: Any, function: Any, /, *args: Any, **named: Any) -> None:
+            begin(finalizer, watched, function, *args, **named)
+            if is_own(functools.partial(function, *args)):
+                self.exit_handlers.append(functools.partial(lambda: finalizer.atexit and finalizer()))
+
         vars(atexit).update(register=registering, unregister=unregistering)
+        finalize.__init__ = beginning  # type: ignore[assignment, method-assign]
 
     def _is_own(self, value: Any) -> bool:
         """Of code, or of what runs it."""

@@ -5,7 +5,7 @@ import pytest
 from tests.run.tickets import alone, first_trials, suite
 
 TOP = """
-import asyncio, atexit, multiprocessing, queue, threading
+import asyncio, atexit, multiprocessing, queue, threading, weakref
 from concurrent.futures import ThreadPoolExecutor
 
 async def later(write, delay):
@@ -42,6 +42,7 @@ LATE = {
     "await asyncio.sleep(0); jobs.put_nowait(write)",
     "fork": "os.fork() or (time.sleep(1), os.fork() or (time.sleep(0.1), write()), os._exit(0))",
     "exit-handler": "atexit.register(write)",
+    "finalizer": "weakref.finalize(run, write)",
 }
 IDLE = {
     "pool": "trial.memory['pool'] = pool = ThreadPoolExecutor(); pool.submit(int).result()",
@@ -51,6 +52,8 @@ IDLE = {
     "other-loop": "daemon(asyncio.new_event_loop().run_forever)",
     "cancelled": "timer = threading.Timer(600, write); timer.start(); timer.cancel()",
     "withdrawn": "atexit.register(write); atexit.unregister(write)",
+    "detached": "weakref.finalize(run, write).detach()",
+    "not-at-exit": "weakref.finalize(run, write).atexit = False",
     "stopped-at-exit": "stop = threading.Event(); daemon(beat, stop); atexit.register(stop.set)",
     "helper": "subprocess.Popen(['sleep', '600'])",
     "tqdm": "import tqdm; trial.memory['bar'] = tqdm.tqdm(total=2)",
