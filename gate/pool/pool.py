@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from gate.model.base import Lane
 from gate.model.case import Case
 from gate.model.config import Config
-from gate.model.evidence import Event, Trial
+from gate.model.evidence import Event, ToolCall, Trial
 from gate.model.suite import Fixture
 from gate.model.tools import Manifest
 from gate.pool.assembly import assemble
@@ -74,8 +74,18 @@ class Pool:
             await self._exchange({**job, "recorded": _recorded(trial, checks=False)})
         return trial
 
+    async def play(self, trial: Trial, calls: list[ToolCall], case: Case, fixture: Fixture | None) -> Trial | None:
+        """Makes a finished trial's calls in this side's sandbox, and runs its checks. None if that cannot be done."""
+        job = {**self._job(case, fixture, trial.round), "played": {"calls": calls, "answer": trial.answer}}
+        job.update(step_cap=len(calls) + 1, now=(trial.metadata or {}).get("now", job["now"]))
+        played = assemble(await self._exchange(job), {"case": case.id}, self._config.timeout_s)
+        self._shorten_paths(played)
+        return played if played.ending == "completed" and len(played.calls) == len(calls) else None
+
     async def check(self, trial: Trial, case: Case, fixture: Fixture | None) -> list[Event]:
         """The results of this side's own checks on a trial that the other side ran."""
+        if not self._manifest.checks:
+            return []
         job = {**self._job(case, fixture, trial.round), "recorded": _recorded(trial, checks=True)}
         known = {"case": case.id}
         checked = assemble(await self._exchange(job), known, self._config.timeout_s)

@@ -86,6 +86,11 @@ class Session:
             self.emit({"type": "confirmation", **event, **({"via": via} if via and not approved else {})})
             return approved
 
+    def count_call(self, name: str) -> int:
+        """A fault is planned for a tool's nth call."""
+        self._counts[name] = self._counts.get(name, 0) + 1
+        return self._counts[name]
+
     def record_outside_change(self, cause: str) -> bool:
         changes = self.state.take_changes()
         if changes:
@@ -122,7 +127,7 @@ class Session:
         return None
 
     def _perform(self, tool: ToolSpec, call: Event) -> Event:
-        self._counts[tool.name] = count = self._counts.get(tool.name, 0) + 1
+        count = self.count_call(tool.name)
         fault = None
         for planned in self._job.get("faults", ()):
             if planned["tool"] == tool.name and planned["call"] == count:

@@ -33,3 +33,17 @@ def describe(error: BaseException) -> str:
     ]
     summary = f"{type(error).__name__}: {error}".removesuffix(": ")
     return f"{shorten(summary, 4000)}\n{''.join(traceback.format_list(frames[-8:]))}".rstrip()
+
+
+def failed_assertion(error: AssertionError) -> str:
+    """The statement that raised it, on one line."""
+    import ast
+    import linecache
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    line, tree = frame.lineno or 0, ast.parse("".join(linecache.getlines(frame.filename)))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assert) and node.lineno <= line <= (node.end_lineno or 0):
+            return shorten(ast.unparse(node), 4000)
+    return frame.line or "an assertion failed"

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from gate.sandbox.declarations import Hook, settle
 from gate.sandbox.session import Session
-from gate.worker.failures import Ended, describe
+from gate.worker.failures import Ended, describe, failed_assertion
 from gate.worker.hygiene import Leftovers
 from gate.worker.metering.hooks import Metered
 from gate.worker.side import LoadedSide
@@ -42,7 +42,9 @@ class Runner:
             self._finish(self._revisit(job["recorded"]))
             return
         ending = self._set_up()
-        if ending is None:
+        if ending is None and "played" in job:
+            ending = self._play(job["played"])
+        elif ending is None:
             if "replies" in job:
                 from gate.worker.metering.replay import stay_offline
 
@@ -112,6 +114,17 @@ class Runner:
             self._run_checks()
         return "completed", None
 
+    def _play(self, played: Mapping[str, Any]) -> Ending:
+        from gate.sandbox.playback import play
+
+        try:
+            play(self._session, played["calls"])
+        except (LookupError, TypeError, ValueError) as error:
+            return "harness-error", f"a recorded change does not fit this state: {error}"
+        self._trial.answer = played["answer"]
+        self._run_checks()
+        return "completed", None
+
     def _run_checks(self) -> None:
         for name, hook in self._side.sandbox.checks.items():
             status, message = self._ask(hook)
@@ -122,7 +135,7 @@ class Runner:
         try:
             result = settle(hook(state.root, self._trial))
         except AssertionError as error:
-            return "fail", str(error) or describe(error).splitlines()[-1].strip()
+            return "fail", str(error) or failed_assertion(error)
         except (Exception, SystemExit) as error:
             return "error", describe(error)
         finally:
