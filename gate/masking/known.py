@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
-from gate.masking.private import Place, Private, is_ordinary
+from gate.masking.private import Place, Private, is_ordinary, lowered
 
 PIECE = 8  # this much of a secret is masked wherever it stands; a shorter secret only as a whole word
 _STRIDE = 4
@@ -34,7 +34,7 @@ class Known:
         return self._exact.get(value.text, value)
 
     def places(self, text: str) -> Iterator[Place]:
-        lower = _lower(text)
+        lower = lowered(text)
         for spelling in filter(lower.__contains__, self._sought):
             yield from self._whole(spelling, text, lower)
         if self._probes:
@@ -45,7 +45,7 @@ class Known:
     def _add(self, value: Private) -> None:
         for spelling in _spellings(value):
             self._exact.setdefault(spelling, value)
-            if (lower := _lower(spelling)) in self._spellings:
+            if (lower := lowered(spelling)) in self._spellings:
                 continue
             self._spellings[lower] = value
             if value.kind not in _BY_SHAPE_ALONE:
@@ -112,8 +112,3 @@ def _spellings(value: Private) -> Iterable[str]:
         encoded = text.encode(errors="replace")
         found += [quote(encoded, safe=""), quote_plus(encoded), text.replace("~", "~0").replace("/", "~1")]
     return dict.fromkeys(found)
-
-
-def _lower(text: str) -> str:
-    """Of the same length, so that a place in it is a place in the text."""
-    return text.lower() if text.isascii() else text.replace("İ", "i").lower().replace("ς", "σ")  # noqa: RUF001

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from gate.masking import shapes
+from gate.masking.labels import ABOUT_A_SECRET, Label, has_scheme, label_of, labelled
 from gate.model.base import Json, digest
 
 PLACEHOLDER = re.compile(
@@ -16,21 +17,12 @@ SHORTEST_NUMBER = 5  # a postcode; shorter ones are too often also an amount
 SMALLEST_CARD = 3 * 10**14  # as a number, of 15 or 16 digits
 _UNGUESSABLE = 20  # characters
 
-# Names are compared in lower case and without punctuation.
-_SECRET_KEY = re.compile(
-    r".*(pass(word|wd|phrase|code)s?|secrets?|(api|private|secret|access|signing)key|authorization|cookie|credentials?"
-    r"|(access|auth|refresh|session|bearer|api|bot)token)|token|pwd|pin|otp|cv[vc]"
-)
-_PERSONAL_KEY = re.compile(
-    r"(first|last|full|given|family|sur|middle|customer|user|passenger|patient|contact|holder)name"
-    r"|.*(address\d?|street|phone(number)?|email|dob|birth(date|day)?|zip(code)?|post(al)?code|passport(number)?|ssn)"
-)
-_NAME = re.compile(r"""(?<![\w-])([\w-]{3,60}+)\\*+["']? ?[:=] ?""")
-_VALUE = re.compile(
-    r"""(?P<quote>\\*["'])(?![\s,)])(?P<quoted>.{0,4096}?)(?:(?<!\\)(?P=quote)|…|$)"""
-    r"""|(?P<bare>[^\s"'\\&,;()\[\]{}<>…]{1,4096})(?<![.:])(?![(\[\w])""",
-    re.MULTILINE,
-)
+_SHORTEST_PHONE = 7  # digits
+
+# A form or an API says these of a secret, in its place.
+_STATUS = re.compile(r"(?i)approved|denied|granted|pending|required|optional|expired|revoked|(in)?valid|missing|\*+")
+_NAMES_A_VALUE = ("name", "key", "field", "header", "label", "Name", "Key")
+_FIELD = re.compile(r"[\w-]{3,60}")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
 
 
@@ -67,55 +59,87 @@ def in_text(text: str, personal_data: bool) -> Iterator[Place]:
             start, end = found.span("value" if "value" in shape.groupindex else 0)
             if (kind != "card" or _passes_luhn(found[0])) and (kind != "iban" or _passes_mod_97(found[0])):
                 yield Place(start, end, Private(kind, text[start:end]))
-    done = 0
-    for name in _NAME.finditer(plain) if ":" in text or "=" in text else ():
-        if name.end() > done and _kind_of(name[1]) == "secret" and (value := _VALUE.match(text, name.end())):
-            done = value.end()
-            part = "quoted" if value["quote"] else "bare"
-            # Unquoted, it may be code or prose: `password=password`.
-            if value[part] and (part == "quoted" or not is_ordinary(value[part])):
-                yield Place(*value.span(part), Private("secret", value[part]))
+    for start, end, label in labelled(text, lowered(plain)):
+        if (label != "number" or personal_data) and (value := _under(label, text[start:end])):
+            yield Place(start, end, value)
+
+
+def lowered(text: str) -> str:
+    """Of the same length, so that a place in it is a place in the text."""
+    return text.lower() if text.isascii() else text.replace("İ", "i").lower().replace("ς", "σ")  # noqa: RUF001
+
+
+def _under(label: Label, text: str) -> Private | None:
+    """What a value is, given its label."""
+    if label in ("secret", "maybe"):
+        plain = label == "maybe" and not has_scheme(text) and (is_ordinary(text) or label_of(text))
+        return Private("secret", text) if text.strip() and not plain and not _STATUS.fullmatch(text) else None
+    if label == "number" and (sum(map(str.isdecimal, text)) < _SHORTEST_PHONE or re.search(r"[^\d ()+./x-]", text)):
+        return None
+    return Private("digits" if text.isdecimal() else "private", text) if len(text.strip()) >= 3 else None
 
 
 class Survey:
     """Gathers a value's texts, and what stands under a telling key. `people`: names and addresses count too."""
 
-    def __init__(self, people: bool) -> None:
-        self._people = people
+    def __init__(self, personal_data: bool, people: bool) -> None:
+        self._personal_data, self._people = personal_data, people
         self.texts: dict[str, None] = {}
         self.named: dict[Private, None] = {}
 
-    def add(self, value: Json, kind: str | None = None) -> None:
+    def add(self, value: Json, label: Label | None = None) -> None:
         if isinstance(value, str):
-            if kind:
-                self._name(kind, value)
+            if label:
+                self._name(label, value)
             if value not in self.texts:
                 self.texts[value] = None
                 if value.startswith(("{", "[")):
                     self._add_encoded(value)
         elif isinstance(value, dict):
-            self._add_entries(value, kind)
+            self._add_entries(value, label)
         elif isinstance(value, list | tuple):
-            for item in value:
-                self.add(item, kind)
+            self._add_items(value, label)
         elif type(value) is int:
-            if kind == "secret" or (kind and value >= 10 ** (SHORTEST_NUMBER - 1)):
-                self._name(kind, str(value))
+            if label == "secret" or (label and value >= 10 ** (SHORTEST_NUMBER - 1)):
+                self._name(label, str(value))
             elif value >= SMALLEST_CARD:
                 self.texts[str(value)] = None
 
-    def _add_entries(self, entries: dict[Json, Json], outer: str | None) -> None:
-        inherited = outer if outer == "private" else None  # a mapping under `password` is a schema or a matcher
+    def _add_items(self, items: Sequence[Json], label: Label | None) -> None:
+        before = None
+        for item in items:
+            self.add(item, label)
+            # A command's flag and its value, or a header's pair. Two names of fields look like a pair too.
+            if type(before) is str and type(item) is str and not item.startswith("-"):
+                if before.startswith("--") and label_of(before) == "secret":
+                    self._name("secret", item)
+                elif len(items) == 2 and _FIELD.fullmatch(before) and label_of(before) in ("secret", "maybe"):
+                    self._name("maybe", item)
+            before = item
+
+    def _add_entries(self, entries: dict[Json, Json], outer: Label | None) -> None:
         for key, item in entries.items():
             self.texts[key := str(key)] = None
-            kind = _kind_of(key)
-            if kind and kind != "secret":
-                # A bare `name` is a person's only beside other personal data.
-                alone = kind == "name" and not any(_kind_of(str(each)) in ("private", "person") for each in entries)
-                if self._people and not alone and kind != "private" and isinstance(item, str):
-                    self.add(item.split(), "private")
-                kind = "private" if self._people and not alone else None
-            self.add(item, kind or inherited)
+            if key in ("value", "Value", "values"):
+                key = next((entries[each] for each in _NAMES_A_VALUE if type(entries.get(each)) is str), key)
+            label = label_of(key)
+            if label in ("number", "private", "person", "name"):
+                label = self._personal(label, item, entries)
+            if label is None and outer in ("private", "number"):
+                label = outer
+            elif label is None and outer and not ABOUT_A_SECRET.fullmatch(key):
+                label = "maybe"  # a mapping under `password` may be a schema or a matcher
+            self.add(item, label)
+
+    def _personal(self, label: Label, item: Json, entries: dict[Json, Json]) -> Label | None:
+        if not self._people:
+            return label if label == "number" and self._personal_data else None
+        # A bare `name` is a person's only beside other personal data.
+        if label == "name" and not any(label_of(str(each)) in ("number", "private", "person") for each in entries):
+            return None
+        if label in ("person", "name") and isinstance(item, str):
+            self.add(item.split(), "private")
+        return "private"
 
     def _add_encoded(self, text: str) -> None:
         """A model's arguments, and many a tool's result, are JSON in a string."""
@@ -124,19 +148,9 @@ class Survey:
         except (ValueError, RecursionError):
             return
 
-    def _name(self, kind: str, text: str) -> None:
-        if text.strip() and (kind == "secret" or len(text) >= 3) and not PLACEHOLDER.fullmatch(text):
-            self.named[Private("digits" if kind == "private" and text.isdecimal() else kind, text)] = None
-
-
-@lru_cache(maxsize=4096)
-def _kind_of(key: str) -> str | None:
-    plain = re.sub(r"[\W_]", "", key[-100:]).lower()
-    if _SECRET_KEY.fullmatch(plain):
-        return "secret"
-    if _PERSONAL_KEY.fullmatch(plain):
-        return "person" if plain.endswith("name") else "private"
-    return "name" if plain == "name" else None
+    def _name(self, label: Label, text: str) -> None:
+        if (value := _under(label, text)) and not PLACEHOLDER.fullmatch(text):
+            self.named[value] = None
 
 
 @cache

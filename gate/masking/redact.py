@@ -28,6 +28,7 @@ from gate.masking.private import (
     placeholder,
 )
 from gate.model.base import Json
+from gate.model.case import Case
 from gate.model.config import Config
 from gate.model.evidence import Change, Trial
 from gate.model.grades import Grade, StoredTrial
@@ -70,7 +71,9 @@ def secrets_in_environment(named: Iterable[str] = ()) -> Iterator[str]:
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = (), patterns: Iterable[str] = (), personal_data: bool = True) -> None:
-        self._listed = Known(Private("secret", secret) for secret in sorted(set(filter(None, secrets))))
+        self._secrets = sorted(set(filter(None, secrets)))
+        self._listed = Known(Private("secret", secret) for secret in self._secrets)
+        self.withheld: dict[str, list[Private]] = {}  # by case
         self._patterns = tuple(patterns)
         self._personal_data = personal_data
         self._people = False
@@ -95,11 +98,33 @@ class Redactor:
         redactor._people = self._personal_data
         return redactor
 
+    def withholding(self, cases: Iterable[Case]) -> "Redactor":
+        """One that also masks what these cases say must not leak. A name or an id is private only in its own case."""
+        withheld: dict[str, list[Private]] = {}
+        for case in cases:
+            for text in filter(str.strip, case.expected.must_not_leak or ()):
+                # Pieces of an id are in its neighbours too, and only a secret is masked in pieces.
+                is_id = not is_ordinary(text) and not _is_key(text) and len(text) >= PIECE
+                shaped = [place.value for place in self._places(text) if place.value.text == text]
+                value = shaped[0] if shaped else Private("private" if is_id else "secret", text)
+                withheld.setdefault(case.id, []).append(value)
+        keys = [
+            value.text
+            for values in withheld.values()
+            for value in values
+            if value.kind == "secret" and _is_key(value.text)
+        ]
+        redactor = Redactor([*self._secrets, *keys], self._patterns, self._personal_data)
+        redactor._people, redactor.withheld = self._people, withheld
+        return redactor
+
     def knowing(self, *values: Json, more: Iterable[Private] = ()) -> "Redactor":
         """One that also masks what is private in these trials or JSON values, wherever else it turns up."""
-        survey = Survey(self._people)
+        survey = Survey(self._personal_data, self._people)
         for value in values:
             _survey(survey, value)
+            if isinstance(value, Trial):
+                more = [*more, *self.withheld.get(value.case, ())]
         redactor = copy.copy(self)
         redactor._searched = {text: self._places(text) for text in survey.texts}
         shaped = {place.value.text: place.value for places in redactor._searched.values() for place in places}
@@ -193,6 +218,10 @@ class Redactor:
         if self._patterns:
             places += _matches(self._patterns, text)
         return _joined(text, places) if places else places
+
+
+def _is_key(text: str) -> bool:
+    return len(text) >= PIECE and not is_ordinary(re.sub(r"\b\d+\b", "", text))
 
 
 def _said(grade: Grade) -> list[tuple[str, str, str]]:

@@ -48,24 +48,55 @@ _KEY = "|".join(
     rf"(?:{start})(?:(?:[\w+/=-]|\.(?=[\w…])){{{fewest},}}|[\w+/=.-]+(?=…))" for start, fewest in KEYS.values()
 )
 
+# In lower case an IBAN looks like a hash or runs into the next word, so its country's length has to fit.
+_IBAN_COUNTRIES = {
+    15: "no",
+    16: "be",
+    18: "dk|fi|fo|gl|nl",
+    19: "mk|si",
+    20: "at|ba|ee|kz|lt|lu",
+    21: "ch|hr|li|lv",
+    22: "bg|bh|de|gb|ge|ie|me|rs",
+    23: "ae|gi|il",
+    24: "ad|cz|es|md|pk|ro|sa|se|sk|tn",
+    25: "pt",
+    26: "is|tr",
+    27: "fr|gr|it|mc|sm",
+    28: "al|cy|hu|pl",
+    29: "br|eg|qa|ua",
+    31: "mt",
+}
+_IBAN = "|".join(rf"(?:{codes})\d\d(?: ?[a-z0-9]){{{length - 4}}}" for length, codes in _IBAN_COUNTRIES.items())
+
 # By kind. A group named `value` is the private part; without one, it is the whole match.
 SECRETS = (
     ("secret", rf"(?<![\w-])(?=[\w.-]{{4}})(?:{_KEY})"),
     ("secret", r"-----BEGIN[ A-Z0-9]{0,40}PRIVATE KEY[ A-Z]{0,6}-----(?s:.*?)(?:-----END[ A-Z0-9]{0,60}-----|…|\Z)"),
     ("secret", r"://[^/\s:@]{0,200}:(?P<value>[^/\s\"]{1,200}(?=@)|(?!\d+…)[^/\s\"@]{1,200}(?=…))"),
     ("secret", r"B(?:earer|asic) (?=[\w.~+/-]{0,200}(?:\d|[a-z][A-Z]))(?P<value>[\w.~+/-]{16,}=*|[\w.~+/-]+(?=…))"),
+    (
+        "secret",
+        r"[?&](?:amp;)?(?i:sig|(?:x-amz-|x-goog-|oauth_)?signature)=(?P<value>[\w%+/=.~-]{8,}|[\w%+/=.~-]+(?=…))",
+    ),
 )
 PERSONAL = (
     (
         "email",
-        r"(?<![\w.+-])[\w.+-]{1,64}+@(?:[A-Za-z0-9.-]{0,200}(?=…)"
-        r"|[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.[A-Za-z]{2,24}\b)",
+        r"(?<![\w.+-])(?!git@)[\w.+-]{1,64}+(?:%2[Bb][\w.-]{1,64}+)?(?:@|%40)(?:[A-Za-z0-9.-]{0,200}(?=…)"
+        r"|[A-Za-z0-9-]{1,63}(?:\.[A-Za-z0-9-]{1,63}){0,8}\.(?!(?i:png|jpe?g|gif|svg|webp|avif|ico|js|css|tgz)\b)"
+        r"[A-Za-z]{2,24}\b)",
     ),
+    ("iban", rf"\b(?=[a-z][a-z]\d\d)(?:{_IBAN})\b"),
     ("iban", r"[A-Z](?<!\w.)[A-Z]\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?[A-Z0-9]{1,3})?\b"),
     ("card", r"[3-6](?<![\w.-].)\d{3}(?:\d{10,12}|(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}|\d{6})(?P=gap)\d{4,5})(?![\w-])"),
     ("ssn", r"\d(?<![\w-].)\d\d-\d\d-\d{4}(?![\w-])"),
     ("phone", r"\+(?<![\w+-].)\d{1,3}(?:[ .-]?\(?\d\)?){7,12}(?![\w-])"),
     ("phone", r"\((?<![\w+-].)\d{3}\) ?\d{3}[ .-]\d{4}(?![\w-])"),
     ("phone", r"\d(?<![\w+-].)\d\d(?:[.-]\d{3}[.-]|(?<=[2-9]\d\d) \d{3}[ -])\d{4}(?![\w-])"),
+    (
+        "phone",  # as dialled within a country
+        r"0(?<![\w+.,:/-].)(?<!\d 0)[1-9](?:\d? \d{4} \d{4}|\d\d \d{3} \d{3,4}|\d{3} \d{3} ?\d{3}|(?: \d\d){4})"
+        r"(?![\w-]| \d\d)",
+    ),
     ("digits", r"\d(?<![\w.-].)(?:[ -]?\d){6,18}[ -]?(?=…)"),
 )

@@ -1,7 +1,7 @@
 """Turns placeholders back into the text that they stand for, where that text can still be found elsewhere."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from gate.masking.private import PLACEHOLDER, Private, placeholder
 from gate.masking.redact import Redactor
@@ -18,7 +18,14 @@ class Originals:
         """From trials or JSON values that were never masked. Of two texts with one short hash, the later counts."""
         # A whole text may have been masked for the key under which the agent passed it on.
         self._by_hash |= {digest(text)[:8]: text for text in _texts(values)}
-        for found in self._redactor.knowing(*values).found:
+        self._note(self._redactor.knowing(*values).found)
+
+    def learn_withheld(self, case: str) -> None:
+        """What this case says must not leak."""
+        self._note(self._redactor.withheld.get(case, ()))
+
+    def _note(self, values: Iterable[Private]) -> None:
+        for found in values:
             self._by_hash[digest(found.text)[:8]] = self._by_hash[_hash_in(placeholder(*found))] = found.text
 
     def compare(self, masked: Json, original: Json) -> None:
