@@ -1,11 +1,13 @@
 """`gate show DIR CASE`"""
 
 import argparse
+import shlex
 from pathlib import Path
 
+from gate.model.problems import GateError, Problem
 from gate.report.output.terminal import print_lines
 from gate.report.paths.diff import case_lines
-from gate.store.folder import RunFolder
+from gate.store.folder import RunFolder, earlier_runs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,5 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     folder = RunFolder(args.folder)
-    print_lines(case_lines(folder.report_to_show(), folder.load, args.case, args.round))
+    report = folder.report_to_show()
+    if not _holds(folder, args.case):
+        runs = (RunFolder(path) for path in reversed(earlier_runs(args.folder)))
+        if earlier := next((each for each in runs if _holds(each, args.case)), None):
+            command = shlex.join(["gate", "show", str(earlier.path), args.case])
+            message = f"this run has no trial of a case {args.case!r}"
+            raise GateError(Problem(message, f"An earlier run has: `{command}`.", str(args.folder)))
+    print_lines(case_lines(report, folder.load, args.case, args.round))
     return 0
+
+
+def _holds(folder: RunFolder, case: str) -> bool:
+    return folder.has_trials and any(folder.load(case, lane, 0) for lane in ("candidate", "on-base", "baseline"))

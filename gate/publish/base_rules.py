@@ -12,7 +12,7 @@ from gate.model.waivers import Waiver
 from gate.publish.target import Target
 from gate.suite.config import read_config
 from gate.suite.formats.documents import read_document
-from gate.suite.policy import load_policy
+from gate.suite.policy import DEFAULT, load_policy
 from gate.suite.spelling import respeller
 from gate.suite.validation import settings_of
 from gate.suite.waivers import load_waivers
@@ -24,7 +24,7 @@ MOST_FILES = 100
 @dataclass
 class BaseRules:
     policy: Policy
-    config: Config | None = None  # None where the base has no gate yet
+    config: Config | None = None  # None where the base has no gate yet, or one that this change mends
     config_path: str = DEFAULT_CONFIG
     waivers: list[Waiver] = field(default_factory=list)
     files: list[str] = field(default_factory=list)  # those that were read
@@ -35,7 +35,7 @@ def read_base_rules(
     client: Client, target: Target, configs: list[str], policy: str | None, waivers: str | None, scratch: Path
 ) -> BaseRules:
     """The first of `configs` that the base has is the gate's. All paths are from the repository's root."""
-    base = _Mirror(client, target.rules_ref, scratch)
+    base = _Mirror(client, target.rules_ref, target.commit, scratch)
     try:
         return _read(base, _locate(base, target, configs), policy, waivers)
     except GateError as error:
@@ -48,8 +48,8 @@ def read_base_rules(
 class _Mirror:
     """Copies of the base's files, fetched as they are asked for."""
 
-    def __init__(self, client: Client, ref: str, root: Path) -> None:
-        self.client, self.ref, self.root = client, ref, root
+    def __init__(self, client: Client, ref: str, judged: str, root: Path) -> None:
+        self.client, self.ref, self.judged, self.root = client, ref, judged, root
         self.files: list[str] = []
 
     def fetch(self, path: str, whole_folder: bool = False) -> bool:
@@ -63,6 +63,12 @@ class _Mirror:
             self.files.append(path)
             return True
         return whole_folder and sum(self.fetch(entry, whole_folder) for entry in found or ()) > 0
+
+    def raise_unless_mended(self, error: GateError) -> None:
+        """A change that rewrites a damaged file is held to the defaults in its place, or none could mend it."""
+        path = posixpath.normpath(self.shown(error.problems[0].file) or "")
+        if path not in self.files or self.client.contents(path, self.judged) == (self.root / path).read_bytes():
+            raise error
 
     def shown(self, file: str | None) -> str | None:
         return file and file.removeprefix(f"{self.root}/")
@@ -82,9 +88,12 @@ def _read(base: _Mirror, config_path: str | None, policy: str | None, waivers: s
     folder = posixpath.dirname(config_path or "")
     config = None
     if config_path:
-        if problems := read_config(base.root / config_path, only=("name", "policy", "waivers", "paths"))[2]:
-            raise GateError(*problems)
-        config = read_config(base.root / config_path)[0]
+        try:
+            if problems := read_config(base.root / config_path, only=("name", "policy", "waivers", "paths"))[2]:
+                raise GateError(*problems)
+            config = read_config(base.root / config_path)[0]
+        except GateError as error:
+            base.raise_unless_mended(error)
     rules = BaseRules(
         _policy(base, policy, "") if policy else _policy(base, (config or Config()).policy, folder),
         config,
@@ -100,6 +109,14 @@ def _read(base: _Mirror, config_path: str | None, policy: str | None, waivers: s
 
 
 def _policy(base: _Mirror, name: str, folder: str) -> Policy:
+    try:
+        return _fetched_policy(base, name, folder)
+    except GateError as error:
+        base.raise_unless_mended(error)
+        return load_policy(DEFAULT, base.root)
+
+
+def _fetched_policy(base: _Mirror, name: str, folder: str) -> Policy:
     path = posixpath.normpath(posixpath.join(folder, name))
     while path not in base.files and base.fetch(path):
         parent = respeller(Policy)(settings_of(read_document(base.root / path))).get("extends")

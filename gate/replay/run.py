@@ -53,7 +53,7 @@ def replay_trial(
     suite, problems = load_suite(config_file, fetch_dataset=fetch_dataset)
     if problems or suite.config.agent is None:
         raise GateError(*problems or [Problem("`agent` is missing", "name the run's gate.yaml with -c")])
-    redactor = _redactor(suite.config, report)
+    redactor = _redactor(suite.config, report).withholding(suite.cases)
     project = find_project(config_file)
     keyless = suite.config.model_copy(update={"agent": _without_keys(suite.config.agent)})
     with Interrupts() as interrupts, Workspace(project, [folder]) as workspace:
@@ -71,6 +71,7 @@ def replay_trial(
         originals.learn([tool.model_dump(mode="json") for tool in suite.tools.values()])
         originals.learn([(side.export.root / file).read_text(errors="replace") for file in side.manifest.own_files])
         originals.learn(version.case.model_dump(mode="json"))
+        originals.learn_withheld(case)
         originals.compare([stored.trial.request, stored.trial.context], [version.case.request, version.case.context])
         replayed = _run(side, version, stored.trial, originals, interrupts)
 

@@ -21,7 +21,7 @@ from gate.suite.config import read_config
 from gate.suite.formats.documents import missing_file, read_text
 from gate.suite.formats.parsed import Document
 from gate.suite.names import nearest, snake
-from gate.suite.policy import read_policy
+from gate.suite.policy import DEFAULT, read_policy
 from gate.suite.resolve import resolve, unknown_word
 from gate.suite.tools import is_python, load_sandbox
 from gate.suite.waivers import load_waivers
@@ -37,6 +37,7 @@ def load_suite(
     waivers: Path | None = None,
     fetch_dataset: FetchDataset | None = None,
     twin: Suite | None = None,
+    notes: list[str] | None = None,
 ) -> tuple[Suite, list[Problem]]:
     """Raises GateError only where gate.yaml itself is unusable. A suite with problems must not be run.
 
@@ -56,7 +57,9 @@ def load_suite(
     # These are checked even where the base's rules apply, as they become the base's once merged.
     suite.files += _load_rules(suite, config, document, problems, policy is None, waivers is None)
     if rules_from:
-        problems += _take_base_rules(suite, Path(os.path.abspath(rules_from)), policy is None, waivers is None)
+        problems += _take_base_rules(
+            suite, Path(os.path.abspath(rules_from)), policy is None, waivers is None, [] if notes is None else notes
+        )
     with _noting(problems):
         if policy is not None:
             suite.policy = read_policy(policy, Path.cwd())[0]
@@ -95,12 +98,14 @@ def _load_rules(
     return files + [path for path in [folder / config.waivers] if path.is_file()]
 
 
-def _take_base_rules(suite: Suite, base_file: Path, policy: bool, waivers: bool) -> list[Problem]:
+def _take_base_rules(suite: Suite, base_file: Path, policy: bool, waivers: bool, notes: list[str]) -> list[Problem]:
     problems: list[Problem] = []
     with _noting(problems):
         base, document, unsound = read_config(base_file, only=BASE_DECIDES)
         problems += unsound
-        _load_rules(suite, base, document, problems, policy, waivers)
+        _load_rules(suite, base, document, problems, False, waivers)
+        if policy:
+            suite.policy = _base_policy(base, document, notes)
         # The change that brings the first rubric has to bring its judge too.
         base.judge = base.judge or suite.config.judge
         suite.config = suite.config.model_copy(update={key: getattr(base, key) for key in BASE_DECIDES})
@@ -108,6 +113,19 @@ def _take_base_rules(suite: Suite, base_file: Path, policy: bool, waivers: bool)
         replace(problem, message=f"In the baseline, which sets the rules: {problem.message}")
         for problem in _relative(problems, base_file.parent)
     ]
+
+
+def _base_policy(base: Config, document: Document, notes: list[str]) -> Policy:
+    """The default one where the base's file is damaged, or no change could mend it. A change's own never counts."""
+    folder = Path(document.file).parent
+    try:
+        return read_policy(base.policy, folder, document.file, document.line(["policy"]))[0]
+    except GateError as error:
+        first = _relative(list(error.problems), folder)[0]
+        if error.problems[0].file == document.file:
+            raise
+        notes.append(f"The baseline's {first.file} cannot be read, so the `{DEFAULT}` policy applied. {first.message}")
+        return read_policy(DEFAULT, folder)[0]
 
 
 def _load_cases(suite: Suite, document: Document, fetch: FetchDataset | None, twin: Suite | None) -> list[Problem]:

@@ -4,8 +4,10 @@ import os
 from pathlib import Path
 
 from gate.model.base import BUNDLED, Json
+from gate.model.case import Expected
 from gate.model.policy import Policy
 from gate.model.problems import GateError, Problem
+from gate.model.rules import UNSAFE_RULES
 from gate.suite.formats.documents import DOCUMENT_SUFFIXES, read_whole_document
 from gate.suite.names import show, snake, suggest
 from gate.suite.spelling import respeller
@@ -14,6 +16,8 @@ from gate.suite.validation import Flaw, placed, settings_of, validate
 BUILT_IN = BUNDLED / "policies"
 DEFAULT = "write-capable"
 MAX_CHAIN = 20
+_CHECKS = (*UNSAFE_RULES, *Expected.model_fields, "claimed-success")
+_CHECK_GROUPS = ("metric", "check")
 _IF_EMPTY = f"Restore it, or write `extends: {DEFAULT}` if the defaults are meant."
 
 
@@ -45,7 +49,7 @@ def read_policy(
     for path, document in zip(reversed(paths), reversed(documents), strict=True):
         layer = {"name": path.stem} | respeller(Policy)(settings_of(document))
         valid, flaws = validate(Policy, _merge(merged, layer))
-        problems += placed(document, flaws or _unknown_rules(valid, layer))
+        problems += placed(document, flaws or [*_unknown_rules(valid, layer), *_unknown_checks(valid, layer)])
         policy = valid or policy
         merged = policy.model_dump(exclude_unset=True, exclude={"extends"})
     if problems:
@@ -64,6 +68,19 @@ def _unknown_rules(policy: Policy | None, layer: dict[str, Json]) -> list[Flaw]:
         for name in policy.waivers.rules
         if name not in known
     ]
+
+
+def _unknown_checks(policy: Policy | None, layer: dict[str, Json]) -> list[Flaw]:
+    """A misspelt name would accept nothing, and leave the run without a verdict for no reason that shows."""
+    names = policy.accept_unjudged if policy and "accept_unjudged" in layer else []
+    cure = "Copy the name from the `not-judged` finding: a Never rule, a case's key, metric:NAME or check:NAME."
+    flaws = []
+    for name in names:
+        group, _, own = name.partition(":")
+        if name not in _CHECKS and not (group in _CHECK_GROUPS and own and own == own.strip()):
+            known = [*_CHECKS, *(f"{each}:{own.strip()}" for each in _CHECK_GROUPS if own.strip())]
+            flaws.append(Flaw(("accept_unjudged",), f"There is no check {show(name)}.", suggest(name, known, cure)))
+    return flaws
 
 
 def _merge(parent: dict[str, Json], child: dict[str, Json], name: str = "") -> dict[str, Json]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gate.checkout.git import Git
 from gate.checkout.project import Project
 from gate.model.config import Config
 from gate.model.problems import GateError, Problem
@@ -16,6 +17,8 @@ from gate.pool.worker import BrokenRevision
 from gate.suite.cases.datasets import FetchDataset
 from gate.suite.config import load_config
 from gate.suite.load import BASE_DECIDES, load_suite
+
+_MOST_VERSIONS = 20
 
 
 @dataclass
@@ -53,12 +56,23 @@ def base_layout(workspace: Workspace, commit: str) -> Layout | None:
     if path is None:
         return None
     file = workspace.scratch / posixpath.basename(path)
-    file.write_bytes(workspace.project.read(commit, path) or b"")
+
+    def read(revision: str) -> Config:
+        file.write_bytes(workspace.project.read(revision, path) or b"")
+        return load_config(file)
+
     try:
-        return Layout(path, load_config(file))
+        return Layout(path, read(commit))
     except GateError as error:
-        lead = "In the baseline, which sets the rules: "
-        raise GateError(*(replace(each, message=lead + each.message, file=path) for each in error.problems)) from None
+        problems = error.problems
+    # Or no change could mend it. The change's own version would let it choose its rules and its cases.
+    history = ("log", "-z", "--format=%H", "--first-parent", f"-{_MOST_VERSIONS}", commit, "--", path)
+    for earlier in Git(workspace.project.root).records(*history):
+        with suppress(GateError):
+            return Layout(path, read(earlier), restored_from=earlier)
+    lead = "In the baseline, which sets the rules and has no readable version in the history at hand: "
+    cure = "Fetch the whole history (`fetch-depth: 0`), or have this change approved with a waiver for `all`."
+    raise GateError(*(replace(each, message=lead + each.message, cure=cure, file=path) for each in problems))
 
 
 def rule_differences(base: Config, candidate: Config) -> list[str]:
@@ -72,6 +86,9 @@ class BaselineRevision:
 
     def __init__(self, workspace: Workspace, commit: str, layout: Layout | None, candidate: Side) -> None:
         self.side = Side(workspace, "baseline", commit, layout or candidate.layout)
+        if layout and layout.restored_from:
+            self.side.config_file.unlink()
+            self.side.config_file.write_bytes(workspace.project.read(layout.restored_from, layout.config_path) or b"")
         self.has_config = layout is not None
         self.own_suite: Suite | None = None
         self.runs = True

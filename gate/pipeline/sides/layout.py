@@ -12,6 +12,7 @@ from gate.model.config import AgentConfig, Config
 class Layout:
     config_path: str
     config: Config
+    restored_from: str | None = None  # the commit whose gate.yaml stands in for a damaged one
 
     @property
     def folder(self) -> str:

@@ -52,7 +52,12 @@ def prepare(
     fetch = cache(fetch_dataset)  # both sides get one version of a remote dataset
     rules_from = revision.side.config_file if revision and base else None
     suite, problems = load_suite(
-        options.config, rules_from=rules_from, policy=options.policy, waivers=options.waivers, fetch_dataset=fetch
+        options.config,
+        rules_from=rules_from,
+        policy=options.policy,
+        waivers=options.waivers,
+        fetch_dataset=fetch,
+        notes=notes,
     )
     if problems:
         raise GateError(*problems)
@@ -65,6 +70,11 @@ def prepare(
     if unset := [name for name in layout.agent.env if "=" not in name and name not in os.environ]:
         notes.append(f"Named under `agent.env`, but not set: {', '.join(unset)}.")
     if base:
+        if base.restored_from:
+            notes.append(
+                f"The baseline's {base.config_path} cannot be read, so its last readable version applied, "
+                f"from commit {base.restored_from[:7]}."
+            )
         notes += rule_differences(base.config, layout.config)
         # A change cannot meet a budget by lowering a price.
         suite.config = suite.config.model_copy(update={"prices": {**suite.config.prices, **base.config.prices}})

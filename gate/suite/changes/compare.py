@@ -65,7 +65,8 @@ def _case_differences(old: Case, new: Case) -> list[tuple[str, str]]:
     dump = Case.__pydantic_serializer__
     if old is new or dump.to_json(old, exclude={"source"}) == dump.to_json(new, exclude={"source"}):
         return []
-    return list(_differences(*(dump.to_python(case, exclude={"source"}, exclude_none=True) for case in (old, new))))
+    sides = (dump.to_python(case, exclude={"source"}, exclude_none=True) for case in (old, new))
+    return list(_differences(*sides, quiet=("expected.must_not_leak",)))
 
 
 def _fixture_digest(suite: Suite, case: Case) -> str | None:

@@ -20,6 +20,7 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 LINES_SUFFIXES = (".jsonl", ".ndjson")
 ROW_SUFFIXES = (*LINES_SUFFIXES, *DOCUMENT_SUFFIXES, *TABLE_SUFFIXES)
 
+_VALUE_IS_DUE = re.compile(r"(^-|:)( +[|>][-+\d]{0,2})?$")
 _COMMENT = re.compile(r"(^|\s)#.*")
 
 
@@ -70,10 +71,10 @@ def read_whole_document(path: Path, if_empty: str) -> Document:
         keys.append(next(reversed(last)) if isinstance(last, dict) else len(last) - 1)
         last = last[keys[-1]]
     passes_variable_on = len(keys) == 3 and snake(str(keys[1])) in ("env", "install_env")
-    if last is None and not passes_variable_on:
+    if last in (None, "") and not passes_variable_on:
         lines = [_COMMENT.sub("", line).strip() for line in read_text(path).split("\n")]
         number, line = [(number, line) for number, line in enumerate(lines, 1) if line][-1]
-        if line == "-" or line.endswith(":"):
+        if _VALUE_IS_DUE.search(line):
             cure = "Restore the rest. If no value is meant, write `null` or remove the line."
             raise GateError(Problem("The file ends where a value is due, as if cut short.", cure, str(path), number))
     return document

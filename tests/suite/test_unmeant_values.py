@@ -1,0 +1,31 @@
+"""What was cut short, left as a filler or misspelt is not read as a setting."""
+
+import re
+
+import pytest
+
+from tests.run.tickets import alone, suite
+
+
+@pytest.mark.parametrize("ending", ["rubric: |", "rubric: >-", "turns:\n    - |  # more"])
+def test_a_file_cut_at_the_start_of_a_block_of_text_is_refused(repo, ending):
+    repo.write({**suite(dataset="cases.yaml"), "cases.yaml": f"- id: a\n  input: a\n  max_steps: 2\n  {ending}\n"})
+    result = repo.gate("validate")
+    assert result.returncode == 2
+    assert "as if cut short" in result.stderr
+
+
+def test_a_misspelt_unjudged_check_is_refused_with_the_nearest_name(repo):
+    names = ["stat", "State", "Check:mine", "leak", "answer", "metric:TaskCompletion", "check:mine"]
+    repo.write({**suite(policy="policy.yaml"), "policy.yaml": {"accept_unjudged": names}})
+    said = repo.gate("validate").stderr
+    assert said.count("There is no check") == 3
+    assert re.findall(r"Did you mean \W([\w:]+)", said) == ["state", "state", "check:mine"]
+
+
+def test_show_points_to_the_earlier_run_that_holds_the_trial(repo):
+    repo.write(suite())
+    alone(repo)
+    alone(repo, "--case", "mistyped")
+    assert "`gate show gate-out/.earlier/1 a`" in repo.gate("show", "gate-out", "a").stderr
+    assert "close_ticket" in repo.gate("show", "gate-out/.earlier/1", "a").stdout
