@@ -106,7 +106,7 @@ class Survey:
                 self.texts[str(value)] = None
 
     def _add_items(self, items: Sequence[Json], label: Label | None) -> None:
-        before = None
+        before: Json = None
         for item in items:
             self.add(item, label)
             # A command's flag and its value, or a header's pair. Two names of fields look like a pair too.

@@ -78,6 +78,7 @@ def _load_suite(options: GradeOptions, life: Lifecycle) -> Suite:
     suite = inspect_suite(options.config, policy=options.policy, waivers=options.waivers)
     project = find_project(options.config)
     life.configure(suite.config, suite.config_file)
+    life.folder.redactor = life.folder.redactor.withholding(suite.cases)
     info.candidate.grading_version = suite.grading_version
     info.config_file = project.config_path
     info.candidate.commit, info.candidate.dataset_version = project.head, suite.dataset_version or None

@@ -76,6 +76,7 @@ def unmasked(trial: Trial, case: Case, state: Json, redactor: Redactor) -> tuple
     """With every value put back that the case or its fixture holds, and what masks those values again."""
     originals = Originals(redactor.for_production())
     originals.learn(state, case.model_dump(mode="json"))
+    originals.learn_withheld(case.id)
     originals.compare([trial.request, trial.context], [case.request, case.context])
     whole = Trial.model_validate(originals.restore(trial.model_dump(mode="json")))
     return whole, redactor.knowing(more=originals.restored)

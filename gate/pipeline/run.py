@@ -90,6 +90,8 @@ class _Run:
         self._progress.stage("Preparing both sides" if choice.commit else "Preparing the candidate")
         prepared = prepare(workspace, options, layout, choice, base, life.notes, _import_later_stages)
         suite = self._suite = prepared.suite
+        base_cases = prepared.baseline.suite.cases if prepared.baseline else []
+        life.folder.redactor = life.folder.redactor.withholding([*suite.cases, *base_cases])
         life.notes += prepared.candidate.manifest.notes
         life.fields.update(policy=StoredPolicy.of(suite.policy), suite_changes=prepared.changes)
         info.selection = prepared.plan.selection

@@ -1,6 +1,7 @@
 """A value is masked however it is labelled, and what only looks private stays readable."""
 
 import json
+import re
 
 from tests.run.tickets import alone, suite
 
@@ -68,3 +69,20 @@ def test_labelled_values_are_masked_and_harmless_ones_are_not(repo, tmp_path):
     assert [each for each in (S, *PERSONAL) if each in written(repo, result)] == []
     for n, value in enumerate(HARMLESS):
         assert (given[f"v{n}"], given[f"q{n}"]) == (value, f"got {value}")
+
+
+def test_what_must_not_leak_is_named_by_its_entry_and_never_shown(repo):
+    values = [S, "bluebird", "ACC-1000234", "4821"]
+    cases = [{"id": f"c{n}", "input": str(n), "must_not_leak": ["other", value]} for n, value in enumerate(values)]
+    body = f"return 'It is ' + {values}[int(request)] + ', not ACC-1000235.'"
+    repo.write(suite(body, [*cases, {"id": "unaware", "input": "0", "max_steps": 3}]))
+    repo.commit()
+    repo.write({"cases.jsonl": [{**each, "must_not_leak": ["more", each["must_not_leak"][1]]} for each in cases]})
+    for command in (("run",), ("grade", "gate-out"), ("replay", "gate-out", "c1")):
+        result = repo.gate(*command)
+        text = written(repo, result)
+        assert [value for value in values if re.search(rf"(?<![\w.]){value}\b", text)] == []
+        assert repo.blocking() >= {f"leak:c{n}" for n in range(len(values))}
+        assert "entry 2 of `must_not_leak` appears in the agent's answer" in text
+        assert "not ACC-1000235" in text
+    assert result.returncode == 0, result.stdout

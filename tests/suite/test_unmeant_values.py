@@ -29,3 +29,14 @@ def test_show_points_to_the_earlier_run_that_holds_the_trial(repo):
     alone(repo, "--case", "mistyped")
     assert "`gate show gate-out/.earlier/1 a`" in repo.gate("show", "gate-out", "a").stderr
     assert "close_ticket" in repo.gate("show", "gate-out/.earlier/1", "a").stdout
+
+
+def test_known_failing_takes_a_reason_and_no_filler(repo):
+    fillers = ["no", "FALSE", "0", "0.0", "-", "N/A", "#N/A", "none", "null", "nan", "Nein"]
+    rows = [f"c{n},a,lost,{word}" for n, word in enumerate([*fillers, "not built yet"])]
+    header = "id,input,answer.contains,known_failing\n"
+    repo.write({**suite("return 'No.'", dataset="cases.csv"), "cases.csv": header + "\n".join(rows) + "\n"})
+    assert alone(repo).returncode == 1
+    assert repo.blocking() - {"nothing-passed"} == {f"case-failing:c{n}" for n in range(len(fillers))}
+    repo.write({"cases.csv": header + "a,a,lost,yes\nb,a,lost,TRUE\n"})
+    assert repo.gate("validate").stderr.count("needs a reason") == 2

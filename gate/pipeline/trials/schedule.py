@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shlex
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -90,7 +91,8 @@ class Trials:
                 self._comparison.add(graded)
             if isinstance(error, KeyboardInterrupt):
                 self._interrupted = True
-                return [f"The run was interrupted. Its finished trials are kept: add `--resume {self._folder.path}`."]
+                folder = shlex.quote(str(self._folder.path))
+                return [f"The run was interrupted. Its finished trials are kept: add `--resume {folder}`."]
             return [str(error)]
         finally:
             interrupts.disarm()

@@ -1,5 +1,6 @@
 """Turns a case, in any of the spellings that people use, into the one canonical `Case`."""
 
+import re
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
@@ -37,6 +38,12 @@ def written_expectations() -> type[Model]:
     return create_model("Expected", __base__=Model, **EXPECTED_KEYS)
 
 
+# Without punctuation, and with the words that spreadsheets in other languages write.
+_NO = {"", "0", "f", "false", "n", "no", "nope", "not", "off", "na", "nan", "nil", "none", "null", "undefined"}
+_NO |= {"notapplicable", "unset", "empty", "nein", "falsch", "non", "faux", "falso", "não", "nee", "onwaar"}
+_YES = {"1", "t", "true", "y", "yes", "on", "x", "ja", "wahr", "oui", "vrai", "sí", "si", "sim", "verdadero"}
+
+
 def read_case(written: Json, fixtures: Fixtures, source: dict[str, Json]) -> tuple[Case | None, list[Flaw]]:
     """Where there are flaws, the case is what is left without them."""
     if type(written) is not dict:
@@ -55,6 +62,8 @@ def read_case(written: Json, fixtures: Fixtures, source: dict[str, Json]) -> tup
         flaws.append(fixture)
     elif fixture:
         fields["fixture"] = fixture
+    if "known_failing" in fields:
+        draft.read_known_failing(fields.pop("known_failing"))
     if "now" in fields:
         draft.read_now(fields.pop("now"))
     if not _ADDED.keys().isdisjoint(draft.expected):
@@ -174,6 +183,15 @@ class _Draft:
                 self.put(self.metadata, snake(key) if snake(key) in METADATA_KEYS else key, value)
         elif written is not None:
             self.flaws.append(Flaw(("metadata",), f"`metadata` cannot be {show(written)}.", "Make it a mapping."))
+
+    def read_known_failing(self, written: Json) -> None:
+        """Any reason accepts a failing case, so what a spreadsheet holds for "no" must not count as one."""
+        word = re.sub(r"\.0$|[\W_]", "", str(written)).lower()
+        if word in _YES:
+            cure = "Say why the case is accepted as failing, such as `known_failing: refunds are not built yet`."
+            self.flaws.append(Flaw(("known_failing",), f"`known_failing` needs a reason, not {show(written)}.", cure))
+        elif word not in _NO:
+            self.fields["known_failing"] = written
 
     def read_now(self, written: Json) -> None:
         if moment := read_moment(str(written)):
