@@ -26,7 +26,7 @@ with atheris.instrument_imports(include=["gate.store", "gate.report", "gate.verd
     from gate.model.metrics import METRICS
     from gate.model.policy import Policy
     from gate.model.problems import GateError
-    from gate.model.report import Report
+    from gate.model.report import Report, StoredPolicy
     from gate.model.waivers import Waiver
     from gate.publish.comment import render_comment
     from gate.report.output.render import render_files
@@ -66,7 +66,7 @@ def sound_run():
     report = Report(
         **dict(run.decide(waivers=WAIVERS)),
         run={"gate_version": "1", "started_at": "2027-01-02T00:00:00Z", "candidate": side, "baseline": side},
-        policy=run.policy,
+        policy=StoredPolicy.of(run.policy),
         suite_changes=[{"kind": "case", "name": "b", "change": "edited"}],
         links={"comparison": "https://example.com/a", "source": "https://example.com/b"},
     )

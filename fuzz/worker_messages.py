@@ -21,7 +21,6 @@ with atheris.instrument_imports(include=["gate.pool.assembly", "gate.grade", "ga
     from gate.model.grades import StoredTrial
     from gate.pool.assembly import assemble
     from gate.pool.slot import Received
-    from gate.store.log import TrialLog
     from tests.grade.trials import FIXTURE, TOOLS, call, case_of, confirm, fault, play, wants
     from tests.verdict.runs import recorded
 
@@ -76,7 +75,7 @@ def check(data):
     trial = assemble(received, {"case": case.id, "request": case.request}, 10)
     grade = grade_trial(trial, case, TOOLS, FIXTURE)
     assert trial.ending == "completed" or not grade.passed, "an unfinished trial passed"
-    stored = StoredTrial.model_validate_json(TrialLog(Path()).encode(StoredTrial(trial=trial, grade=grade)))
+    stored = StoredTrial.model_validate_json(StoredTrial(trial=trial, grade=grade).model_dump_json(exclude_none=True))
     assert stored.grade == grade
     decision = recorded([describe(case, TOOLS)], lambda *_: grade).decision
     assert Decision.model_validate_json(decision.model_dump_json()).verdict != "pass" or grade.passed
