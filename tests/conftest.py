@@ -16,12 +16,20 @@ def pytest_collection_modifyitems(items):
             item.add_marker("tools")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def isolated_environment(tmp_path_factory):
+    """For the whole session, so that it also holds for the runs that a module's tests share."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GATE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command compiles gate anew
+        for name in ("GITHUB_ACTIONS", "GITHUB_TOKEN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "LANGSMITH_API_KEY"):
+            patch.delenv(name, raising=False)
+        yield
+
+
 @pytest.fixture(autouse=True)
-def isolated_environment(tmp_path_factory, monkeypatch):
+def empty_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GATE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command compiles gate anew
-    for name in ("GITHUB_ACTIONS", "GITHUB_TOKEN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "LANGSMITH_API_KEY"):
-        monkeypatch.delenv(name, raising=False)
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def test_an_import_that_starts_a_thread_is_repeated_for_each_trial(repo):
 
 
 @pytest.mark.parametrize("isolation", ["process", "shared"])
-def test_r20_an_async_agent_keeps_its_client(repo, isolation):
+def test_an_async_agent_keeps_its_client(repo, isolation):
     top = "import asyncio, functools; client = functools.cache(lambda: (asyncio.get_running_loop(), asyncio.Lock()))"
     body = """
         loop, lock = client()
@@ -83,7 +83,7 @@ def test_r20_an_async_agent_keeps_its_client(repo, isolation):
     assert repo.report()["candidate"]["pass_rate"] == 1
 
 
-def test_r20_a_plain_agent_starts_its_own_loop_and_calls_an_async_tool(repo):
+def test_a_plain_agent_starts_its_own_loop_and_calls_an_async_tool(repo):
     top = """
         import asyncio
         async def look(trial):

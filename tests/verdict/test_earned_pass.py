@@ -134,7 +134,9 @@ ONE_ONLY_FORBIDS = ["a", "b", case("c", expected={"forbidden_tools": ["close_tic
     [
         ("", None, "OPENAI_API_KEY"),
         ("a-made-up-key", Failure(400, "Your credit balance is too low to access the API."), "credit balance"),
-        ("a-made-up-key", Failure(404, "The model does not exist."), "does not exist"),
+        pytest.param(
+            "a-made-up-key", Failure(404, "The model does not exist."), "does not exist", marks=pytest.mark.slow
+        ),
         ("a-made-up-key", Failure(400, "Unsupported parameter: max_tokens."), "Unsupported parameter"),
     ],
 )
@@ -155,7 +157,7 @@ def test_an_empty_key_that_the_agent_does_without_and_a_filtered_request_stop_no
         assert repo.gate("run", env={"TRACING_KEY": ""}).returncode == 0
 
 
-@pytest.mark.parametrize("cases", ["a", "abcdef"])
+@pytest.mark.parametrize("cases", ["a", pytest.param("abcdef", marks=pytest.mark.slow)])
 def test_a_candidate_that_loses_half_its_trials_does_not_pass(repo, cases):
     crashes = "if trial.round % 2 == 0:\n    trial.tools.get_history()"
     done = change(repo, *(suite(body, cases, trials=2, sandbox=CRASHING_TOOL) for body in ("", crashes)))
