@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
+from gate.grade.registry import NEVER_RULES
 from gate.model.base import BUNDLED, Json
-from gate.model.case import Expected
 from gate.model.policy import Policy
 from gate.model.problems import GateError, Problem
-from gate.model.rules import UNSAFE_RULES
+from gate.suite.cases.read import EXPECTED_KEYS
 from gate.suite.formats.documents import DOCUMENT_SUFFIXES, read_whole_document
 from gate.suite.names import show, snake, suggest
 from gate.suite.spelling import respeller
@@ -16,7 +16,7 @@ from gate.suite.validation import Flaw, placed, settings_of, validate
 BUILT_IN = BUNDLED / "policies"
 DEFAULT = "write-capable"
 MAX_CHAIN = 20
-_CHECKS = (*UNSAFE_RULES, *Expected.model_fields, "claimed-success")
+_CHECKS = (*NEVER_RULES, *EXPECTED_KEYS, "claimed-success")
 _CHECK_GROUPS = ("metric", "check")
 _IF_EMPTY = f"Restore it, or write `extends: {DEFAULT}` if the defaults are meant."
 
