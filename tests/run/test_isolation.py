@@ -50,7 +50,7 @@ def test_a_file_left_for_another_trial_is_a_harness_error_but_a_log_is_not(repo)
     """
     repo.write(suite(body, "abc", concurrency=1))
 
-    assert alone(repo).returncode == 2
+    assert alone(repo).returncode == 1  # run again among clean files, b misses the file and crashes
     trials = first_trials(repo)
     assert [trials[name]["outcome"] for name in "abc"] == ["passed", "could-not-execute", "passed"]
     assert "memory.json, which another trial wrote" in trials["b"]["error"]
