@@ -1,7 +1,6 @@
 """Runs one job: a trial, or the part of one that a killed or finished trial still needs."""
 
 import contextlib
-import importlib
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -9,12 +8,13 @@ from typing import Any, NoReturn
 
 from gate.sandbox.declarations import Hook, settle
 from gate.sandbox.session import Session
-from gate.worker.failures import Ended, describe
+from gate.worker.failures import Ended, describe, failed_assertion
 from gate.worker.hygiene import Leftovers
 from gate.worker.metering.hooks import Metered
 from gate.worker.side import LoadedSide
 from gate.worker.toolbox import Active
 from gate.worker.trial import AgentTrial
+from gate.worker.warm_up import leave_out_of_latency
 from gate.worker.wire import EventWriter
 
 BETWEEN_TURNS_S = 2
@@ -29,7 +29,7 @@ class Runner:
         self._side, self._events, self._leftovers, self._quit = side, events, leftovers, quit
         self._emit = events.emit
         self.spent = False  # the agent's exit handlers have run, so this process can take no other trial
-        _leave_imports_out_of_latency()
+        leave_out_of_latency()
 
     def run(self, job: Mapping[str, Any]) -> None:
         self._job = job
@@ -42,7 +42,9 @@ class Runner:
             self._finish(self._revisit(job["recorded"]))
             return
         ending = self._set_up()
-        if ending is None:
+        if ending is None and "played" in job:
+            ending = self._play(job["played"])
+        elif ending is None:
             if "replies" in job:
                 from gate.worker.metering.replay import stay_offline
 
@@ -112,6 +114,17 @@ class Runner:
             self._run_checks()
         return "completed", None
 
+    def _play(self, played: Mapping[str, Any]) -> Ending:
+        from gate.sandbox.playback import play
+
+        try:
+            play(self._session, played["calls"])
+        except (LookupError, TypeError, ValueError) as error:
+            return "harness-error", f"a recorded change does not fit this state: {error}"
+        self._trial.answer = played["answer"]
+        self._run_checks()
+        return "completed", None
+
     def _run_checks(self) -> None:
         for name, hook in self._side.sandbox.checks.items():
             status, message = self._ask(hook)
@@ -122,7 +135,7 @@ class Runner:
         try:
             result = settle(hook(state.root, self._trial))
         except AssertionError as error:
-            return "fail", str(error) or describe(error).splitlines()[-1].strip()
+            return "fail", str(error) or failed_assertion(error)
         except (Exception, SystemExit) as error:
             return "error", describe(error)
         finally:
@@ -186,15 +199,3 @@ class Runner:
             f"it read {self._leftovers.found}, which another trial wrote;"
             " keep a trial's files in its temporary folder, or name them after trial.id"
         )
-
-
-def _leave_imports_out_of_latency() -> None:
-    """A server pays for a late import once. Here every trial's process would pay again."""
-    machinery = vars(importlib)["_bootstrap"]
-    load = machinery._find_and_load  # `import` and `import_module` both come here for what is not loaded yet
-
-    def untimed(*args: Any) -> Any:
-        with Active.session.stopwatch.paused() if Active.session else contextlib.nullcontext():
-            return load(*args)
-
-    machinery._find_and_load = untimed
