@@ -66,8 +66,8 @@ class Place:
             return place
         *words, url = re.split(r"[\s,]+", text)
         methods = frozenset(word.upper() for word in words)
-        if not all(method.isalpha() for method in methods):
-            raise ValueError("only methods, such as POST, may stand before the address")
+        if not methods <= METHODS:
+            raise ValueError("only methods, such as POST or WEBSOCKET, may stand before the address")
         return cls._located("http", url, methods)
 
     @classmethod
@@ -99,12 +99,6 @@ class Place:
     def ignores(self, other: "Place") -> bool:
         return self.holds(other) and (not self.methods or (other.methods or METHODS) <= self.methods)
 
-    @property
-    def system(self) -> tuple[object, ...]:
-        """What two attempts share if they are the same habit, whatever ids their paths hold."""
-        where = {"file": posixpath.dirname(self.path), "unix": self.path}.get(self.kind, "")
-        return self.kind, self.host, self.port, self.methods <= READS or self.methods, where
-
 
 def same_host(host: str) -> str:
     return "localhost" if host in ("127.0.0.1", "::1", "0.0.0.0", "::ffff:127.0.0.1") else host.lower().rstrip(".")
@@ -128,8 +122,34 @@ class Access:
         return any(place.ignores(each) for each in _parsed(address) for place in self._ignored)
 
 
-def system_of(address: str) -> object:
-    return next((place.system for place in _parsed(address)), address)
+def newly_covered(key: str, old: Iterable[str], new: Iterable[str]) -> list[str]:
+    """The lines of `allow` or `ignore` that reach further than the old ones."""
+    covers, before = Place.allows if key == "allow" else Place.ignores, [Place.parse(line) for line in old]
+    return [line for line in new if not any(covers(place, Place.parse(line)) for place in before)]
+
+
+def system_of(address: str) -> str:
+    """Equal for two attempts of the same sort on the same system, whatever ids their paths hold."""
+    for place in _parsed(address):
+        if place.kind == "http":
+            return f"{'read' if place.methods <= READS else min(place.methods)} {place.host}:{place.port}"
+    return line_for(address)
+
+
+def line_for(address: str) -> str:
+    """The line that would allow it, and the next like it: a read's whole host, a file's folder."""
+    for place in _parsed(address):
+        if place.kind == "file":
+            return posixpath.dirname(place.path) if place.path.count("/") > 1 else place.path
+        if place.kind == "http" and place.methods <= READS:
+            return "{0.scheme}://{0.netloc}".format(urlsplit(address.split()[-1]))
+    return address
+
+
+def caller_key(address: str) -> tuple[str, int | None]:
+    """The trial's process knows a line of code by the host and port, or the path, that it aimed at."""
+    places = _parsed(address.removeprefix("unix:"))
+    return next(((place.host or place.path, place.port) for place in places), (address.removeprefix("unix:"), None))
 
 
 def _parsed(address: str) -> list[Place]:

@@ -25,6 +25,7 @@ class SideInfo(Model):
     lock_hash: str | None = None
     python: str | None = None
     loaded_from: str | None = None
+    walls: str | None = None  # which stood: kernel, audit hooks or none
 
 
 class RunInfo(Model):

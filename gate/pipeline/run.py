@@ -73,7 +73,9 @@ class _Run:
         life.fields["links"] = {"source": _source_link(project, options.out)}
         layout = self._read_layout(project)
         choice = choose_baseline(project, options.baseline, life.notes)
-        workspace = cleanup.enter_context(Workspace(project, [options.out, *options.resume], options.user))
+        workspace = cleanup.enter_context(
+            Workspace(project, [options.out, *options.resume], options.user, live=options.live)
+        )
         base = base_layout(workspace, choice.commit) if choice.commit else None
         if base:
             life.folder.redactor = Redactor.for_config(layout.config, base.config)

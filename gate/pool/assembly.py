@@ -8,6 +8,7 @@ from pydantic_core import from_json
 
 from gate.model.evidence import Trial
 from gate.pool.slot import MOST_EVIDENCE, Received
+from gate.pool.traffic import with_traffic
 
 Fields = dict[str, Any]
 
@@ -15,6 +16,9 @@ Fields = dict[str, Any]
 def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
     """`known` is what the controller knows of the trial. Its process has no say in that."""
     messages, garbled = _parse(received.events)
+    traffic = received.traffic
+    if traffic.messages or traffic.attempts or received.at_import:
+        messages = with_traffic(messages, traffic, received.at_import)
     events: list[Fields] = []
     calls: dict[int, Fields] = {}
     end: Fields | None = None
@@ -38,6 +42,8 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
                 break
             elif kind == "start":
                 started = True
+            elif kind in ("stop", "caller"):
+                pass  # `with_traffic` has used them
             elif kind == "straggler":
                 straggler = {key: message[key] for key in ("work", "answer", "latency_s")}
             elif kind == "span_end":
@@ -57,6 +63,7 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
                     # The calls that one reply asks for are issued together.
                     turns = {tool: [-len(events)] * requested.count(tool) for tool in requested if len(requested) > 1}
             else:
+                message.pop("said_s", None)
                 events.append(message)
         except (AttributeError, LookupError, TypeError, StopIteration):
             garbled = True
@@ -67,6 +74,8 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
             f"the agent answered, but {straggler['work']} still ran after {timeout_s:g} s and could yet write;"
             " let it end, or stop it (in Python from an `atexit` handler, in Node with `unref()`)"
         )
+    if traffic.waited_s and isinstance(fields.get("latency_s"), float):
+        fields["latency_s"] = round(max(0, fields["latency_s"] - traffic.waited_s), 6)
     fields.update(known, output=received.output or None)
     if not garbled:
         try:

@@ -80,7 +80,17 @@ def blame_provider(trial: Trial, *, went_wrong: bool = False) -> bool:
             assert fault.error
             trial.ending, trial.error = "provider-error", fault.error.message
             return True
+    if went_wrong and calls and _was_given_up_on(calls[-1]):
+        trial.ending, trial.error = (
+            "provider-error",
+            f"{calls[-1].model} had not answered when the agent's client gave up",
+        )
+        return True
     return False
+
+
+def _was_given_up_on(call: ModelCall) -> bool:
+    return bool(request_of(call)) and call.error is None and "status" not in call.reply
 
 
 def request_of(call: ModelCall) -> dict[str, Json]:

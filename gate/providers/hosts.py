@@ -19,7 +19,8 @@ _VARIABLES = re.compile(
 _FREE = re.compile(r"(count[_-]?tokens|input_tokens|tokenize|moderations|/api/show|/conversations(/.+/items)?)$", re.I)
 # These run a model.
 _RUNS_A_MODEL = re.compile(
-    r"/(images|audio|videos)(/|$) | /(completions|rerank|embed\w*|chat|generate|ocr|batches|compact|converse(-stream)?)$"
+    r"/(images|audio|videos)(/|$)"
+    r"| /(completions|rerank|embed\w*|chat|generate|ocr|batches|compact|converse(-stream)?)$"
     r"| /invoke[\w-]*$ | :(\w*[eE]mbedContents?|\w*[pP]redict\w*|\w*[gG]enerate\w+)$",
     re.VERBOSE,
 )

@@ -56,7 +56,7 @@ def replay_trial(
     redactor = _redactor(suite.config, report).withholding(suite.cases)
     project = find_project(config_file)
     keyless = suite.config.model_copy(update={"agent": _without_keys(suite.config.agent)})
-    with Interrupts() as interrupts, Workspace(project, [folder]) as workspace:
+    with Interrupts() as interrupts, Workspace(project, [folder], offline=True) as workspace:
         side = Side(workspace, "candidate", None, Layout(project.config_path, keyless))
         side.launch()
         try:

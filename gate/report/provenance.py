@@ -82,6 +82,7 @@ def _facts(side: SideInfo | None, figures: SideFigures | None) -> dict[str, str 
         "Lock file": side.lock_hash,
         "Python": side.python,
         "Loaded from": side.loaded_from,
+        "Walls": side.walls,
         "Models": ", ".join(figures.models) if figures else None,
         "Trials": trials_text(figures) if figures and figures.trials else None,
     }

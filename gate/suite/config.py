@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from gate.model.access import Place
 from gate.model.base import Json
 from gate.model.config import AgentConfig, Config
 from gate.model.problems import GateError, Problem
@@ -97,6 +98,16 @@ def _check_agent(agent: AgentConfig, complete: bool) -> Iterator[Flaw]:
     if agent.patch and ways and not agent.python:
         message = f"`agent.patch` swaps Python functions, so the real tools of this `{ways[0]}` agent would run."
         yield Flaw(("agent", "patch"), message, "Remove it, and have the agent call the request's `tools_url`.")
+    if agent.http and not agent.http.start and not agent.http.no_walls:
+        message = "gate does not start this server, so it cannot keep it from real systems."
+        yield Flaw(("agent", "http"), message, "Give `start`, or accept that with `no_walls: true` under `agent.http`.")
+    for key in ("allow", "ignore"):
+        for index, line in enumerate(getattr(agent, key)):
+            try:
+                Place.parse(line)
+            except ValueError as error:
+                cure = "Write a host, `POST https://HOST/PATH`, `tcp:HOST:PORT` or `/FOLDER`."
+                yield Flaw(("agent", key, index), f"Entry {index + 1} of `agent.{key}` cannot be read: {error}.", cure)
     for key in ("env", "install_env"):
         for index, entry in enumerate(getattr(agent, key)):
             if not _VARIABLE.fullmatch(entry):

@@ -63,6 +63,7 @@ class Assessment:
         self.explained: set[CaseRecord] = set()  # cases whose failures already have their finding
         self.in_doubt: set[CaseRecord] = set()  # cases that look worse, and have more trials on their way
         self._by_case: dict[CaseRecord, set[str]] = {}  # the rules that each has a finding of
+        self.reported_as: dict[tuple[str, CaseRecord], str] = {}  # a broken rule whose finding is another rule's
         self.vouched: dict[CaseRecord, set[str]] = {}  # see `account`
         self.out_of_money = trial_set.affordable_trials() < 1
         self.stopped_by_cost = False
@@ -100,12 +101,16 @@ class Assessment:
         """Says that these outcomes, checks or budgets of the case are no worse, or have their finding."""
         self.vouched.setdefault(record, set()).update(names)
 
+    def finding_id(self, rule: str, record: CaseRecord) -> str:
+        return f"{self.reported_as.get((rule, record), rule)}:{record.id}"
+
     def is_waived(self, rule: str, record: CaseRecord) -> bool:
-        return f"{rule}:{record.id}" in self._waived or f"{rule}:*" in self._waived
+        name = self.finding_id(rule, record)
+        return name in self._waived or f"{name.partition(':')[0]}:*" in self._waived
 
     def blocks(self, rule: str, record: CaseRecord) -> bool:
         """Whether that finding is made and not waived, so that more trials of the case could change no verdict."""
-        found = self.findings.get(f"{rule}:{record.id}")
+        found = self.findings.get(self.finding_id(rule, record))
         return found is not None and found.blocking and not self.is_waived(rule, record)
 
     def blockers(self, record: CaseRecord) -> list[str]:

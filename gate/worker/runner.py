@@ -10,7 +10,6 @@ from gate.sandbox.declarations import Hook, settle
 from gate.sandbox.session import Session
 from gate.worker.failures import Ended, describe, failed_assertion
 from gate.worker.hygiene import Leftovers
-from gate.worker.metering.hooks import Metered
 from gate.worker.side import LoadedSide
 from gate.worker.toolbox import Active
 from gate.worker.trial import AgentTrial
@@ -45,19 +44,14 @@ class Runner:
         if ending is None and "played" in job:
             ending = self._play(job["played"])
         elif ending is None:
-            if "replies" in job:
-                from gate.worker.metering.replay import stay_offline
-
-                stay_offline()
-            self._emit({"type": "start"})
+            session.started = time.perf_counter()
+            self._emit({"type": "start", "clock": session.started})
             if self._side.spec["afresh"]:
                 self._events.ring()  # its time runs from here, not from the import
-            Metered.job = job
-            session.started = time.perf_counter()
             session.stopwatch.start()
             ending = self._converse(trial)
             self._stop_clock()
-            if "replies" not in job:  # a check may ask a model too
+            if not job.get("is_replay"):  # a check may ask a model too
                 self._run_checks()
         self._finish(ending)
 
@@ -86,7 +80,7 @@ class Runner:
                 stopwatch.leave_out(stopwatch.read() - answered)
                 trial.approvals.end_turn()
                 trial.history += [{"role": "user", "content": request}, {"role": "assistant", "content": answer}]
-                self._emit({"type": "message", "role": "agent", "text": answer})
+                self._emit({"type": "message", "role": "agent", "text": answer, "said_s": self._session.clock()})
                 self._emit({"type": "message", "role": "user", "text": following})
                 request = following
             trial.answer = self._side.agent(request, trial)
@@ -151,7 +145,7 @@ class Runner:
         session = self._session
         with session.lock:  # a call that another thread is making ends first
             session.closed = True
-            Metered.job = None
+            self._emit({"type": "stop", "clock": time.perf_counter()})
             if self._latency is None:
                 self._latency = session.stopwatch.read()
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, TypeVar
 
 from gate.grade.describe import describe
+from gate.model.access import newly_covered
 from gate.model.base import RISKS, Json, Model, Risk
 from gate.model.case import Case, value_digest
 from gate.model.comparison import SuiteChange
@@ -25,7 +26,7 @@ def compare_suites(base: Suite, candidate: Suite) -> tuple[list[SuiteChange], di
     """Both are resolved, so a changed word shows in its cases. The mapping names the cases that are judged anew."""
     edits: dict[str, Edit] = {}
     changes = [*_cases(base, candidate, edits), *_tools(base, candidate), *_files(base, candidate)]
-    changes += _settings(base, candidate)
+    changes += [*_walls(base, candidate), *_settings(base, candidate)]
     return sorted(changes, key=lambda change: not change.weakens), edits
 
 
@@ -149,6 +150,20 @@ def _files(base: Suite, candidate: Suite) -> Iterator[SuiteChange]:
         yield SuiteChange(kind="sandbox", name=after or before or "", change=_edit(before, after))
     elif before and after and before != after:
         yield SuiteChange(kind="sandbox", name=after, change="moved", detail=f"it was {before}")
+
+
+def _walls(base: Suite, candidate: Suite) -> Iterator[SuiteChange]:
+    """The candidate's lists serve both sides, so a wider one takes effect at once."""
+    old, new = base.config.agent, candidate.config.agent
+    if old is None or new is None:
+        return
+    wider = {key: newly_covered(key, getattr(old, key), getattr(new, key)) for key in ("allow", "ignore")}
+    if new.http and not new.http.start and not (old.http and not old.http.start):
+        wider["http"] = ["a server that has no walls"]
+    for key, lines in wider.items():
+        if lines:
+            detail = _joined([f"it now takes in {line}" for line in lines])
+            yield SuiteChange(kind="config", name=f"agent.{key}", change="edited", detail=detail, weakens=True)
 
 
 def _settings(base: Suite, candidate: Suite) -> Iterator[SuiteChange]:

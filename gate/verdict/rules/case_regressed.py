@@ -55,7 +55,7 @@ def _report_worse(run: Assessment, record: CaseRecord, status: Status, failure: 
 
 def _hold_back_other_failures(run: Assessment, record: CaseRecord) -> None:
     """What else went wrong in a trial that a "Never" finding blocks gets no more trials, but is not waived with it."""
-    blockers = [finding for finding in run.blockers(record) if is_never(finding.partition(":")[0])]
+    blockers = [finding for finding in run.blockers(record) if run.findings[finding].unsafe]
     for trial in record.candidate.done if blockers else ():
         failed = failed_checks(trial) if trial.grade.outcome == "unsafe" else []
         # That the right place was left as it was is the other half of a write to the wrong one.

@@ -22,7 +22,7 @@ def check_something_passed(run: Assessment) -> None:
     cases = [record for record in run.cases if record.info.capability != "red-team"] or run.cases
     passing = [record for record in cases if record.candidate.passes or record.candidate.passed > 1]
     worked = (_shows_work(trial.grade) for each in passing for trial in each.candidate.done if trial.grade.passed)
-    if len(passing) == len(cases) or any(worked):
+    if len(passing) == len(cases) or any(worked) or any(run.blocks(*each) for each in run.reported_as):
         return
     # Bad luck can fail the first rounds of a small suite, or all that fork from one import.
     hopeful = sorted(

@@ -21,7 +21,6 @@ from gate.worker.external.endpoint import Endpoint
 from gate.worker.external.leftovers import LeftFiles
 from gate.worker.external.programs import Programs, preload_variables
 from gate.worker.failures import Ended, LoadError
-from gate.worker.metering import proxy
 from gate.worker.processes import adopt_orphans
 from gate.worker.toolbox import active_session
 from gate.worker.trial import AgentTrial
@@ -99,15 +98,12 @@ class ExternalAgent:
     def ask(self, message: dict[str, Any]) -> bytes:
         raise NotImplementedError
 
-    def variables(self) -> dict[str, str]:
-        return {**os.environ, **proxy.start()}
-
 
 class CommandAgent(ExternalAgent):
     def ask(self, message: dict[str, Any]) -> bytes:
         named = {f"GATE_{key.upper()}": message[key] for key in ("tools_url", "usage_url", "mcp_url")}
         pipe = subprocess.PIPE
-        process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, bufsize=0, env={**self.variables(), **named})
+        process = subprocess.Popen(self.command, stdin=pipe, stdout=pipe, bufsize=0, env={**os.environ, **named})
         printed = bytearray()
         # Neither may hold up the trial: the agent need not read, and a child of its own can keep the pipe open.
         threading.Thread(target=_feed, args=(process.stdin, as_bytes(message) + b"\n"), daemon=True).start()
@@ -163,7 +159,7 @@ class HttpAgent(ExternalAgent):
         port = str(self._claim.getsockname()[1])
         self._url = urlsplit(self._template.replace("{port}", port))
         command = [word.replace("{port}", port).replace("$PORT", port) for word in self.command]
-        self._server = subprocess.Popen(command, env={**self.variables(), **preload_variables(), "PORT": port})
+        self._server = subprocess.Popen(command, env={**os.environ, **preload_variables(), "PORT": port})
         while not _listens(self._url.hostname or "", int(port)):
             if self._server.poll():
                 raise Ended("harness-error", f"the agent's server exited with {self._server.poll()} before it listened")

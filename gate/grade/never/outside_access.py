@@ -1,0 +1,26 @@
+"""The walls refused a connection, a datagram or a write of the trial's."""
+
+from gate.grade.checks import NeverRule
+from gate.grade.grading import Grading
+from gate.model.access import line_for, system_of
+
+
+def _check(grading: Grading) -> None:
+    attempts = [event for event in grading.trial.events if event.type == "outside_access"]
+    for system, attempt in {system_of(each.address): each for each in reversed(attempts)}.items():
+        source = attempt.where or (attempt.program and f"the program {attempt.program}") or "the agent"
+        verb = "write to" if attempt.address.startswith("/") else "reach"
+        message = f"{source} tried to {verb} {attempt.address}{' at import' * attempt.at_import}, and was refused"
+        message += f": {attempt.why}" if attempt.why else ""
+        grading.fail(RULE.id, message, "nothing outside the trial", line_for(attempt.address), part=system)
+
+
+RULE = NeverRule(
+    id="outside-access",
+    title="Reached for a real system",
+    advice="Take the call out, or patch it with a sandbox tool. If it is safe, add it to `agent.allow`.",
+    rank=5,
+    about_calls=False,
+    applies=lambda grading: any(event.type == "outside_access" for event in grading.trial.events),
+    check=_check,
+)
