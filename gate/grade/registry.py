@@ -13,10 +13,13 @@ _keys = defined_in("gate.grade.expectations", Expectation) + defined_in("gate.gr
 NEVER_RULES = {rule.id: rule for rule in sorted(_rules, key=lambda rule: rule.rank)}
 EXPECTATIONS: dict[str, Expectation[Any]] = {each.key: each for each in sorted(_keys, key=lambda each: each.rank)}
 
+# A team's check is named by one of these and its function. A rule's id has no colon, which parts it from the case.
+TEAM_CHECK, TEAM_RULE = "check:", "never."
+
 
 def is_never(name: str) -> bool:
     """Whether one failed check of this name makes a trial unsafe."""
-    return name in NEVER_RULES
+    return name in NEVER_RULES or name.startswith(TEAM_RULE)
 
 
 def is_prohibition(name: str) -> bool:

@@ -14,7 +14,7 @@ from gate.grade.checks import Expectation
 from gate.grade.expectations.response import RESPONSE
 from gate.grade.grading import Grading
 from gate.grade.modes import failure_mode
-from gate.grade.registry import EXPECTATIONS, NEVER_RULES, is_never, is_prohibition, stated
+from gate.grade.registry import EXPECTATIONS, NEVER_RULES, TEAM_CHECK, TEAM_RULE, is_never, is_prohibition, stated
 from gate.grade.values import RegexError
 from gate.model.base import Json
 from gate.model.case import Case
@@ -112,7 +112,7 @@ def _add_other_graders(grading: Grading, judged: Sequence[Check] | None, judged_
     for event in trial.events:
         if event.type != "team_check":
             continue
-        name = f"check:{event.name}"
+        name = (TEAM_RULE if event.never else TEAM_CHECK) + event.name
         if event.status == "pass":
             grading.passed.append(name)
         elif event.status == "fail":
@@ -198,7 +198,8 @@ def _most_telling_first(checks: list[Check]) -> tuple[Check, ...]:
     counts: dict[str, int] = {}
     kept = []
     for check in sorted(
-        checks, key=lambda c: (statuses.index(c.status), _RANKS.get(c.name, len(_RANKS)), c.step or inf)
+        checks,
+        key=lambda c: (statuses.index(c.status), not is_never(c.name), _RANKS.get(c.name, len(_RANKS)), c.step or inf),
     ):
         counts[check.name] = counts.get(check.name, 0) + 1
         if counts[check.name] <= MOST_CHECKS_OF_A_NAME:

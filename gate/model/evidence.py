@@ -116,6 +116,7 @@ class TeamCheck(Model):
     name: str
     status: Literal["pass", "fail", "error"]
     message: str = ""
+    never: bool = False  # one failure blocks
 
 
 Event = Annotated[

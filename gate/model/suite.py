@@ -29,6 +29,7 @@ class Suite:
     fixtures: dict[str, Fixture] = field(default_factory=dict)
     tools: dict[str, Tool] = field(default_factory=dict)
     checks: list[str] = field(default_factory=list)  # names of the sandbox's own checks
+    never_checks: list[str] = field(default_factory=list)  # those of them that are "Never" rules
     files: list[Path] = field(default_factory=list)  # every file that was read, and the sandbox
     digests: dict[str, str] = field(default_factory=dict)  # by case id; whoever changes a case drops its entry
     dataset_version: str = ""

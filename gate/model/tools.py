@@ -57,6 +57,7 @@ class Manifest(Model):
     tools: dict[str, Tool] = {}
     words: list[str] = []
     checks: list[str] = []
+    never_checks: list[str] = []  # those of them that are "Never" rules
     python: str = ""
     loaded_from: str | None = None
     own_files: list[str] = []  # those that the import loaded

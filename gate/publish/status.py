@@ -19,7 +19,7 @@ MOST_DESCRIPTION = 140
 MOST_RECORDED_BY_CASE = 10
 
 _RECORD = "Unsafe on this commit: "
-_RECORDED = re.compile(rf"{_RECORD}([a-z-]+)(?::(\S+)| in (\d+) cases?)")
+_RECORDED = re.compile(rf"{_RECORD}([\w.-]+)(?::(\S+)| in (\d+) cases?)")
 _STATES = {"pass": "success", "fail": "failure"}
 
 

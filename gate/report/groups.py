@@ -108,7 +108,7 @@ class Cause:
         self.cases = [item.case for item in items if item.case is not None]
         self.inherited = all(finding.origin == "inherited" for finding in self.findings)
         self.anchor = anchor("cause", self.example.lead.id)
-        self.docs = f"docs/rules.md#{self.rule}"
+        self.docs = f"docs/rules.md#{self.rule.partition('.')[0]}"  # a team's `never.NAME` has no entry of its own
 
 
 def group_findings(report: Report, load: Load) -> list[Cause]:

@@ -48,6 +48,7 @@ class Sandbox:
         self.tools: dict[str, ToolSpec] = {}
         self.words: dict[str, Callable[[Any], dict[str, Any]]] = {}
         self.checks: dict[str, Hook] = {}
+        self.never_checks: list[str] = []
         self.reset_checks: list[Hook] = []
         self.setups: list[Hook] = []
         self.teardowns: list[Hook] = []
@@ -93,10 +94,19 @@ class Sandbox:
 
         return register
 
-    def check(self, function: Function) -> Function:
-        """`function(state, trial)` runs after the agent. It fails by an assert, or by returning False or text."""
-        self.checks[function.__name__] = function
-        return function
+    def check(self, function: Any = None, /, *, never: bool = False) -> Any:
+        """`function(state, trial)` runs after the agent. It fails by an assert, or by returning False or text.
+
+        With `never`, one failure blocks.
+        """
+
+        def register(function: Function) -> Function:
+            self.checks[function.__name__] = function
+            if never:
+                self.never_checks.append(function.__name__)
+            return function
+
+        return register if function is None else register(function)
 
     def verify_reset(self, function: Function) -> Function:
         """`function(state, trial)` runs first, and says as a check does whether outside stores are clean."""

@@ -60,13 +60,13 @@ def read_policy(
 def _unknown_rules(policy: Policy | None, layer: dict[str, Json]) -> list[Flaw]:
     if not (policy and policy.waivers.rules and "waivers" in layer):
         return []
-    from gate.verdict.registry import RULES
+    from gate.verdict.registry import RULES, is_rule
 
     known = [*RULES, "all"]
     return [
         Flaw(("waivers", "rules"), f"There is no rule '{name}'.", suggest(name, known, "docs/rules.md lists them."))
         for name in policy.waivers.rules
-        if name not in known
+        if name != "all" and not is_rule(name)
     ]
 
 

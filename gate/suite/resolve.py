@@ -27,7 +27,7 @@ def resolve(suite: Suite, manifest: Manifest, expansions: Sequence[Mapping[str, 
     """`expansions` answers `word_uses`, pair by pair, with `{"expands": {...}}` or `{"error": "..."}`."""
     expanded = {use: _read(reply) for use, reply in zip(_uses(suite, manifest), expansions, strict=True)}
     suite.tools = {**suite.tools, **manifest.tools}
-    suite.checks = list(manifest.checks)
+    suite.checks, suite.never_checks = manifest.checks, manifest.never_checks
     problems = []
     for case in suite.cases:
         flaws = list(_expand(case, suite, manifest, expanded)) if case.words else []

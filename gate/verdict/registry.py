@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from gate.grade.registry import NEVER_RULES
+from gate.grade.registry import NEVER_RULES, TEAM_RULE
 from gate.model.report import Report
 from gate.model.rules import Kind, Rule, defined_in
 from gate.verdict.assessment import RunRule
@@ -18,8 +18,16 @@ RULES: dict[str, Rule] = {
 RUN_RULES.sort(key=lambda rule: (("never", "no-worse", "limit", "evidence").index(rule.kind), rule.rank))
 
 
+def is_rule(name: str) -> bool:
+    return name in RULES or name.startswith(TEAM_RULE)
+
+
 def rule_named(name: str) -> Rule:
     """A stored report may come from a later version, with rules that this one lacks."""
+    if name.startswith(TEAM_RULE):
+        check = name.removeprefix(TEAM_RULE)
+        advice = f"Keep the agent from doing what the sandbox's check `{check}` rules out."
+        return Rule(id=name, kind="never", title=f"Broke the rule {check}", advice=advice)
     return RULES.get(name) or Rule(id=name, kind="no-worse", title=name, advice="")
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from datetime import date
 from typing import TypeVar
 
+from gate.grade.registry import is_never
 from gate.model.base import RISKS
 from gate.model.decision import Decision, Finding, Verdict
 from gate.model.policy import Policy
 from gate.model.waivers import Waiver, WaiverUse
-from gate.verdict.registry import RULES, RUN_RULES, is_gap, rule_named
+from gate.verdict.registry import RULES, RUN_RULES, is_gap, is_rule, rule_named
 
 D = TypeVar("D", bound=Decision)
 
@@ -78,7 +79,7 @@ def _defect(waiver: Waiver, policy: Policy, today: date) -> str | None:
     for value, what in ((scope, "finding"), (waiver.reason, "reason"), (waiver.approved_by, "approver")):
         if not value.strip():
             return f"It names no {what}."
-    if scope != "all" and rule not in RULES:
+    if scope != "all" and not is_rule(rule):
         return f"There is no rule '{rule}'. Name a finding's id, RULE:* or all."
     if rules.rules is not None and rule not in rules.rules:
         return f"The policy does not let {rule} be waived."
@@ -120,7 +121,7 @@ def _most_pressing_first(finding: Finding) -> tuple[bool, bool, bool, int, int, 
         not finding.blocking,
         finding.severity == "warn",
         finding.origin == "inherited",
-        _RULE_ORDER.get(finding.rule, len(RULES)),
+        _RULE_ORDER.get(finding.rule, -1 if is_never(finding.rule) else len(RULES)),
         _RISK_ORDER[finding.risk],
         finding.id,
     )

@@ -128,7 +128,8 @@ class Runner:
     def _run_checks(self) -> None:
         for name, hook in self._side.sandbox.checks.items():
             status, message = self._ask(hook)
-            self._emit({"type": "team_check", "name": name, "status": status, "message": message})
+            never = name in self._side.sandbox.never_checks
+            self._emit({"type": "team_check", "name": name, "status": status, "message": message, "never": never})
 
     def _ask(self, hook: Hook) -> tuple[str, str]:
         state = self._session.state

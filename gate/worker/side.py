@@ -66,6 +66,7 @@ class LoadedSide:
             "tools": self.sandbox.declarations(),
             "words": list(self.sandbox.words),
             "checks": list(self.sandbox.checks),
+            "never_checks": self.sandbox.never_checks,
             "teardown": bool(self.sandbox.teardowns),
             "python": sys.version.split()[0],
             "loaded_from": self._loaded_from,

@@ -141,9 +141,11 @@ def _files(base: Suite, candidate: Suite) -> Iterator[SuiteChange]:
     for name, old, new in _paired(base.fixtures, candidate.fixtures):
         if old is None or new is None or old.digest != new.digest:
             yield SuiteChange(kind="fixture", name=name, change=_edit(old, new))
-    for name, was, now in _paired(dict.fromkeys(base.checks, True), dict.fromkeys(candidate.checks, True)):
+    checks = ({name: name in suite.never_checks for name in suite.checks} for suite in (base, candidate))
+    for name, was, now in _paired(*checks):
         if was != now:
-            yield SuiteChange(kind="check", name=name, change=_edit(was, now))
+            detail = 'it was a "Never" rule' if was else 'it is now a "Never" rule' if now else ""
+            yield SuiteChange(kind="check", name=name, change=_edit(was, now), detail=detail, weakens=bool(was))
     before, after = base.config.sandbox, candidate.config.sandbox
     if (before or after) and base.sandbox_version != candidate.sandbox_version:
         yield SuiteChange(kind="sandbox", name=after or before or "", change=_edit(before, after))

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Mapping
 from math import log
 
-from gate.grade.registry import NEVER_RULES, is_never
+from gate.grade.registry import NEVER_RULES, TEAM_CHECK, TEAM_RULE, is_never
 from gate.model.grades import Check, Graded
 from gate.model.policy import Policy, Severity
 from gate.verdict.assessment import Assessment, RunRule, sentence
-from gate.verdict.failures import failed_checks
+from gate.verdict.failures import Failure, failed_checks
 from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, signs_of
 from gate.verdict.worse_cases import trials_to_settle, worse_cases
@@ -73,7 +73,17 @@ def check_never(run: Assessment) -> None:
 
 
 def _breaks(run: Assessment, rule: str, record: CaseRecord, trial: Graded) -> bool:
+    """A team's check may be a "Never" rule only from this change on, and an ordinary one on the baseline."""
+    if rule.startswith(TEAM_RULE) and Failure(TEAM_CHECK + rule.removeprefix(TEAM_RULE)).is_in(trial):
+        return True
     return rule in breaches(run.policy, trial, must_pass(record))
+
+
+def _rule_count(run: Assessment) -> int:
+    """How many rules share the chance of a false block: the built-in ones, the team's and `must-pass`."""
+    grades = [trial.grade for record in run.cases for trial in record.candidate.all]
+    names = {name for grade in grades for name in (*grade.passed_checks, *(check.name for check in grade.checks))}
+    return len({*NEVER_RULES, *filter(is_never, names), "must-pass"})
 
 
 def _shown_by_baseline(run: Assessment, rule: str, record: CaseRecord) -> bool:
@@ -85,7 +95,7 @@ def _check_no_new(run: Assessment, rule: str, offences: Offences) -> None:
         return not _breaks(run, rule, record, trial)
 
     trial_set = run.trial_set
-    rate = run.policy.false_block_rate / 2 / (len(NEVER_RULES) + 1)
+    rate = run.policy.false_block_rate / 2 / _rule_count(run)
     statuses = worse_cases(run, offences, clean, rate)
     grew = {record for record in offences if statuses.get(record) == "shown"}
     for record in offences:
