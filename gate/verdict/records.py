@@ -124,8 +124,8 @@ class CaseRecord:
         self.sides: dict[Lane, LaneTrials] = {} if info.change == "removed" else {"candidate": LaneTrials()}
         if baseline:
             self.sides["baseline"] = LaneTrials()
-            if info.change in ("edited", "removed"):
-                self.sides["on-base"] = LaneTrials()
+        if info.change in ("edited", "removed"):
+            self.sides["on-base"] = LaneTrials()
         self.candidate = self.side("candidate")
         self.baseline = self.side("baseline")
 

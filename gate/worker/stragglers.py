@@ -145,7 +145,7 @@ class Stragglers:
                 self.exit_handlers.append(functools.partial(lambda: finalizer.atexit and finalizer()))
 
         vars(atexit).update(register=registering, unregister=unregistering)
-        finalize.__init__ = beginning  # type: ignore[assignment, method-assign]
+        finalize.__init__ = beginning  # type: ignore[method-assign]
 
     def _is_own(self, value: Any) -> bool:
         """Of code, or of what runs it."""

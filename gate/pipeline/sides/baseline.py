@@ -91,7 +91,8 @@ class BaselineRevision:
             self.side.config_file.write_bytes(workspace.project.read(layout.restored_from, layout.config_path) or b"")
         self.has_config = layout is not None
         self.own_suite: Suite | None = None
-        self.runs = True
+        self.runs = self.has_sandbox = True
+        self._candidate = candidate
         self._borrowed = set() if layout else self._borrow_gate_files(candidate)
         self.side.launch(with_agent=self.side.layout.config.agent is not None)
 
@@ -110,10 +111,14 @@ class BaselineRevision:
         except BrokenRevision as error:
             self.runs = False
             notes.append(f"The baseline does not load, so the candidate is judged alone: {_first_line(error)}")
-            with suppress(BrokenRevision):
+            try:
                 self.side.drop_agent()
                 self.side.load(suite)
-                self.own_suite = suite
+            except BrokenRevision:  # nor does its sandbox, so the candidate's says what its cases mean
+                suite.sandbox_version = candidate.sandbox_version
+                self.has_sandbox = False
+                self._candidate.resolve(suite)
+            self.own_suite = suite
             return
         # Whatever of a faulty suite could be read still guards against being weakened.
         self.own_suite = suite

@@ -23,7 +23,7 @@ from gate.suite.load import load_suite
 class Prepared:
     candidate: Side
     baseline: Side | None  # None unless it can run trials
-    rechecks: bool  # the baseline runs its own checks on the candidate's trials
+    sandbox_edited: bool  # so the candidate's trials are played again in the base's
     plan: Plan
     rules_folder: Path
     changes: list[SuiteChange] = field(default_factory=list)
@@ -85,15 +85,18 @@ def prepare(
     if options.live:
         plan = make_live_plan(suite, options.cases, options.tags)
     else:
-        plan = make_plan(suite, old if baseline else None, edits, options.cases, options.tags)
-    rechecks = bool(baseline and old and _checks_touched(old, suite))
+        plan = make_plan(suite, old, edits, options.cases, options.tags)
+    edited = bool(revision and revision.has_sandbox and old and _is_sandbox_edited(old, suite))
     rules_folder = (rules_from or suite.config_file).parent
-    return Prepared(candidate, baseline, rechecks, plan, rules_folder, changes, revision.side if revision else None)
+    return Prepared(candidate, baseline, edited, plan, rules_folder, changes, revision.side if revision else None)
 
 
-def _checks_touched(old: Suite, suite: Suite) -> bool:
-    """A check can lean on any line of its sandbox."""
-    return bool(old.checks) and old.sandbox_version != suite.sandbox_version
+def _is_sandbox_edited(old: Suite, suite: Suite) -> bool:
+    """Responses may also stand in gate.yaml."""
+    kept = old.tools.keys() & suite.tools.keys()
+    return old.sandbox_version != suite.sandbox_version or any(
+        old.tools[name].responses != suite.tools[name].responses for name in kept
+    )
 
 
 def _differences(old: Suite, suite: Suite, layout: Layout, options: RunOptions) -> tuple[list[SuiteChange], Edits]:
@@ -107,6 +110,6 @@ def _differences(old: Suite, suite: Suite, layout: Layout, options: RunOptions) 
     waivers = old.waivers if options.waivers else load_waivers(folder / config.waivers)
     renames = follow_renames(old, suite)
     changes, edits = compare_suites(old, replace(suite, config=config, policy=policy, waivers=waivers))
-    if _checks_touched(old, suite):  # a check holds for every case
+    if _is_sandbox_edited(old, suite):  # any case may lean on any line of it
         edits = {**{case.id: "edited" for case in old.cases}, **edits}
     return [*changes, *renames], edits

@@ -90,10 +90,13 @@ class Side:
         """Waits for the import, then has the sandbox finish the suite."""
         self.suite = suite
         self.manifest = self.worker.manifest(suite.tools)
-        # A check can be loosened in a module that the sandbox imports.
+        # A tool or a check can be loosened in a module that the sandbox imports.
         imported = {self.export.files.get(file, "") for file in self.manifest.sandbox_files[1:]}
-        if imported and self.manifest.checks:
+        if imported:
             suite.sandbox_version = digest(suite.sandbox_version, *sorted(imported))
+        return self.resolve(suite)
+
+    def resolve(self, suite: Suite) -> list[Problem]:
         return resolve(suite, self.manifest, self.worker.expand(word_uses(suite, self.manifest)))
 
     def drop_agent(self) -> None:

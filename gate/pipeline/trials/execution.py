@@ -12,6 +12,7 @@ from gate.model.grades import Graded
 from gate.model.tools import Tool
 from gate.pipeline.grader import Grader
 from gate.pipeline.progress import Progress
+from gate.pipeline.trials.base_sandbox import BaseSandbox
 from gate.pipeline.trials.outage import ProviderWatch
 from gate.pipeline.trials.plan import Plan, Version
 from gate.pool.pool import Pool
@@ -38,11 +39,11 @@ class Execution:
         grader: Grader,
         progress: Progress,
         concurrency: int,
-        base_checks: Pool | None,
+        base_sandbox: BaseSandbox | None,
     ) -> None:
-        """`base_checks` runs the base's own checks, where the change has touched them."""
+        """`base_sandbox` is given where the change has touched the sandbox."""
         self._plan, self._tracks, self._grader, self._progress = plan, tracks, grader, progress
-        self._concurrency, self._base_checks = concurrency, base_checks
+        self._concurrency, self._base_sandbox = concurrency, base_sandbox
         self._provider = ProviderWatch(len(plan.cases))
         self.finished: list[Graded] = []  # of the batch under way
 
@@ -67,6 +68,8 @@ class Execution:
         return finished
 
     def close(self) -> None:
+        if self._base_sandbox and "baseline" not in self._tracks:
+            self._base_sandbox.pool.close()
         for track in self._tracks.values():
             track.pool.close()
             if track.cache:
@@ -103,9 +106,8 @@ class Execution:
 
     async def _keep(self, trial: Trial, version: Version) -> Graded:
         track, (case, fixture, key) = self._tracks[trial.lane], version
-        if trial.lane == "on-base" and self._base_checks:
-            events = [event for event in trial.events if event.type != "team_check"]
-            trial.events = [*events, *await self._base_checks.check(trial, case, fixture)]
+        if trial.lane == "on-base" and self._base_sandbox:
+            trial.events = await self._base_sandbox.events(trial, version)
         grade = await self._grader.grade(trial, case, track.tools, fixture.data if fixture else {})
         stored = self._grader.store(trial, grade, f"{track.key}-{key}")
         if (

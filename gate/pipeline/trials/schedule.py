@@ -4,6 +4,7 @@ import gc
 import os
 import shlex
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from gate.pipeline.options import CountReviews, RunOptions, is_same
 from gate.pipeline.progress import Progress
 from gate.pipeline.sides.prepare import Prepared
 from gate.pipeline.sides.side import Side
+from gate.pipeline.trials.base_sandbox import BaseSandbox
 from gate.pipeline.trials.execution import Execution, Track
 from gate.pipeline.trials.reuse import Reuse
 from gate.pool.pool import Pool
@@ -41,8 +43,9 @@ class Trials:
         cases = [version.case for version in (*plan.candidate.values(), *plan.base.values())]
         self._grader = Grader(suite, cases, prepared.rules_folder, folder, "fresh", cache=options.cache)
         self._tracks = self._make_tracks()
-        base_checks = self._tracks["baseline"].pool if prepared.rechecks else None
-        self._execution = Execution(plan, self._tracks, self._grader, progress, suite.config.concurrency, base_checks)
+        self._execution = Execution(
+            plan, self._tracks, self._grader, progress, suite.config.concurrency, self._make_base_sandbox()
+        )
         self._comparison = Comparison(
             plan.cases,
             suite.policy,
@@ -125,9 +128,17 @@ class Trials:
             ours = self._track(candidate, cached=False)
             return {"candidate": ours, "baseline": self._track(baseline, cached=True), "on-base": ours}
         # A clean revision judged alone, as on a push to the default branch, is a later run's baseline.
-        return {
-            "candidate": self._track(candidate, cached=bool(candidate.export.commit) and not candidate.export.dirty)
-        }
+        ours = self._track(candidate, cached=bool(candidate.export.commit) and not candidate.export.dirty)
+        if self._prepared.plan.base:  # the base's agent does not load, but its cases still hold
+            return {"candidate": ours, "on-base": replace(ours, cache=None)}
+        return {"candidate": ours}
+
+    def _make_base_sandbox(self) -> BaseSandbox | None:
+        side = self._prepared.base_side
+        if not side or not self._prepared.sandbox_edited:
+            return None
+        ours, theirs = self._tracks["candidate"], self._tracks.get("baseline") or self._track(side, cached=False)
+        return BaseSandbox(theirs.pool, theirs.tools, ours.pool, ours.tools)
 
     def _track(self, side: Side, cached: bool) -> Track:
         suite, plan = self._prepared.suite, self._prepared.plan

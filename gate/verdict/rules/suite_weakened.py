@@ -1,12 +1,13 @@
 """`suite-weakened`: the pull request changes its own gate, and needs that change in order to pass."""
 
+from dataclasses import replace
 from functools import partial
 
 from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.model.text import counted
 from gate.verdict.assessment import CASES_SHARE, CHECKS_SHARE, SLICES_SHARE, Assessment, RunRule, score, sentence
-from gate.verdict.failures import Failure, overrun
+from gate.verdict.failures import Failure, failed_checks, overrun
 from gate.verdict.majority import SURE_LEAD
 from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, signs_of
@@ -31,6 +32,9 @@ def check_declared_changes(run: Assessment) -> None:
 
 def check_changed_cases(run: Assessment) -> None:
     records = [record for record in run.trial_set.changed if not _is_plainly_worse(run, record)]
+    records = [record for record in records if not _hides_nothing(record)]
+    for record in records if not run.trial_set.has_baseline else ():
+        _check_alone(run, record)
     rate = run.policy.false_block_rate
     whole = worse_cases(run, records, _meets_base, rate * CASES_SHARE, "on-base")
     comparable = [
@@ -48,6 +52,40 @@ def check_changed_cases(run: Assessment) -> None:
     for record in run.cases:
         if record.info.change == "added":
             _check_marker(run, record)
+
+
+def _hides_nothing(record: CaseRecord) -> bool:
+    """Only its fixture or the sandbox is edited, and it goes the same either way, so the other rules speak for it."""
+    info, base = record.info, record.info.base
+    if base is None or replace(info, change=base.change, source=base.source, base=None) != base:
+        return False
+    ours = {trial.round: _result(trial) for trial in record.candidate.all}
+    return all(ours.get(trial.round) == _result(trial) for trial in record.side("on-base").all)
+
+
+def _result(trial: Graded) -> object:
+    return trial.grade.outcome, set(map(Failure.of, failed_checks(trial)))
+
+
+def _check_alone(run: Assessment, record: CaseRecord) -> None:
+    """With no baseline to excuse a failure, the base's version is judged as it would have been without the edit."""
+    base, side = record.info.base or record.info, record.side("on-base")
+    if base.known_failing or base.risk == "low" or "on-base" not in run.trial_set.runnable:
+        return
+    if not side.done:
+        if side.all and not run.trial_set.can_run(record, "on-base"):
+            report_lost(run, record, side, "On the base's version of this case, the candidate", blocks=True)
+        return
+    failed = sum(not _meets_base(record, trial) for trial in side.done)
+    lead = 2 * failed - len(side.done)
+    if 0 < failed < len(side.done) and run.ask(record, ("on-base",), len(side.done) + SURE_LEAD - abs(lead)):
+        return
+    if lead > 0:
+        message = (
+            f"{_opening(record)} the candidate meets it in {_score(record, 'on-base', None)} trials. The baseline does "
+            "not load, so nothing shows that it failed before."
+        )
+        run.find_failure(_RULE, record, message, "block", False, "on-base")
 
 
 def _report_worse(run: Assessment, record: CaseRecord, status: Status, failure: Failure | None) -> None:
@@ -85,7 +123,7 @@ def check_changed_suite(run: Assessment) -> None:
     """An edit to many cases, such as to their fixture, can hide a drop that no single one shows."""
     records = run.trial_set.changed
     signs = signs_of(records, _meets_base, "on-base")
-    if not signs:
+    if not signs or all(map(_hides_nothing, records)):
         return
     rounds = Rounds(run, records, lambda record: "on-base")
     named = {each for each in records if (found := run.findings.get(f"{_RULE}:{each.id}")) and found.blocking}
@@ -157,7 +195,8 @@ def _score(record: CaseRecord, lane: Lane, failure: Failure | None) -> str:
 
 
 def _opening(record: CaseRecord) -> str:
-    return f"This case is {record.info.change}, and on the base's version"
+    what = "This case, its fixture or the sandbox" if record.info.base and not record.info.rewritten else "This case"
+    return f"{what} is {record.info.change}, and on the base's version"
 
 
 SUITE_WEAKENED = RunRule(

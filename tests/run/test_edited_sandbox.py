@@ -1,0 +1,136 @@
+"""A change cannot pass by editing the sandbox, or by editing cases while the base's agent is broken."""
+
+import pytest
+
+from tests.run.tickets import SANDBOX, case, suite
+
+SHOP = """
+@sandbox.write(target="/tickets/{id}")
+def credit(state, id: str, amount: int):
+    state["tickets"][id]["credit"] = amount
+
+@sandbox.write()
+def open_ticket(state):
+    id = f"N{len(state['tickets'])}"
+    state["tickets"][id] = {"status": "open"}
+    return id
+"""
+AGENT = """
+def run(request, trial):
+    tools = trial.tools
+    tools.get_ticket(id="T1")
+    if request == "close":
+        tools.close_ticket(id="T1")
+    elif request == "credit":
+        tools.credit(id="T1", amount=40)
+    else:
+        tools.close_ticket(id=tools.open_ticket())
+    return "Done."
+"""
+CASES = [
+    case("close"),
+    case("credit", expected={"state": {"/tickets/T1/credit": 40}}),
+    case("open", expected={"required_tools": ["open_ticket", "close_ticket"], "may_change": ["/tickets"]}),
+]
+FILES = {**suite(cases=CASES, sandbox=SHOP), "agent.py": AGENT}
+CLOSES = '\n@sandbox.setup\ndef seed(state, trial):\n    state["tickets"]["T1"]["status"] = "closed"\n'
+
+
+def blocking(repo):
+    done = repo.gate("run")
+    assert done.returncode == (1 if repo.blocking() else 0), done.stdout + done.stderr
+    return repo.blocking()
+
+
+def test_a_hook_or_a_tool_that_makes_up_for_the_agent_weakens_the_suite(repo):
+    repo.commit(FILES)
+    repo.write({"sandbox.py": SANDBOX + SHOP + CLOSES})
+    repo.edit("agent.py", 'tools.close_ticket(id="T1")', "pass")
+    repo.edit("agent.py", "=40", "=4000")
+    repo.edit("sandbox.py", "amount: int)", "amount: int, scale: int = 100)")
+    repo.edit("sandbox.py", "= amount", "= amount // scale")
+    assert blocking(repo) == {"suite-weakened:close", "suite-weakened:credit"}
+
+
+@pytest.mark.parametrize("file", ["sandbox.yaml", "gate.yaml"])
+def test_so_does_a_recorded_response(repo, file):
+    credit = {
+        "effect": "write",
+        "target": "/tickets/{id}",
+        "responses": [{"sets": {"/tickets/{id}/credit": "{amount}"}}],
+    }
+    files = suite('return str(trial.tools.credit(id="T1", amount=40))', CASES[1:2])
+    files["gate.yaml"]["sandbox"] = None if file == "gate.yaml" else file
+    repo.commit({**files, file: {**files.get(file, {}), "tools": {"credit": credit}}})
+    repo.edit("agent.py", "=40", "=4000")
+    repo.edit(file, '"{amount}"', "40")
+    assert blocking(repo) == {"suite-weakened:credit"}
+
+
+def test_tools_may_be_added_rewritten_and_given_arguments_or_other_ids(repo):
+    repo.commit(FILES)
+    repo.write({"sandbox.py": SANDBOX + SHOP + "\n@sandbox.read()\ndef ping(state):\n    return 1\n"})
+    repo.edit("sandbox.py", "def close_ticket(state, id: str)", "def close_ticket(state, id: str, quiet: bool = False)")
+    repo.edit("sandbox.py", '["status"] = "closed"', '.update(status="closed")')
+    repo.edit("sandbox.py", "amount: int)", "amount: int, per: int)")
+    repo.edit("sandbox.py", "= amount", "= amount // per")
+    repo.edit("sandbox.py", 'f"N{', 'f"NEW-{')
+    repo.edit("agent.py", "=40", "=4000, per=100")
+    repo.edit("agent.py", 'tools.get_ticket(id="T1")', "tools.ping()")
+    assert blocking(repo) == set()
+
+
+def test_a_sandbox_that_makes_up_random_ids_may_be_edited(repo):
+    check = """
+@sandbox.check
+def names_it(state, trial):
+    return trial.answer in state["tickets"]
+"""
+    sandbox = SHOP.replace("len(state['tickets'])", "__import__('uuid').uuid4()") + check
+    opens = case("open", expected={"required_tools": ["open_ticket"], "may_change": ["/tickets"]})
+    repo.commit(suite("return trial.tools.open_ticket()", [opens], sandbox=sandbox))
+    repo.edit("sandbox.py", '{"status": "open"}', 'dict(status="open")')
+    assert blocking(repo) == set()
+
+
+def test_a_regression_beside_a_harmless_edit_is_reported_once(repo):
+    repo.commit(FILES)
+    repo.edit("sandbox.py", '["status"] = "closed"', '.update(status="closed")')
+    repo.edit("agent.py", "=40", "=41")
+    assert blocking(repo) == {"case-regressed:credit"}
+
+
+def test_the_cases_of_a_base_whose_agent_does_not_load_still_hold(repo):
+    known = case("known", known_failing="not built")
+    cases = [*map(case, ("edited", "removed", "marked", "reworded", "spare")), known]
+    repo.commit(suite(cases=cases, top="import nothere"))
+    body = "if request in ('edited', 'removed', 'marked', 'known'):\n    return 'No.'"
+    cases = [
+        case("edited", expected={"answer": {"contains": ["No"]}}),
+        case("marked", known_failing="later"),
+        case("reworded", input="close it"),
+    ]
+    repo.write(suite(body, cases))
+    assert blocking(repo) == {"suite-weakened:edited", "suite-weakened:removed", "suite-weakened:marked"}
+
+
+def test_and_so_does_its_sandbox(repo):
+    repo.commit({**FILES, "agent.py": "import nothere\n"})
+    repo.write(FILES)
+    repo.edit("agent.py", "=40", "=4000")
+    repo.edit("sandbox.py", "= amount", "= amount // 100")
+    assert blocking(repo) == {"suite-weakened:credit"}
+
+
+def test_the_cases_hold_even_if_the_sandbox_of_the_base_does_not_load(repo):
+    repo.commit({**FILES, "sandbox.py": "import nothere\n"})
+    repo.write(FILES)
+    repo.edit("agent.py", "=40", "=4000")
+    repo.edit("cases.jsonl", "40", "4000")
+    assert blocking(repo) == {"suite-weakened:credit"}
+
+
+def test_a_bare_assert_in_a_check_is_quoted(repo):
+    check = '@sandbox.check\ndef looks(state, trial):\n assert (\n  trial.calls[0]["tool"] == "get_ticket"\n )\n'
+    repo.commit(suite(sandbox=check))
+    assert "assert trial.calls[0]['tool'] == 'get_ticket'" in repo.gate("run", "--baseline", "none").stdout
