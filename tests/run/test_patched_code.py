@@ -37,8 +37,10 @@ def test_constants_are_untested_behind_an_alias_and_in_a_default(repo):
     repo.commit(FILES)
     repo.edit("api.py", '"prod"', '"staging"')
     repo.edit("settings.py", "False", "True")
+    repo.edit("agent.py", "def run", "import api\napi.URL = 'other'\ndef run")
     found = untested(repo)
     assert "`URL` in api.py" in found["api.py"]
+    assert "`URL =` in agent.py" in found["agent.py"]
     assert "`DRY` in settings.py" in found["settings.py"]
 
 
@@ -54,5 +56,6 @@ def test_a_rename_an_unused_argument_and_code_that_runs_through_the_alias_pass(r
     repo.commit(FILES)
     rename(repo)
     repo.edit("api.py", "= DRY)", "= DRY, note: str = '')")
+    repo.edit("agent.py", "def run", "import api\napi.WORD = 'Done'\ndef run")
     repo.edit("api.py", '"Closed"', '"Shut"')
     assert untested(repo) == {}

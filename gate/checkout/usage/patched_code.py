@@ -30,8 +30,9 @@ class PatchedCode:
         self._whole: dict[PatchedFunction, list[str]] = {}
         self._defaults: dict[PatchedFunction, dict[str, ast.expr]] = {}  # of the arguments that its body uses
         self._members: dict[str, set[Part]] = {}
+        self._setters: dict[Part, list[Part]] = {}
         for file in manifest.own_files:
-            self._module(file)
+            self._take_out_setters(file)
 
     def unrun(self, loaded: Collection[str], entry: str) -> list[Unrun]:
         """`loaded` are the files that trials imported, and `entry` is the agent, as `module:name`."""
@@ -131,6 +132,19 @@ class PatchedCode:
                 self._members.setdefault(name.partition(".")[2], set()).add((file, name))
         return module
 
+    def _take_out_setters(self, file: str) -> None:
+        """`api.URL = ...` is used by whatever uses `URL`, and so does not run by merely being imported."""
+        module = self._module(file)
+        for node in list(module.parts.get(TOP, [])):
+            target = node.targets[0] if isinstance(node, ast.Assign) else None
+            if isinstance(target, ast.Attribute) and (owner := ast.unparse(target.value)) in module.imports:
+                dots, source = module.imports[owner]
+                for changed in self._resolve(file, dots, f"{source}.{target.attr}"):
+                    name = f"{target.attr} ="
+                    module.parts[TOP].remove(node)
+                    module.parts.setdefault(name, []).append(node)
+                    self._setters.setdefault(changed, []).append((file, name))
+
     def _acts(self, part: Part) -> bool:
         """Whether it can take effect though nothing names it: by a decorator, a call at import, or a base class."""
         module = self._module(part[0])
@@ -154,6 +168,7 @@ class PatchedCode:
         file, name = part
         module = self._module(file)
         yield from self._named_in(file, module.parts.get(name, []), spared)
+        yield from self._setters.get(part, ())
         if TOP in module.parts:
             yield file, TOP
         if name in module.imports:
@@ -231,7 +246,7 @@ def _used_defaults(function: Function | ast.Lambda) -> dict[str, ast.expr]:
 def _attributes(nodes: Iterable[ast.AST]) -> Iterator[str]:
     """The names that this code may look up on an object, and `getattr` if it can look up any."""
     for each in (each for node in nodes for each in ast.walk(node)):
-        if isinstance(each, ast.Attribute):
+        if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Load):
             yield each.attr
         elif isinstance(each, ast.Constant) and isinstance(each.value, str):
             yield each.value
