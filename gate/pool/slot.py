@@ -46,7 +46,10 @@ class Slot:
         self._events = bytearray()
         self._printed = bytearray()
         self._dropped = 0
-        opened = worker.open_slot([their_channel.fileno(), their_pipe, their_output, their_control.fileno()], shared)
+        self._enclosure = worker.enclose()
+        self.client = self._enclosure.client
+        theirs = [their_channel.fileno(), their_pipe, their_output, their_control.fileno()]
+        opened = worker.open_slot(self._enclosure.number, theirs, shared)
         their_channel.close()
         their_control.close()
         os.close(their_output)
@@ -89,6 +92,9 @@ class Slot:
         for _ in range(16):  # what was printed before the end may not have been read yet
             if not self._read_output():
                 break
+        self._enclosure.count_datagrams()
+        if self._enclosure.walls.have_fallen:  # an attempt may have failed unseen, so the trial's own ending is void
+            self._events, self._said, cut = self._events.partition(END)[0], b"", "lost"
         if cut or self._dying:
             self.close()
         return Received(bytes(self._events), self._text(), cut, int(self._said) if self._said else None)
@@ -104,6 +110,7 @@ class Slot:
         self._control.close()
         os.close(self._output)
         os.close(self._pipe)
+        self._enclosure.close()
 
     async def _send(self, data: bytes) -> None:
         with contextlib.suppress(OSError):

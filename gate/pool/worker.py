@@ -16,14 +16,18 @@ from typing import Any
 from pydantic_core import to_json
 
 import gate.worker
+from gate.gateway.client import Client
+from gate.gateway.gateway import Gateway
 from gate.model.config import AgentConfig
 from gate.model.problems import GateError, Problem
 from gate.model.tools import Manifest, Tool
 from gate.pool.copies import copy_files, list_files
+from gate.pool.walls import Enclosure, Walls
 from gate.worker.wire import frame, read_message
 
 LOAD_TIMEOUT_S = 300
 _STARTS = itertools.count(1)
+_SLOT_HOME = "trial-"
 
 # What any program needs to run and to reach its model's provider. None of these holds a secret of the team's.
 _HARMLESS = (
@@ -48,6 +52,7 @@ class WorkerPlan:
     scratch: Path
     agent: AgentConfig | None  # None loads the sandbox alone
     sandbox: Path | None
+    gateway: Gateway
     import_paths: Sequence[Path] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     user: tuple[int, int] | None = None
@@ -90,7 +95,6 @@ class Worker:
         self._hash_seed = {} if "PYTHONHASHSEED" in plan.variables else {"PYTHONHASHSEED": str(round + 1)}
         self._tools: Mapping[str, Tool] = {}
         self._fixtures: Sequence[Path] = ()
-        self._slots = 0
         self._restarting = threading.Lock()
         self._files = [] if round else list(list_files(plan.export))  # before the agent adds any
         self._start()
@@ -123,10 +127,23 @@ class Worker:
         else:
             self._ask("prepare", fixtures)
 
-    def open_slot(self, fds: Sequence[int], shared: bool) -> bool:
+    @property
+    def client(self) -> Client:
+        """For what the import does, and the programs that it started."""
+        return self._walls.of_import.client
+
+    @property
+    def walls(self) -> str:
+        """Which stand: "kernel", "audit hooks" or "none". It is known once the worker has answered a question."""
+        return self._walls.kind
+
+    def enclose(self) -> Enclosure:
+        """For a new slot."""
+        return self._walls.enclose()
+
+    def open_slot(self, number: int, fds: Sequence[int], shared: bool) -> bool:
         """False where the worker has died."""
-        self._slots += 1
-        request = {"home": self._folder / f"trial-{self._slots}", "shared": shared}
+        request = {"number": number, "home": self._folder / f"{_SLOT_HOME}{number}", "shared": shared}
         try:
             return not self._restarting.locked() and bool(
                 socket.send_fds(self._requests, [frame(to_json(request))], fds)
@@ -136,7 +153,7 @@ class Worker:
 
     def revive(self) -> None:
         with self._restarting:
-            if self._process.poll() is not None:
+            if self._walls.have_fallen or self._process.poll() is not None:
                 self._restart()
 
     def stop(self) -> None:
@@ -152,6 +169,7 @@ class Worker:
         self._process.wait()
         killer.cancel()
         self._kill()
+        self._walls.close()
         self._requests.close()
         self._lifeline.close()
 
@@ -173,9 +191,11 @@ class Worker:
             os.chown(folder, *plan.user)  # type: ignore[misc]
         self._requests, their_requests = socket.socketpair()
         self._lifeline, their_lifeline = socket.socketpair()
-        fds = (their_requests.fileno(), their_lifeline.fileno())
+        channel, their_channel = socket.socketpair()
+        self._walls = Walls(plan.gateway, channel, on_fall=self.stop)
+        fds = (their_requests.fileno(), their_lifeline.fileno(), their_channel.fileno())
         self._log = self._folder.with_suffix(".log")
-        with their_requests, their_lifeline, self._log.open("wb") as log:
+        with their_requests, their_lifeline, their_channel, self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [plan.python, Path(gate.worker.__file__).with_name("__main__.py"), *map(str, fds)],
                 cwd=plan.root,
@@ -190,11 +210,20 @@ class Worker:
                 extra_groups=[] if plan.user else None,
             )
         spec = {**vars(plan), "variables": None, "home": home, "afresh": self.afresh, "unset": list(self._hash_seed)}
-        self._requests.sendall(frame(to_json(spec)))
+        self._requests.sendall(frame(to_json({**spec, "gateway": None, "walls": self._folders()})))
+
+    def _folders(self) -> dict[str, Any]:
+        """Those that the walls let it change."""
+        access = self.plan.gateway.access
+        return {
+            "own": [self._folder, self._log, self.plan.export],
+            "allowed": ["/"] if access.is_open else [*access.folders, "/dev/shm"],
+            "homes": self._folder / _SLOT_HOME,
+        }
 
     def _variables(self, home: Path) -> dict[str, str]:
         own = {"HOME": str(home), "TMPDIR": str(home), **self._hash_seed}
-        return {**trial_variables(_HARMLESS), **self.plan.variables, **own}
+        return {**trial_variables(_HARMLESS), **self.plan.variables, **self.plan.gateway.trust, **own}
 
     def _ask(self, question: str, about: Any) -> Any:
         try:
@@ -209,6 +238,7 @@ class Worker:
             raise self._failure(f"its import did not finish in {LOAD_TIMEOUT_S} s") from None
         except (EOFError, OSError, ValueError):
             raise self._failure("its process ended during the import") from None
+        self._walls.of_import.count_datagrams()
         if "error" in answer:
             raise (GateError if answer["foreign"] else BrokenRevision)(self._problem(answer["error"]))
         return answer["reply"]

@@ -16,4 +16,4 @@ if __name__ == "__main__":
 
     from gate.worker.server import serve
 
-    serve(int(sys.argv[1]), int(sys.argv[2]))
+    serve(*map(int, sys.argv[1:]))

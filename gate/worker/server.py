@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 from gate.worker import processes
 from gate.worker.failures import LoadError, describe
 from gate.worker.hygiene import Leftovers, reseeders
-from gate.worker.metering import hooks
 from gate.worker.side import LoadedSide
 from gate.worker.slots import run_slot
+from gate.worker.walls.start import Walls
 from gate.worker.wire import HEADER, as_bytes, frame, read_message, write_all
 
 
@@ -67,22 +67,23 @@ class WorkerServer:
         return side, self._leftovers
 
 
-def serve(requests: int, lifeline: int) -> NoReturn:
+def serve(requests: int, lifeline: int, channel: int) -> NoReturn:
     for fd in (requests, lifeline):
         os.set_inheritable(fd, False)
+    spec = read_message(requests)
+    walls = Walls(spec, requests, lifeline, channel)
     processes.adopt_orphans()
     processes.die_with(lifeline)
     sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")  # type: ignore[union-attr]
     del sys.argv[1:]
-    hooks.install()
     connection = socket.socket(fileno=requests)
     try:
-        worker = WorkerServer(read_message(requests))
+        worker = WorkerServer(spec)
         while True:
             header, fds, _, _ = socket.recv_fds(connection, HEADER, 4)
             request = read_message(requests, header)
             if fds:
-                _fork_slot(worker, request, fds, (requests, lifeline))
+                _fork_slot(worker, walls, request, fds, (requests, lifeline))
             else:
                 write_all(requests, frame(as_bytes(_answer(worker, request))))
     except (EOFError, ConnectionError):
@@ -99,7 +100,9 @@ def _answer(worker: WorkerServer, request: dict[str, Any]) -> dict[str, Any]:
         return {"error": str(error), "foreign": error.foreign}
 
 
-def _fork_slot(worker: WorkerServer, request: dict[str, Any], fds: list[int], own: tuple[int, int]) -> None:
+def _fork_slot(
+    worker: WorkerServer, walls: Walls, request: dict[str, Any], fds: list[int], own: tuple[int, int]
+) -> None:
     processes.reap()
     if os.fork() == 0:
         try:
@@ -107,7 +110,7 @@ def _fork_slot(worker: WorkerServer, request: dict[str, Any], fds: list[int], ow
                 os.close(fd)
             for fd in fds:
                 os.set_inheritable(fd, False)
-            run_slot(request, fds, worker.load)
+            run_slot(request, fds, worker.load, walls)
         finally:
             os._exit(1)
     for fd in fds:

@@ -12,12 +12,13 @@ from gate.worker.failures import describe
 from gate.worker.hygiene import Leftovers, empty_folder
 from gate.worker.runner import Runner
 from gate.worker.side import LoadedSide
+from gate.worker.walls.start import Walls
 from gate.worker.wire import EventWriter, read_message, write_all
 
 Load = Callable[[], tuple[LoadedSide, Leftovers]]
 
 
-def run_slot(request: Mapping[str, Any], fds: Sequence[int], load: Load) -> NoReturn:
+def run_slot(request: Mapping[str, Any], fds: Sequence[int], load: Load, walls: Walls) -> NoReturn:
     """Its one and last word on `control` is how a trial's process died before its time."""
     channel, pipe, output, control = fds
     events = EventWriter(pipe, channel)
@@ -30,7 +31,7 @@ def run_slot(request: Mapping[str, Any], fds: Sequence[int], load: Load) -> NoRe
     os.close(output)
 
     home = request["home"]
-    os.mkdir(home)
+    walls.enter_slot(request["number"], home)
     os.environ.update(HOME=home, TMPDIR=home)
     if tempfile := sys.modules.get("tempfile"):
         tempfile.tempdir = None  # type: ignore[attr-defined]
@@ -42,7 +43,7 @@ def run_slot(request: Mapping[str, Any], fds: Sequence[int], load: Load) -> NoRe
         if child == 0:
             os.close(control)
             processes.die_with_parent()
-            _take_jobs(channel, events, home, request["shared"], finished, load)
+            _take_jobs(channel, events, request, finished, load, walls)
         running.append(child)
         status = os.waitpid(child, 0)[1]
         running.clear()
@@ -54,7 +55,9 @@ def run_slot(request: Mapping[str, Any], fds: Sequence[int], load: Load) -> NoRe
         empty_folder(home)
 
 
-def _take_jobs(channel: int, events: EventWriter, home: str, shared: bool, finished: mmap.mmap, load: Load) -> NoReturn:
+def _take_jobs(
+    channel: int, events: EventWriter, request: Mapping[str, Any], finished: mmap.mmap, load: Load, walls: Walls
+) -> NoReturn:
     me = os.getpid()
 
     def quit() -> NoReturn:
@@ -65,10 +68,12 @@ def _take_jobs(channel: int, events: EventWriter, home: str, shared: bool, finis
         side, leftovers = load()
         runner = Runner(side, events, leftovers, quit)
         while True:
-            runner.run(read_message(channel))
-            if not shared or runner.spent:
+            job = read_message(channel)
+            walls.callers.begin_trial(events.emit)
+            runner.run(job)
+            if not request["shared"] or runner.spent:
                 quit()
-            empty_folder(home)
+            empty_folder(request["home"])
             os.chdir(side.spec["root"])
     except (EOFError, ConnectionError):
         pass
