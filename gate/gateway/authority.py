@@ -7,7 +7,7 @@ from pathlib import Path
 import certifi
 import trustme
 
-BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "AWS_CA_BUNDLE")
+from gate.gateway.variables import BUNDLE_VARIABLES
 
 
 class Authority:

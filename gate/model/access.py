@@ -6,7 +6,7 @@ An *address* is written as the line that would allow it: `POST https://host/path
 
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from urllib.parse import unquote, urlsplit
@@ -105,8 +105,9 @@ def same_host(host: str) -> str:
 
 
 class Access:
-    def __init__(self, allow: Iterable[str] = (), ignore: Iterable[str] = (), *, is_open: bool = False) -> None:
+    def __init__(self, allow: Sequence[str] = (), ignore: Sequence[str] = (), *, is_open: bool = False) -> None:
         """`is_open` is for live cases, which nothing is refused."""
+        self.lines = (list(allow), list(ignore))
         self.allowed = [Place.parse(line) for line in allow]
         self._ignored = [Place.parse(line) for line in (*ignore, *TELEMETRY)]
         self.is_open = is_open

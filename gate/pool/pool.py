@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -52,8 +52,10 @@ class Pool:
     ) -> Trial:
         """`replay` has the `id` and `now` of a stored trial, and the `replies` that its model gave."""
         job = self._job(case, fixture, round)
-        if replay:
-            job.update(replay)
+        replay = dict(replay or {})
+        replies = replay.pop("replies", [])
+        job.update(replay, is_replay=self._worker.plan.gateway.offline)
+        await self._worker.plan.gateway.wait_for_rate_limits()
         known = {
             "case": case.id,
             "lane": lane,
@@ -63,12 +65,12 @@ class Pool:
             "started_at": datetime.now(UTC),
             "metadata": {"trial_id": job["id"], "now": job["now"]},
         }
-        received = await self._exchange(job)
+        received = await self._exchange(job, replies)
         trial = assemble(received, known, self._config.timeout_s)
         self._shorten_paths(trial)
-        if b'"model_call"' in received.events:
+        if received.traffic.messages or b'"model_call"' in received.events:
             blame_provider(trial)
-            if not replay:
+            if not job["is_replay"]:
                 await self._settle_costs(trial)
         if received.cut and self._manifest.teardown:
             await self._exchange({**job, "recorded": _recorded(trial, checks=False)})
@@ -143,15 +145,17 @@ class Pool:
             file.chmod(0o444)
         return file
 
-    async def _exchange(self, job: Job) -> Received:
+    async def _exchange(self, job: Job, replies: Sequence[Job] = ()) -> Received:
         async with self._imports.of_round(job["round"]) as loaded:
-            return await self._send(to_json(job), loaded)
+            return await self._send(to_json(job), loaded, replies)
 
-    async def _send(self, payload: bytes, loaded: Import) -> Received:
+    async def _send(self, payload: bytes, loaded: Import, replies: Sequence[Job]) -> Received:
         timeout_s = self._config.timeout_s
         for attempt in range(3):
             slot = loaded.idle.pop() if loaded.idle and not attempt else self._open_slot(loaded)
+            slot.client.traffic.replies = list(replies)
             received = await slot.run(payload, timeout_s, IMPORT_ALLOWANCE_S if self._worker.afresh else 0)
+            received.at_import = list(loaded.worker.client.traffic.attempts.values())
             if slot.alive:
                 loaded.idle.append(slot)
             else:

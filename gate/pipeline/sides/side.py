@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
+from urllib.parse import urlsplit
 
 from pydantic_core import to_json
 
@@ -17,9 +18,13 @@ from gate.checkout.environment.install import Environment, install
 from gate.checkout.export import export
 from gate.checkout.project import Project
 from gate.checkout.scratch import scratch_folder
+from gate.gateway.client import Destination
+from gate.gateway.gateway import Gateway
+from gate.gateway.variables import NETWORK_VARIABLES, PROXY_VARIABLES
 from gate.masking.redact import SECRET_NAME
+from gate.model.access import WEB_PORTS, Access
 from gate.model.base import digest
-from gate.model.config import Config
+from gate.model.config import AgentConfig, Config
 from gate.model.problems import Problem
 from gate.model.report import SideInfo
 from gate.model.suite import Suite
@@ -34,8 +39,19 @@ from gate.suite.tools import is_python
 class Workspace:
     """The scratch folder and the processes of a run. Leaving it removes both."""
 
-    def __init__(self, project: Project, exclude: Iterable[Path] = (), user: tuple[int, int] | None = None) -> None:
+    def __init__(
+        self,
+        project: Project,
+        exclude: Iterable[Path] = (),
+        user: tuple[int, int] | None = None,
+        *,
+        live: bool = False,
+        offline: bool = False,
+    ) -> None:
+        """A `live` run has no walls, and an `offline` one, a replay, reaches not even its model."""
         self.project, self.exclude, self.user = project, list(exclude), user
+        self._live, self._offline = live, offline
+        self._gateway: Gateway | None = None
         self.workers: list[Worker] = []
         self.launches: list[Future[Worker]] = []
         self.threads = ThreadPoolExecutor(2)
@@ -43,6 +59,17 @@ class Workspace:
         self.scratch = self._cleanup.enter_context(scratch_folder())
         if user:
             self.scratch.chmod(0o755)
+
+    def gateway_for(self, agent: AgentConfig) -> Gateway:
+        """The first side to ask is the candidate, whose `allow` and `ignore` serve both."""
+        if self._gateway is None:
+            allow = [*agent.allow, *_own_server(agent)]
+            variables = {**trial_variables(NETWORK_VARIABLES), **trial_variables(agent.env)}
+            access = Access(allow, agent.ignore, is_open=self._live)
+            self._gateway = Gateway(self.scratch, access, variables, offline=self._offline)
+            self._cleanup.callback(self._gateway.close)
+        self._gateway.learn(trial_variables(agent.env))
+        return self._gateway
 
     def let_imports_begin(self) -> None:
         """Reading the suite holds the interpreter's lock, and would keep the workers from starting meanwhile."""
@@ -65,6 +92,14 @@ class Workspace:
                 worker.close()
 
 
+def _own_server(agent: AgentConfig) -> list[str]:
+    """A trial posts its request to a server that gate did not start."""
+    if not agent.http or agent.http.start:
+        return []
+    url = urlsplit(agent.http.url)
+    return [f"tcp:{Destination(url.hostname or '', url.port or WEB_PORTS.get(url.scheme, 80)).address}"]
+
+
 class Side:
     suite: Suite
     manifest: Manifest
@@ -75,6 +110,7 @@ class Side:
         project, self.exclude = workspace.project, workspace.exclude
         folders = layout.exported(project.tree(commit).paths)
         self.export = export(project, commit, workspace.scratch / name, folders=folders, exclude=workspace.exclude)
+        self._gateway = workspace.gateway_for(layout.agent)
         self.config_file = self.export.root / layout.config_path
         self.environment = Environment(Path(sys.executable))
 
@@ -115,7 +151,13 @@ class Side:
         variables = trial_variables(self.layout.agent.env)
         settings = {name: SECRET_NAME.search(name) is not None or value for name, value in variables.items()}
         run_by = config.model_dump(include={"timeout_s", "step_cap", "prices", "judge", "redact"})
-        loaded = (self.manifest.python, self.manifest.packages, self.suite.tools)
+        loaded = (
+            self.manifest.python,
+            self.manifest.packages,
+            self.suite.tools,
+            self.worker.walls,
+            self._gateway.access.lines,
+        )
         return digest(__version__, self.files_version, to_json((self.layout.agent, settings, run_by, loaded)))
 
     def info(self, label: str) -> SideInfo:
@@ -131,6 +173,7 @@ class Side:
             lock_hash=self.environment.lock_hash,
             python=self.manifest.python,
             loaded_from=self.manifest.loaded_from,
+            walls="none" if self._gateway.access.is_open or _own_server(self.layout.agent) else self.worker.walls,
         )
 
     def _scratch(self, purpose: str) -> Path:
@@ -147,6 +190,10 @@ class Side:
         if workspace.user:  # an agent may write logs beside its code
             for folder, _, _ in os.walk(top):
                 os.chown(folder, *workspace.user)
+        # A company's proxy is the gateway's to use.
+        variables = {
+            name: value for name, value in trial_variables(layout.agent.env).items() if name not in PROXY_VARIABLES
+        }
         plan = WorkerPlan(
             label=f"the {self.name}",
             python=environment.python,
@@ -154,10 +201,11 @@ class Side:
             export=top,
             root=root,
             scratch=self._scratch("run"),
+            gateway=self._gateway,
             agent=layout.agent if with_agent else None,
             sandbox=sandbox,
             import_paths=list(dict.fromkeys([*environment.import_paths, *beside])),
-            variables={**environment.variables, **trial_variables(layout.agent.env), "GATE_PYTHON": sys.executable},
+            variables={**environment.variables, **variables, "GATE_PYTHON": sys.executable},
             user=workspace.user,
         )
         worker = Worker(plan)
