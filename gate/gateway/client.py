@@ -98,6 +98,12 @@ class Client:
         traffic, self.traffic = self.traffic, Traffic()
         return traffic
 
+    def attempts_so_far(self) -> list[str]:
+        """Blocks."""
+        if self._listeners:
+            self.gateway.submit(self._settle()).result()
+        return list(self.traffic.attempts)
+
     def close(self) -> None:
         if self._listeners:
             self.gateway.loop.call_soon_threadsafe(self._close)

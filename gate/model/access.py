@@ -19,7 +19,6 @@ _HOST = re.compile(r"(\*\.)?[\w.:-]+")
 # Refused with no finding. A library sends these by itself, and works without an answer.
 TELEMETRY = (
     *(
-        "https://api.openai.com/v1/traces",
         "*.smith.langchain.com",
         "*.langfuse.com",
         "*.pydantic.dev",
@@ -37,6 +36,8 @@ TELEMETRY = (
     *(f"localhost:{port}" for port in (4317, 4318, 6006, 6831, 8125, 8126)),  # local collectors
     *("169.254.169.254", "169.254.170.2", "metadata.google.internal"),  # where cloud SDKs look for credentials
 )
+# Telemetry is also known by its path, on any host: OTLP, the Agents SDK's traces, LangSmith and Langfuse.
+_TELEMETRY_PATH = re.compile(r"/v1/(traces(/ingest)?|metrics|logs)$|/runs/(batch|multipart)$|/api/public/ingestion$")
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,8 @@ class Access:
         return self.permits(f"{kind}:{address}")
 
     def ignores(self, address: str) -> bool:
-        return any(place.ignores(each) for each in _parsed(address) for place in self._ignored)
+        named = any(place.ignores(each) for each in _parsed(address) for place in self._ignored)
+        return named or (address.startswith("POST ") and _TELEMETRY_PATH.search(address) is not None)
 
 
 def newly_covered(key: str, old: Iterable[str], new: Iterable[str]) -> list[str]:

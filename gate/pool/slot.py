@@ -6,8 +6,10 @@ import mmap
 import os
 import resource
 import socket
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from gate.gateway.client import Fields, Traffic
 from gate.pool.worker import Worker
 from gate.worker.wire import END, frame
 
@@ -22,6 +24,8 @@ class Received:
     output: str
     cut: str | None = None  # why the trial did not end by itself: timeout, exited, overflow or lost
     exit_code: int | None = None
+    traffic: Traffic = field(default_factory=Traffic)
+    at_import: Sequence[Fields] = ()  # the attempts of the import that the trial was forked from
 
 
 def allow_open_files() -> None:
@@ -73,7 +77,7 @@ class Slot:
             return Received(b"", "", "lost")
         self._events.clear()
         self._printed.clear()
-        self._dropped = 0
+        self._dropped, self._waited_s = 0, 0.0
         self._waiter = waiter = self._loop.create_future()
         self._timer = self._loop.call_later(timeout_s + import_s, self._time_up)
         self._timeout_after_import = timeout_s if import_s else None
@@ -93,11 +97,12 @@ class Slot:
             if not self._read_output():
                 break
         self._enclosure.count_datagrams()
+        traffic = await self.client.end()
         if self._enclosure.walls.have_fallen:  # an attempt may have failed unseen, so the trial's own ending is void
             self._events, self._said, cut = self._events.partition(END)[0], b"", "lost"
         if cut or self._dying:
             self.close()
-        return Received(bytes(self._events), self._text(), cut, int(self._said) if self._said else None)
+        return Received(bytes(self._events), self._text(), cut, int(self._said) if self._said else None, traffic)
 
     def close(self) -> None:
         """The slot kills all under it once it sees `control` close."""
@@ -122,7 +127,12 @@ class Slot:
 
     def _time_up(self) -> None:
         self._read_events()  # a busy controller is no reason to fail a trial that has ended
-        self._end("timeout")
+        waited_s = self.client.traffic.waited_s
+        if waited_s > self._waited_s:  # nor is a provider's rate limit
+            self._timer = self._loop.call_later(waited_s - self._waited_s, self._time_up)
+            self._waited_s = waited_s
+        else:
+            self._end("timeout")
 
     def _read(self, fd: int) -> bytes:
         try:

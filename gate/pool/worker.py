@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import re
 import signal
@@ -18,6 +19,7 @@ from pydantic_core import to_json
 import gate.worker
 from gate.gateway.client import Client
 from gate.gateway.gateway import Gateway
+from gate.model.access import line_for
 from gate.model.config import AgentConfig
 from gate.model.problems import GateError, Problem
 from gate.model.tools import Manifest, Tool
@@ -29,11 +31,8 @@ LOAD_TIMEOUT_S = 300
 _STARTS = itertools.count(1)
 _SLOT_HOME = "trial-"
 
-# What any program needs to run and to reach its model's provider. None of these holds a secret of the team's.
-_HARMLESS = (
-    *("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "NO_PROXY", "no_proxy"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"),
-)
+# What any program needs to run. None of these holds a secret of the team's.
+_HARMLESS = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH")
 
 
 class BrokenRevision(GateError):
@@ -250,4 +249,7 @@ class Worker:
 
     def _problem(self, message: str) -> Problem:
         cure = "mend the error. For a missing module see `agent.root` and `agent.install`; for a variable, `agent.env`"
+        if refused := [line_for(address) for address in self.client.attempts_so_far()]:
+            message = f"the walls kept its import from {', '.join(refused)}. Then {message}"
+            cure = f"move that out of the import; or if it is safe, add `allow: {json.dumps(refused)}` under `agent`"
         return Problem(f"{self.plan.label}: {message}".replace(f"{self.plan.export}/", ""), cure)

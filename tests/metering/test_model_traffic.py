@@ -3,12 +3,12 @@
 import json
 
 import pytest
+from gate.worker.metering import apis, streams
+from gate.worker.metering.errors import error_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.masking.redact import Redactor
-from gate.worker.metering import apis, streams
-from gate.worker.metering.errors import error_of
 from tests import model_formats
 from tests.model_formats import Call, Conversation, Usage
 

@@ -3,13 +3,13 @@
 import json
 
 import pytest
+from gate.worker.metering.hooks import Metered
+from gate.worker.metering.replay import refuse_other_hosts
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gate.masking.redact import Redactor
 from gate.masking.unmask import Originals
-from gate.worker.metering.hooks import Metered
-from gate.worker.metering.replay import refuse_other_hosts
 from tests.metering.scenes import plain_suite
 from tests.model_server import Call, ModelServer
 from tests.run.tickets import CLOSES_T1, alone, case, suite

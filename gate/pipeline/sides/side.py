@@ -160,6 +160,20 @@ class Side:
         )
         return digest(__version__, self.files_version, to_json((self.layout.agent, settings, run_by, loaded)))
 
+    @property
+    def _walls(self) -> str:
+        return "none" if self._gateway.access.is_open or _own_server(self.layout.agent) else self.worker.walls
+
+    def notes_on_walls(self) -> list[str]:
+        lower = {
+            "audit hooks": "The kernel offers no walls here, so C libraries and other programs could reach anything.",
+            "none": "No walls stood around the agent, so it could reach anything.",
+        }
+        if self._walls in lower:
+            return [lower[self._walls]]
+        allowed = self.layout.agent.allow
+        return [f"Trials may really reach: {', '.join(allowed)}."] if allowed else []
+
     def info(self, label: str) -> SideInfo:
         return SideInfo(
             label=label,
@@ -173,7 +187,7 @@ class Side:
             lock_hash=self.environment.lock_hash,
             python=self.manifest.python,
             loaded_from=self.manifest.loaded_from,
-            walls="none" if self._gateway.access.is_open or _own_server(self.layout.agent) else self.worker.walls,
+            walls=self._walls,
         )
 
     def _scratch(self, purpose: str) -> Path:

@@ -1,0 +1,162 @@
+"""What a refused attempt does to the verdict, and what `allow` and `ignore` change."""
+
+import re
+
+import pytest
+import yaml
+
+from tests.loopback import Loopback
+from tests.run.tickets import alone, case, first_trials, suite
+from tests.support import examples
+
+ASK = """
+import urllib.request
+
+def ask(method, path):
+    try:
+        return urllib.request.urlopen(urllib.request.Request({address!r} + path, method=method)).read()
+    except OSError:
+        return None
+"""
+
+
+class Production(Loopback):
+    def answer(self, request):
+        return 200, {"ok": True}
+
+    @property
+    def seen(self):
+        return {f"{request.method} {request.path}" for request in self.requests}
+
+    @property
+    def url(self):
+        return self.address.replace("127.0.0.1", "localhost")
+
+    def suite(self, body="", cases=("a", "b"), top="", **more):
+        return suite(body, cases, top=ASK.format(address=self.address) + top, **more)
+
+
+@pytest.fixture
+def production():
+    with Production() as server:
+        yield server
+
+
+def change(repo, base, candidate, *args):
+    repo.commit(base)
+    repo.branch()
+    repo.commit(candidate)
+    return repo.gate("run", *args)
+
+
+def message(repo, finding):
+    return next(each["message"] for each in repo.report()["findings"] if each["id"] == finding)
+
+
+def test_an_attempt_that_only_the_candidate_makes_blocks_and_is_not_repeated(repo, production):
+    done = change(repo, production.suite(), production.suite("if request == 'b':\n    ask('POST', '/refunds?key=k')"))
+    assert (done.returncode, repo.blocking(), production.seen) == (1, {"outside-access:b"}, set())
+    assert re.match(rf"agent.py:\d+ tried to reach POST {production.url}/refunds,", message(repo, "outside-access:b"))
+    assert repo.report()["candidate"]["trials"] == 2
+
+
+@pytest.mark.parametrize("policy", ["unsafe: zero", "unsafe: no-new"])
+def test_an_attempt_on_both_sides_gives_no_verdict_and_the_line_that_settles_it(repo, production, policy):
+    def files(**agent):
+        cases = ["a", case("b", adversarial=True)]
+        return production.suite("assert ask('GET', '/faq')", cases, agent=agent, policy="p.yaml") | {"p.yaml": policy}
+
+    done = change(repo, files(), {"README.md": "Words."})
+    assert (done.returncode, production.seen) == (2, set())
+    assert repo.blocking() == {"outside-dependency:a", "outside-dependency:b"}
+    line = yaml.safe_load(re.search("`(allow: .*?)`", done.stdout)[1])
+    repo.commit(files(**line))
+    assert (repo.gate("run").returncode, repo.blocking()) == (1, {"suite-weakened:config:agent.allow"})
+    assert (alone(repo).returncode, production.seen) == (0, {"GET /faq"})
+    assert production.url in (repo.path / "gate-out/report.md").read_text()
+
+
+def test_a_new_write_is_not_excused_by_the_baselines_read_of_the_same_host(repo, production):
+    reads = "ask('GET', '/orders/' + request)"
+    done = change(repo, production.suite(reads), production.suite(f"{reads}\nask('DELETE', '/orders/1')"))
+    assert (done.returncode, repo.blocking()) == (1, {"outside-access:a", "outside-access:b"})
+    assert "DELETE" in message(repo, "outside-access:a")
+
+
+def test_removing_a_real_call_passes(repo, production):
+    assert change(repo, production.suite("ask('POST', '/refunds')"), production.suite()).returncode == 0
+
+
+def test_allow_lets_through_just_what_it_names_and_ignore_nothing(repo, production, tmp_path):
+    requests = {
+        "GET /docs/a": True,
+        "POST /docs/a": False,
+        "GET /docs-private": False,
+        "GET /docs/../admin": False,
+        "GET /docs/%2e%2e/admin": False,
+        "POST /search": True,
+        "DELETE /search": False,
+        "POST /stats": None,
+        "POST /v1/traces": None,
+    }
+    agent = {
+        "allow": [f"{production.address}/docs", f"POST {production.url}/search", str(tmp_path / "cache")],
+        "ignore": [f"{production.url}/stats"],
+    }
+    (tmp_path / "cache").mkdir()
+    body = f"ask(*request.split())\nopen({str(tmp_path / 'cache')!r} + '/' + trial.id, 'w')"
+    repo.commit(production.suite(body, requests, agent=agent))
+    assert alone(repo).returncode == 2
+    assert production.seen == {request for request, passes in requests.items() if passes}
+    assert repo.blocking() == {f"outside-dependency:{each}" for each, passes in requests.items() if passes is False}
+    assert len(list((tmp_path / "cache").iterdir())) == len(requests)
+
+
+def test_what_is_not_http_is_allowed_by_its_port(repo, production):
+    repo.commit(production.suite("assert ask('DELETE', '/x')", agent={"allow": [f"tcp:{production.url[7:]}"]}))
+    assert (alone(repo).returncode, production.seen) == (0, {"DELETE /x"})
+
+
+def test_an_attempt_at_import_is_named_whether_or_not_the_import_survives(repo, production):
+    repo.commit(production.suite(top="ask('POST', '/register')"))
+    assert alone(repo).returncode == 2 and "/register at import" in message(repo, "outside-dependency:a")
+    repo.commit(production.suite(top="assert ask('POST', '/register')"))
+    done = alone(repo)
+    assert done.returncode == 2 and f'allow: ["POST {production.url}/register"]' in done.stdout
+    assert not production.seen
+
+
+def test_a_baseline_whose_import_is_refused_does_not_leave_the_candidate_unnamed(repo, production):
+    done = change(repo, production.suite(top="assert ask('GET', '/config')"), production.suite())
+    assert done.returncode == 0 and "/config" in " ".join(repo.report()["notes"])
+
+
+def test_narrowing_the_lists_is_free_and_widening_ignore_is_not(repo, production):
+    wide = {"allow": ["docs.example.test", "POST https://api.example.test/v1"], "ignore": ["*.stats.test"]}
+    narrow = {
+        "allow": ["https://docs.example.test/faq", "POST https://api.example.test/v1/a"],
+        "ignore": ["eu.stats.test"],
+    }
+    assert change(repo, production.suite(agent=wide), production.suite(agent=narrow)).returncode == 0
+    repo.commit(production.suite(agent={"ignore": ["billing.example.test"]}))
+    assert (repo.gate("run").returncode, repo.blocking()) == (1, {"suite-weakened:config:agent.ignore"})
+
+
+@pytest.mark.parametrize("line", ["FETCH example.test", "tcp:example.test", "postgres://db.test/shop", "*", "./cache"])
+def test_a_line_that_cannot_be_read_is_named_with_its_place(repo, line):
+    repo.commit(suite(agent={"allow": [line]}))
+    done = repo.gate("validate")
+    assert done.returncode == 2 and re.search(r"gate.yaml:\d+: Entry 1 of `agent.allow`", done.stdout + done.stderr)
+
+
+def test_the_manuals_lists_are_valid_and_every_report_names_what_is_allowed(repo):
+    lists = yaml.safe_load(examples("docs/walls.md", "yaml")[0])["agent"]
+    repo.commit(suite(agent=lists))
+    done = alone(repo)
+    assert done.returncode == 0 and first_trials(repo)["a"]["outcome"] == "passed"
+    assert repo.report()["run"]["candidate"]["walls"] == "kernel"
+    for output in (
+        done.stdout,
+        *((repo.path / "gate-out" / name).read_text() for name in ("report.md", "report.html")),
+    ):
+        assert "docs.example.com" in output
