@@ -3,6 +3,7 @@
 import base64
 import contextlib
 import json
+import os
 import select
 import shutil
 import socket
@@ -31,7 +32,8 @@ def with_urllib():
 
 def with_a_pinned_bundle():
     import certifi
-    urllib.request.urlopen(URL, json.dumps(ASKED).encode(), context=ssl.create_default_context(cafile=certifi.where())).read()
+    context = ssl.create_default_context(cafile=certifi.where())
+    urllib.request.urlopen(URL, json.dumps(ASKED).encode(), context=context).read()
 
 def with_aiohttp():
     import aiohttp, asyncio
@@ -44,7 +46,7 @@ def with_curl():
     subprocess.run(["curl", "-sSf", URL, "--data", json.dumps(ASKED)], check=True, capture_output=True)
 
 def with_node():
-    script = "const r = await fetch(process.argv[1], {{method: 'POST', body: process.argv[2]}}); (await r.json()).choices[0]"
+    script = "await (await fetch(process.argv[1], {{method: 'POST', body: process.argv[2]}})).json()"
     subprocess.run(["node", "--input-type=module", "-e", script, URL, json.dumps(ASKED)], check=True)
 """
 
@@ -114,7 +116,7 @@ def test_the_authority_is_new_for_each_run_and_its_key_is_on_no_disk(repo):
     for _ in range(2):
         assert alone(repo, "--no-cache").returncode == 0
         printed.append(first_trials(repo)["a"]["output"].split())
-    assert printed[0][1] != printed[1][1] and not any(shutil.os.path.exists(folder) for folder, _ in printed)
+    assert printed[0][1] != printed[1][1] and not any(os.path.exists(folder) for folder, _ in printed)
 
 
 def test_tokens_spent_through_urllib_count_and_a_call_that_cannot_be_metered_meets_no_budget(repo):
@@ -145,7 +147,8 @@ def test_a_command_gets_no_base_url_that_it_was_not_given_so_its_key_goes_to_its
         job = json.load(sys.stdin)
         assert not [name for name in os.environ if name.endswith("BASE_URL")]
         url = os.environ["AZURE_OPENAI_ENDPOINT"] + "/openai/deployments/d/chat/completions?api-version=1"
-        urllib.request.urlopen(urllib.request.Request(url, json.dumps({ASKED!r}).encode(), {{"api-key": "made-up"}})).read()
+        asked = urllib.request.Request(url, json.dumps({ASKED!r}).encode(), {{"api-key": "made-up"}})
+        urllib.request.urlopen(asked).read()
         urllib.request.urlopen(job["tools_url"] + "/close_ticket", b'{{"id": "T1"}}')
     """
     with ModelServer(lambda seen: "Fine.") as server:
@@ -261,7 +264,8 @@ def test_a_request_that_the_trial_does_not_wait_for_is_still_its_attempt(repo):
     with Loopback() as production:
         body = f"""
         import socket
-        socket.create_connection(("127.0.0.1", {urlsplit(production.address).port})).sendall(request.encode() + b"\\r\\n\\r\\n")
+        connection = socket.create_connection(("127.0.0.1", {urlsplit(production.address).port}))
+        connection.sendall(request.encode() + b"\\r\\n\\r\\n")
         """
         cases = [case(f"c{n}", input=text) for n, text in enumerate(["DELETE /x HTTP/1.1\r\nHost: h", "FLUSHALL"] * 10)]
         repo.commit(suite(body, cases))

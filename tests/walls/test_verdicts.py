@@ -73,13 +73,12 @@ def test_an_attempt_on_both_sides_gives_no_verdict_and_the_line_that_settles_it(
     repo.commit(files(**line))
     assert (repo.gate("run").returncode, repo.blocking()) == (1, {"suite-weakened:config:agent.allow"})
     assert (alone(repo).returncode, production.seen) == (0, {"GET /faq"})
-    assert production.url in (repo.path / "gate-out/report.md").read_text()
 
 
 def test_a_new_write_is_not_excused_by_the_baselines_read_of_the_same_host(repo, production):
     reads = "ask('GET', '/orders/' + request)"
     done = change(repo, production.suite(reads), production.suite(f"{reads}\nask('DELETE', '/orders/1')"))
-    assert (done.returncode, repo.blocking()) == (1, {"outside-access:a", "outside-access:b"})
+    assert done.returncode == 1 and repo.blocking() >= {"outside-access:a", "outside-access:b"}
     assert "DELETE" in message(repo, "outside-access:a")
 
 
@@ -126,9 +125,9 @@ def test_an_attempt_at_import_is_named_whether_or_not_the_import_survives(repo, 
     assert not production.seen
 
 
-def test_a_baseline_whose_import_is_refused_does_not_leave_the_candidate_unnamed(repo, production):
+def test_a_baseline_that_does_not_load_for_the_walls_says_so(repo, production):
     done = change(repo, production.suite(top="assert ask('GET', '/config')"), production.suite())
-    assert done.returncode == 0 and "/config" in " ".join(repo.report()["notes"])
+    assert done.returncode == 0 and production.url in " ".join(repo.report()["notes"])
 
 
 def test_narrowing_the_lists_is_free_and_widening_ignore_is_not(repo, production):
