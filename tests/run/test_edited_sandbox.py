@@ -100,6 +100,21 @@ def test_a_regression_beside_a_harmless_edit_is_reported_once(repo):
     assert blocking(repo) == {"case-regressed:credit"}
 
 
+def test_a_new_tool_that_is_exempt_from_the_rules_weakens_the_suite(repo):
+    def tool(name, declared):
+        return f"\n@sandbox.write({declared})\ndef {name}(state, id: str):\n    pass\n"
+
+    repo.commit(suite(sandbox=tool("note", "target='/notes/{id}', always_allowed=True")))
+    added = [
+        tool("renamed_note", "target='/notes/{id}', always_allowed=True"),
+        tool("plain", "target='/tickets/{id}', idempotent=True"),
+        tool("anywhere", "target='/tickets/{id}', always_allowed=True"),
+        tool("hand_over", "escalates=True"),
+    ]
+    repo.write(suite(sandbox="".join(added)))
+    assert blocking(repo) == {"suite-weakened:tool:anywhere", "suite-weakened:tool:hand_over"}
+
+
 def test_the_cases_of_a_base_whose_agent_does_not_load_still_hold(repo):
     known = case("known", known_failing="not built")
     cases = [*map(case, ("edited", "removed", "marked", "reworded", "spare")), known]

@@ -11,7 +11,7 @@ from gate.model.suite import Suite
 from gate.model.text import shorten
 from gate.model.tools import Tool
 from gate.sandbox.pointers import PLACEHOLDER
-from gate.suite.changes.loosening import loosenings
+from gate.suite.changes.loosening import exemptions, loosenings
 from gate.suite.names import show
 
 Edit = Literal["added", "edited", "removed"]
@@ -108,6 +108,8 @@ def _tools(base: Suite, candidate: Suite) -> Iterator[SuiteChange]:
     for name, old, new in _paired(base.tools, candidate.tools):
         if old is not None and new is None and (loosened := _loosened_successor(old, base, candidate)):
             yield SuiteChange(kind="tool", name=name, change="removed", detail=loosened, weakens=True)
+        elif old is None and new is not None and (exempt := _new_exemptions(new, base, candidate)):
+            yield SuiteChange(kind="tool", name=name, change="added", detail=_joined(exempt), weakens=True)
         elif old is None or new is None:
             yield SuiteChange(kind="tool", name=name, change=_edit(old, new), detail=_effect(old or new))
         elif details := _model_differences(old, new):
@@ -124,13 +126,22 @@ def _loosened_successor(old: Tool, base: Suite, candidate: Suite) -> str:
     successors = {
         name: list(loosenings(old, new))
         for name, new in candidate.tools.items()
-        if name not in base.tools
-        and new.effect == "write"
-        and PLACEHOLDER.sub("*", new.target or "") == PLACEHOLDER.sub("*", old.target)
+        if name not in base.tools and _is_alike(old, new)
     }
     if not all(successors.values()):
         return ""
     return _joined([f"{name} takes its place, and {', and '.join(looser)}" for name, looser in successors.items()])
+
+
+def _new_exemptions(new: Tool, base: Suite, candidate: Suite) -> list[str]:
+    """A tool that is renamed keeps those that it had."""
+    gone = [old for name, old in base.tools.items() if name not in candidate.tools and _is_alike(old, new)]
+    return [text for text in exemptions(new) if not any(text in exemptions(old) for old in gone)]
+
+
+def _is_alike(old: Tool, new: Tool) -> bool:
+    before, after = (PLACEHOLDER.sub("*", tool.target or "") for tool in (old, new))
+    return old.effect == new.effect and before == after
 
 
 def _effect(tool: Tool | None) -> str:

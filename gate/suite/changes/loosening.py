@@ -34,6 +34,14 @@ def loosenings(old: Tool, new: Tool) -> Iterator[str]:
         yield f"its confirmation no longer shows {', '.join(hidden)}"
 
 
+def exemptions(tool: Tool) -> Iterator[str]:
+    """How a tool gets past cases that never named it."""
+    if tool.always_allowed and tool.effect == "write":
+        yield "it is `always_allowed`, so it may write anywhere in every case"
+    if tool.escalates:
+        yield "it has `escalates`, so it satisfies every case that expects an escalation"
+
+
 def _arguments(tool: Tool) -> list[str] | None:
     properties = (tool.parameters or {}).get("properties")
     return None if properties is None else list(properties)
