@@ -122,7 +122,7 @@ def test_a_capability_has_limits_of_its_own():
         ({"limits": {"p95_latency": 8}}, "did you mean 'p95_latency_s'"),
         ({"growth": {"step": 0.2}}, "did you mean 'steps'"),
         ({"limits": {"min_pass_rate": 90}}, "write 90% as 0.9"),
-        ({"limits": {"mean_steps": float("nan")}}, "finite"),
+        ({"limits": {"mean_steps": float("nan")}}, "JSON has no NaN"),
         ({"tiers": {"high": {"limits": {"mean_cost": 1}}}}, "did you mean 'mean_cost_usd'"),
         ({"waivers": {"rules": ["case-regresed"]}}, "did you mean .case-regressed"),
     ],
