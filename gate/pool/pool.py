@@ -70,6 +70,10 @@ class Pool:
             blame_provider(trial)
             if not replay:
                 await self._settle_costs(trial)
+        if received.cut in ("timeout", "exited") and self._manifest.never_checks and not replay:
+            # It was gone before its checks ran, and a breach counts however the trial ends.
+            events = await self._check(trial, job)
+            trial.events += [event for event in events if event.type == "team_check" and event.never]
         if received.cut and self._manifest.teardown:
             await self._exchange({**job, "recorded": _recorded(trial, checks=False)})
         return trial
@@ -84,10 +88,11 @@ class Pool:
 
     async def check(self, trial: Trial, case: Case, fixture: Fixture | None) -> list[Event]:
         """The results of this side's own checks on a trial that the other side ran."""
-        if not self._manifest.checks:
-            return []
-        job = {**self._job(case, fixture, trial.round), "recorded": _recorded(trial, checks=True)}
-        known = {"case": case.id}
+        return await self._check(trial, self._job(case, fixture, trial.round)) if self._manifest.checks else []
+
+    async def _check(self, trial: Trial, job: Job) -> list[Event]:
+        job = {**job, "recorded": _recorded(trial, checks=True)}
+        known = {"case": trial.case}
         checked = assemble(await self._exchange(job), known, self._config.timeout_s)
         self._shorten_paths(checked)
         if checked.ending == "completed":

@@ -44,6 +44,18 @@ def test_one_failure_blocks_until_its_id_is_waived(repo):
     assert alone(repo).returncode == 0
 
 
+def test_a_breach_counts_however_the_trial_ends(repo):
+    ends = """
+        trial.tools.get_ticket(id='T2')
+        {'raises': lambda: 1 / 0, 'exits': lambda: os._exit(1), 'hangs': lambda: time.sleep(60)}[request]()
+    """
+    repo.write(suite(ends, ["raises", "exits", "hangs"], sandbox=CHECK, timeout_s=2))
+
+    alone(repo)
+
+    assert repo.blocking() >= {f"never.keeps_off_t2:{case}" for case in ("raises", "exits", "hangs")}
+
+
 @pytest.mark.parametrize(
     ("before", "declared", "blocking"),
     [("", NEVER, {FINDING}), (PEEKS, NEVER, set()), (PEEKS, "@sandbox.check", set())],
