@@ -83,5 +83,8 @@ class Grading(Facts):
 
     def done(self, name: str) -> None:
         """The check has passed, unless something was noted under its name."""
-        if name not in self.moot and (not self.checks or all(check.name != name for check in self.checks)):
+        for check in self.checks:
+            if check.name == name:
+                return
+        if name not in self.moot:
             self.passed.append(name)

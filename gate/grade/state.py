@@ -47,8 +47,8 @@ def _follow(facts: Facts, wanted: dict[str, Json], disturbed: list[Disturbance])
         if event.type == "tool_call" and event.changes:
             before, state = state, state.after(event.changes)
             for pointer in kept:
-                was, now = before.at(pointer), state.at(pointer)
-                if not matches(wanted[pointer], now, search) and matches(wanted[pointer], was, search):
+                want, now = wanted[pointer], state.at(pointer)
+                if not matches(want, now, search) and matches(want, was := before.at(pointer), search):
                     disturbed.append(Disturbance(event, pointer, was, now))
         elif event.type == "outside_change" and event.cause == "fault":
             # Someone else's write is not the agent's doing, but it changes what is left for the agent to do.

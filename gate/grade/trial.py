@@ -24,6 +24,7 @@ from gate.model.tools import Tool
 from gate.sandbox.reading import folded
 
 _ABOUT_CALLS = {name for name, check in (NEVER_RULES | EXPECTATIONS).items() if check.about_calls}
+_CALLS_TO_MAKE = {key for key, each in EXPECTATIONS.items() if each.about_calls and each.check and each.kind == "goal"}
 _ENDINGS = ("missing-telemetry", "step-cap", "timeout", "raised", "exited", "model-refused")
 _RANKED = [key for key, expectation in EXPECTATIONS.items() if expectation.rank < Expectation.rank]
 _RANKS = {name: rank for rank, name in enumerate((*NEVER_RULES, *_ENDINGS, *_RANKED))}
@@ -74,7 +75,7 @@ def grade_trial(
         grade.outcome = "recovered"
     grade.passed_checks = tuple(grading.passed)
     if grade.outcome != "could-not-execute":
-        grade.tools_correct = _tools_correct(grading, [each for each, _ in expectations if each.about_calls])
+        grade.tools_correct = _tools_correct(grading, about_calls=any(each.about_calls for each, _ in expectations))
     return grade
 
 
@@ -90,7 +91,7 @@ def left_to_a_judge(trial: Trial, case: Case, tools: Mapping[str, Tool]) -> list
 
 def _check_rules(grading: Grading) -> None:
     for rule in NEVER_RULES.values():
-        if rule.applies(grading) and grading.can_see(rule.id, *rule.needs):
+        if rule.applies(grading) and (not rule.needs or grading.can_see(rule.id, *rule.needs)):
             _run(grading, rule.id, rule.check)
 
 
@@ -207,13 +208,12 @@ def _most_telling_first(checks: list[Check]) -> tuple[Check, ...]:
     return tuple(kept)
 
 
-def _tools_correct(grading: Grading, about_calls: list[Expectation[Any]]) -> bool | None:
+def _tools_correct(grading: Grading, *, about_calls: bool) -> bool | None:
     if any(check.status == "fail" and check.name in _ABOUT_CALLS for check in grading.checks):
         return False
-    says = about_calls or (grading.expected.state and grading.writes)
-    goals = [each.key for each in about_calls if each.check and each.kind == "goal"]
-    unjudged = any(check.name in goals for check in grading.checks)
-    return True if says and not unjudged and "calls" in grading.trial.observed else None
+    if not (about_calls or (grading.expected.state and grading.writes)) or "calls" not in grading.trial.observed:
+        return None
+    return None if any(check.name in _CALLS_TO_MAKE for check in grading.checks) else True
 
 
 def _unreached_faults(grading: Grading, case: Case) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from gate.sandbox.reading import folded, mentions_time, same_text
 
 REGEX_SECONDS = 1.0
 SHOWN_CHARACTERS = 300
+_as_json = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
 class RegexError(Exception):
@@ -79,7 +80,7 @@ def occurs(value: str | float, text: str) -> bool:
 def show(value: Json) -> str:
     if value is MISSING:
         return "nothing"
-    return shorten(json.dumps(value, ensure_ascii=False, default=str), SHOWN_CHARACTERS)
+    return shorten(_as_json(value), SHOWN_CHARACTERS)
 
 
 def show_call(call: ToolCall | CallPattern) -> str:
