@@ -200,7 +200,8 @@ class Stragglers:
         for timer in list(getattr(loop, "_scheduled", ())):
             if id(timer) in self._started and not timer.cancelled():
                 yield "a timer of the event loop"
-        if any(self._is_own(handle._callback) for handle in list(getattr(loop, "_ready", ()))):
+        ready = list(getattr(loop, "_ready", ()))
+        if any(self._is_own(each) for handle in ready for each in (handle._callback, *(handle._args or ()))):
             yield "a callback of the event loop"
 
     def _is_idle(self, task: Any) -> bool:

@@ -37,6 +37,8 @@ LATE = {
     "call-later": "asyncio.get_running_loop().call_later(0.1, trial.tools.close_ticket, 'T2')",
     "other-loop": "loop = asyncio.new_event_loop(); daemon(loop.run_forever); "
     "asyncio.run_coroutine_threadsafe(later(write, 0.1), loop)",
+    "handed-on": "loop = asyncio.new_event_loop(); daemon(loop.run_forever); "
+    "loop.call_soon_threadsafe(loop.call_later, 0.1, write)",
     "consumer": "jobs = queue.Queue(); daemon(consume, jobs); jobs.put(lambda: time.sleep(0.1)); jobs.put(write)",
     "async-consumer": "jobs = asyncio.Queue(); trial.memory['task'] = asyncio.create_task(consume_async(jobs)); "
     "await asyncio.sleep(0); jobs.put_nowait(write)",
