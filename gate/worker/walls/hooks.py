@@ -1,10 +1,7 @@
 """What Python itself adds to the walls: the line of code behind an attempt, and trust in the gateway."""
 
-import _socket
 import contextlib
 import os
-import signal
-import socket
 import sys
 from collections.abc import Callable, Iterator
 from types import FrameType
@@ -17,7 +14,6 @@ from gate.worker.walls.files import WRITING, FileRules, real_path
 from gate.worker.walls.resolver import Names
 
 MOST_CALLERS = 200  # of one trial
-_HANDLED_SIGNALS = (signal.SIGALRM, signal.SIGVTALRM, signal.SIGPROF, signal.SIGCHLD, signal.SIGUSR1, signal.SIGUSR2)
 
 Emit = Callable[[dict[str, Any]], None]
 
@@ -102,20 +98,6 @@ def name_callers(callers: Callers, files: FileRules) -> None:
                 callers.note(host_and_port(names.host(plain_ip(args[1][0])), args[1][1]))
 
     sys.addaudithook(audit)
-    socket.socket.connect = _connect  # type: ignore[method-assign, assignment]
-
-
-def _connect(self: socket.socket, address: Any) -> None:
-    """A signal can interrupt the call before the supervisor takes it up, and Python would think that it had begun.
-
-    Every connection is to this machine, so the signal does not wait long.
-    """
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
-    try:
-        signal.pthread_sigmask(signal.SIG_BLOCK, _HANDLED_SIGNALS)
-        _socket.socket.connect(self, address)
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def file_changes(event: str, args: tuple[Any, ...]) -> Iterator[tuple[str, str]]:

@@ -11,6 +11,7 @@ from gate.worker import processes
 from gate.worker.walls import hooks, seccomp
 from gate.worker.walls.controller import WORKER, Controller
 from gate.worker.walls.files import FileRules
+from gate.worker.walls.signals import hold_signals_once_handled
 
 
 class Walls:
@@ -24,6 +25,7 @@ class Walls:
             controller.close()
             os.environ["RES_OPTIONS"] = "ndots:0"  # or a search domain would be added to the name of an attempt
             hooks.name_callers(self.callers, files)
+            hold_signals_once_handled()
         else:
             from gate.worker.walls.fallback import Fallback
 
