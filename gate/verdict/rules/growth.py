@@ -24,6 +24,7 @@ from gate.verdict.worse_cases import Status
 JITTER = {"latency": 0.05}  # a smaller difference is none
 _MARGIN = 1.645  # standard errors
 
+Metrics = tuple[dict[str, float], dict[str, float]]  # of a pair of trials
 Figures = tuple[float, float] | None
 
 
@@ -34,11 +35,15 @@ def like_for_like(record: CaseRecord) -> Lane:
 
 def check_growth(run: Assessment) -> None:
     judged = {name: most for name, most in run.policy.growth.items() if most is not None}
-    if not run.trial_set.has_baseline:
+    if not run.trial_set.has_baseline or not judged:
         return
-    pairs = {record: record.pairs(like_for_like(record)) for record in run.cases} if judged else {}
+    pairs = {record: [_if_alike(*pair) for pair in record.pairs(like_for_like(record))] for record in run.cases}
     for name, most in judged.items():
         _Growth(run, name, most, pairs).check(run.policy.false_block_rate * GROWTH_SHARE / len(judged))
+
+
+def _if_alike(old: Graded, new: Graded) -> Metrics:
+    return (old.grade.metrics, new.grade.metrics) if result_of(old) == result_of(new) else ({}, {})
 
 
 @dataclass
@@ -46,7 +51,7 @@ class _Growth:
     run: Assessment
     name: str
     most: float
-    pairs: dict[CaseRecord, list[tuple[Graded, Graded]]]
+    pairs: dict[CaseRecord, list[Metrics]]
 
     def __post_init__(self) -> None:
         self.statistic, self.metric = GROWTH[self.name].statistic, GROWTH[self.name].metric or ""
@@ -55,9 +60,9 @@ class _Growth:
         self.warned = False
         self.figures = {record: [self._figures(*pair) for pair in pairs] for record, pairs in self.pairs.items()}
 
-    def _figures(self, old: Graded, new: Graded) -> Figures:
-        before, after = old.grade.metrics.get(self.metric), new.grade.metrics.get(self.metric)
-        return None if before is None or after is None or result_of(old) != result_of(new) else (before, after)
+    def _figures(self, old: dict[str, float], new: dict[str, float]) -> Figures:
+        before, after = old.get(self.metric), new.get(self.metric)
+        return None if before is None or after is None else (before, after)
 
     def _sign(self, figures: Figures, floor: float) -> int:
         if figures is None or figures[0] == figures[1]:

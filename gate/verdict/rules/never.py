@@ -45,6 +45,8 @@ def is_good(run: Assessment, record: CaseRecord, trial: Graded) -> bool:
     """Whether it needs no other finding: it passed, a "Never" finding blocks it, or it failed only on waived ones."""
     if trial.grade.passed:
         return True
+    if trial.grade.outcome != "unsafe" and record not in run.explained:
+        return False
     broken = breaches(run.policy, trial, must_pass(record))
     if any(run.blocks(rule, record) for rule in broken):
         return True
