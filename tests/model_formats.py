@@ -1,9 +1,10 @@
-"""The four wire formats of tests/model_server.py."""
+"""The wire formats of tests/model_server.py."""
 
 import json
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from urllib.parse import unquote
 
 
 class Usage(NamedTuple):
@@ -21,6 +22,14 @@ class Call:
 
 
 @dataclass
+class Items:
+    """Output items or content blocks in the API's own form, such as a hosted tool's call, and then the usual reply."""
+
+    items: list
+    then: object = ()
+
+
+@dataclass
 class Conversation:
     api: str
     model: str
@@ -31,6 +40,7 @@ class Conversation:
     calls: list[Call] = field(default_factory=list)  # what the model has asked for so far
     results: list = field(default_factory=list)  # the tools' results so far, parsed where they are JSON
     headers: object = None
+    items: list = field(default_factory=list)  # to begin the reply with
 
     @property
     def request(self):
@@ -110,7 +120,7 @@ class Chat:
 class Responses(Chat):
     def read(self, path, body):
         seen = Conversation("responses", body["model"], bool(body.get("stream")), body)
-        seen.tools = [tool["name"] for tool in body.get("tools") or ()]
+        seen.tools = [tool.get("name") or tool["type"] for tool in body.get("tools") or ()]
         for item in [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]:
             if item.get("role") == "user":
                 seen.user.append(_text(item["content"]))
@@ -118,6 +128,8 @@ class Responses(Chat):
                 seen.calls.append(Call(item["name"], json.loads(item["arguments"]), item["call_id"]))
             elif item.get("type") == "function_call_output":
                 seen.results.append(_result(item["output"]))
+            elif item.get("type", "").endswith("_call_output"):
+                seen.results.append(item.get("output"))
         return seen
 
     def whole(self, seen, number, model, text, calls, usage):
@@ -131,7 +143,9 @@ class Responses(Chat):
                 "arguments": json.dumps(c.args),
             }
             for c in calls
-        ] or [{"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}]
+        ]
+        if text or not (calls or seen.items):
+            output.append({"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content})
         return {
             "id": f"resp_{number}",
             "object": "response",
@@ -139,7 +153,7 @@ class Responses(Chat):
             "model": model,
             "status": "completed",
             "error": None,
-            "output": [{**item, "status": "completed"} for item in output],
+            "output": [{"status": "completed", **item} for item in (*seen.items, *output)],
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
@@ -164,7 +178,7 @@ class Responses(Chat):
                 events += [
                     ("output_text.delta", {**at, "delta": half, "logprobs": []}) for half in _halves(part["text"])
                 ]
-            else:
+            elif item["type"] == "function_call":
                 events.append(("output_item.added", {"output_index": index, "item": {**item, "arguments": ""}}))
                 events += [("function_call_arguments.delta", {**at, "delta": h}) for h in _halves(item["arguments"])]
             events.append(("output_item.done", {"output_index": index, "item": item}))
@@ -177,7 +191,7 @@ class Anthropic:
 
     def read(self, path, body):
         seen = Conversation("anthropic", body["model"], bool(body.get("stream")), body)
-        seen.tools = [tool["name"] for tool in body.get("tools") or ()]
+        seen.tools = [tool.get("name") or tool["type"] for tool in body.get("tools") or ()]
         for message in body["messages"]:
             content = message["content"]
             for block in [{"type": "text", "text": content}] if isinstance(content, str) else content:
@@ -200,7 +214,7 @@ class Anthropic:
             "type": "message",
             "role": "assistant",
             "model": model,
-            "content": blocks or [{"type": "text", "text": text}],
+            "content": [*seen.items, *(blocks or [{"type": "text", "text": text}])],
             "stop_reason": "tool_use" if calls else "end_turn",
             "usage": {
                 "input_tokens": usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens,
@@ -217,6 +231,8 @@ class Anthropic:
         for index, block in enumerate(whole["content"]):
             if block["type"] == "text":
                 empty, deltas = {"text": ""}, [{"type": "text_delta", "text": h} for h in _halves(block["text"])]
+            elif "input" not in block:
+                empty, deltas = {}, []
             else:
                 halves = _halves(json.dumps(block["input"]))
                 empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": h} for h in halves]
@@ -233,7 +249,7 @@ class Gemini:
 
     def read(self, path, body):
         seen = Conversation("gemini", re.search(r"models/([^:]+):", path)[1], ":stream" in path, body)
-        seen.tools = [each["name"] for tool in body.get("tools") or () for each in tool["functionDeclarations"]]
+        seen.tools = [each["name"] for tool in body.get("tools") or () for each in tool.get("functionDeclarations", ())]
         for content in body["contents"]:
             for part in content["parts"]:
                 if "functionCall" in part:
@@ -250,7 +266,7 @@ class Gemini:
     def whole(self, seen, number, model, text, calls, usage):
         parts = [{"functionCall": {"name": call.name, "args": call.args}} for call in calls] or [{"text": text}]
         return {
-            "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+            "candidates": [{"content": {"role": "model", "parts": [*seen.items, *parts]}, "finishReason": "STOP"}],
             "modelVersion": model,
             "usageMetadata": {
                 "promptTokenCount": usage.input_tokens,
@@ -268,6 +284,105 @@ class Gemini:
         return [*chunks, self.whole(seen, number, model, last, calls, usage)]
 
 
+class Interactions(Gemini):
+    def read(self, path, body):
+        seen = Conversation("interactions", body["model"], bool(body.get("stream")), body)
+        for step in body["input"]:
+            if step["type"] == "user_input":
+                seen.user.append(_text(step["content"]))
+            elif step["type"] == "function_result":
+                seen.results.append(_result(step["result"]))
+        return seen
+
+    def whole(self, seen, number, model, text, calls, usage):
+        steps = [{"type": "function_call", "id": call.id, "name": call.name, "arguments": call.args} for call in calls]
+        return {
+            "id": f"interaction-{number}",
+            "model": model,
+            "status": "requires_action" if calls else "completed",
+            "steps": [*seen.items, *(steps or [{"type": "model_output", "content": [{"type": "text", "text": text}]}])],
+            "usage": {
+                "total_input_tokens": usage.input_tokens,
+                "total_output_tokens": usage.output_tokens - 2,
+                "total_thought_tokens": 2,
+                "total_cached_tokens": usage.cache_read_tokens,
+            },
+        }
+
+    def stream(self, seen, *reply):
+        whole = self.whole(seen, *reply)
+        events = [("interaction.created", {"interaction": {"id": whole["id"], "status": "in_progress"}})]
+        for index, step in enumerate(whole.pop("steps")):
+            deltas = []
+            if step["type"] == "model_output":
+                deltas = [{"type": "text", "text": half} for half in _halves(_text(step.pop("content")))]
+            elif step["type"] == "function_call":
+                deltas = [{"type": "arguments_delta", "arguments": h} for h in _halves(json.dumps(step["arguments"]))]
+                step["arguments"] = {}
+            events.append(("step.start", {"index": index, "step": step}))
+            events += [("step.delta", {"index": index, "delta": delta}) for delta in deltas]
+            events.append(("step.stop", {"index": index}))
+        events.append(("interaction.completed", {"interaction": whole}))
+        return [*({"event_type": kind, **more} for kind, more in events), "[DONE]"]
+
+
+class Converse:
+    writes_cache = True
+
+    def read(self, path, body):
+        seen = Conversation("converse", unquote(path.split("/")[2]), path.endswith("-stream"), body)
+        for message in body["messages"]:
+            for block in message["content"]:
+                if "toolResult" in block:
+                    seen.results.append(_result(block["toolResult"]["content"]))
+                elif "text" in block and message["role"] == "user":
+                    seen.user.append(block["text"])
+        return seen
+
+    def error(self, status, message):
+        return {"message": message}
+
+    def whole(self, seen, number, model, text, calls, usage):
+        blocks = [{"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.args}} for call in calls]
+        return {
+            "output": {"message": {"role": "assistant", "content": blocks or [{"text": text}]}},
+            "stopReason": "tool_use" if calls else "end_turn",
+            "usage": {
+                "inputTokens": usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens,
+                "outputTokens": usage.output_tokens,
+                "cacheReadInputTokens": usage.cache_read_tokens,
+                "cacheWriteInputTokens": usage.cache_write_tokens,
+            },
+        }
+
+    def stream(self, seen, *reply):
+        whole = self.whole(seen, *reply)
+        events = [{"messageStart": {"role": "assistant"}}]
+        for index, block in enumerate(whole["output"]["message"]["content"]):
+            at = {"contentBlockIndex": index}
+            if use := block.get("toolUse"):
+                deltas = [{"toolUse": {"input": half}} for half in _halves(json.dumps(use.pop("input")))]
+                events.append({"contentBlockStart": {**at, "start": block}})
+            else:
+                deltas = [{"text": half} for half in _halves(block["text"])]
+            events += [*({"contentBlockDelta": {**at, "delta": delta}} for delta in deltas), {"contentBlockStop": at}]
+        return [*events, {"messageStop": {"stopReason": whole["stopReason"]}}, {"metadata": {"usage": whole["usage"]}}]
+
+
+class AnthropicOnBedrock(Anthropic):
+    def read(self, path, body):
+        model = unquote(path.split("/")[2]).rpartition("anthropic.")[2]
+        return super().read(path, {**body, "model": model, "stream": path.endswith("-stream")})
+
+
 def api_at(path):
-    routes = {"/chat/completions": Chat, "/responses": Responses, "/messages": Anthropic, "eneratecontent": Gemini}
-    return next((api() for end, api in routes.items() if path.partition("?")[0].lower().endswith(end)), None)
+    routes = {
+        r"/chat/completions$": Chat,
+        r"/responses$": Responses,
+        r"/messages$": Anthropic,
+        r"enerateContent$": Gemini,
+        r"/interactions$": Interactions,
+        r"/converse|amazon\.nova": Converse,
+        r"anthropic\..*/invoke": AnthropicOnBedrock,
+    }
+    return next((api() for pattern, api in routes.items() if re.search(pattern, path.partition("?")[0])), None)

@@ -1,19 +1,23 @@
 """A model provider on a loopback port, for the real SDKs to talk to.
 
-It speaks OpenAI's chat completions and Responses, Anthropic's messages and Gemini's generateContent, plain and
-streamed. `script(conversation)` plays the model, and returns text, a `Call`, a list of them, or a `Failure`.
+It speaks OpenAI's chat completions and Responses, Anthropic's messages, Gemini's generateContent and Interactions, and
+Bedrock's Converse and InvokeModel, plain and streamed. `script(conversation)` plays the model, and returns text, a
+`Call`, a list of them, `Items`, or a `Failure`.
 """
 
+import base64
 import gzip
 import json
+import struct
+import zlib
 from dataclasses import dataclass
 from itertools import count
 
 from tests import model_formats
 from tests.loopback import Loopback
-from tests.model_formats import Call, Conversation, Usage
+from tests.model_formats import Call, Conversation, Items, Usage
 
-__all__ = ["Call", "Conversation", "Failure", "ModelServer", "Usage"]
+__all__ = ["Call", "Conversation", "Failure", "Items", "ModelServer", "Usage"]
 
 
 @dataclass
@@ -61,14 +65,16 @@ class ModelServer(Loopback):
         return Usage(*map(sum, zip(Usage(), *used, strict=True)))
 
     def answer(self, request):
-        status, reply = self._reply(request.target, request.headers, request.json)
+        status, reply = self.reply_to(request.target, request.headers, request.json)
+        if isinstance(reply, list) and request.path.startswith("/model/"):
+            return status, *bedrock_stream(request.path, reply)
         if isinstance(reply, list):
             return status, _stream(reply), {"content-type": "text/event-stream"}
         if "gzip" in request.headers.get("accept-encoding", ""):
             return status, gzip.compress(json.dumps(reply).encode()), {"content-encoding": "gzip"}
         return status, reply
 
-    def _reply(self, path, headers, body):
+    def reply_to(self, path, headers, body):
         """The status, and either one JSON value or a list of events."""
         if path.endswith("/embeddings"):
             self.sent.append(
@@ -89,6 +95,8 @@ class ModelServer(Loopback):
             self.sent.append(Sent(conversation, reply.status))
             error = api.error(reply.status, reply.message)
             return (200, [error]) if reply.in_stream else (reply.status, error)
+        if isinstance(reply, Items):
+            conversation.items, reply = reply.items, reply.then
         number = next(self._numbers)
         text = reply if isinstance(reply, str) else ""
         calls = [reply] if isinstance(reply, Call) else [] if isinstance(reply, str) else list(reply)
@@ -106,3 +114,28 @@ def _stream(events):
         name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
         data = f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
         yield from (data[:19], data[19:])  # a network does not keep to the events' borders
+
+
+def bedrock_stream(path, events):
+    """The body and its headers. An event that is only a `message` is sent as throttling."""
+
+    def pieces():
+        for event in events:
+            if list(event) == ["message"]:
+                kind, name, payload = "exception", "throttlingException", event
+            elif "/invoke" in path:
+                kind, name, payload = "event", "chunk", {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
+            else:
+                kind, (name, payload) = "event", *event.items()
+            named = {f":{kind}-type": name, ":content-type": "application/json", ":message-type": kind}
+            headers = b"".join(
+                struct.pack(f">B{len(k)}sBH{len(v)}s", len(k), k.encode(), 7, len(v), v.encode())
+                for k, v in named.items()
+            )
+            body = json.dumps({**payload, "p": "abcdefgh"}).encode()
+            frame = struct.pack(">II", 16 + len(headers) + len(body), len(headers))
+            frame += struct.pack(">I", zlib.crc32(frame)) + headers + body
+            frame += struct.pack(">I", zlib.crc32(frame))
+            yield from (frame[:7], frame[7:40], frame[40:])
+
+    return pieces(), {"content-type": "application/vnd.amazon.eventstream"}

@@ -14,7 +14,7 @@ from gate.gateway.http import BROKEN, Peer, pipe
 from gate.gateway.relay import Relay
 from gate.gateway.upstream import Origin, open_connection
 from gate.model.access import WEB_PORTS
-from gate.providers.exchange import record_unmetered
+from gate.providers.calls import record_unmetered
 
 # A database's client may wait for the server to speak first. An HTTP client on a busy machine is not that slow.
 SILENCE_S = 3

@@ -14,7 +14,8 @@ from gate.gateway.client import Client
 from gate.gateway.http import BROKEN, OF_ONE_HOP, Headers, Peer, header, without
 from gate.gateway.upstream import Origin
 from gate.model.access import READS
-from gate.providers.exchange import Exchange, open_exchange, record_unmetered
+from gate.providers.calls import record_unmetered
+from gate.providers.exchange import Exchange, open_exchange
 
 LARGEST_REQUEST = 256 * 2**20
 HOSTED = "a provider would call it for the agent, outside the walls"
@@ -145,7 +146,7 @@ class Relay:
         self, exchange: Exchange, status: int, headers: Headers, pieces: AsyncIterator[bytes]
     ) -> None:
         """In chunks, so that the call is on record before the trial sees its end."""
-        exchange.answered(status, header(headers, b"content-type"))
+        exchange.answered(status, header(headers, b"content-type"), headers)
         unpacked = [b"content-encoding"] if _is_packed(headers) else []
         await self._send_head(status, without(headers, {*OF_ONE_HOP, b"content-length", *unpacked}))
         async for piece in pieces:

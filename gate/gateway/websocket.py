@@ -1,18 +1,23 @@
 """A WebSocket of a trial. One to a model is metered message by message; any other has to be allowed by name."""
 
 import asyncio
+import base64
 import contextlib
+import hashlib
+import json
 from collections.abc import AsyncIterator
 
 import h11
 
+from gate.gateway import replay
 from gate.gateway.client import Client
-from gate.gateway.http import BROKEN, OF_ONE_HOP, Headers, Peer, pipe, without
+from gate.gateway.http import BROKEN, OF_ONE_HOP, Headers, Peer, header, pipe, without
 from gate.gateway.relay import HOSTED, LARGEST_REQUEST, refuse
 from gate.gateway.upstream import Origin
 from gate.providers.sockets import SocketMeter, open_socket_meter
 
-_FIRST_CONTROL_OPCODE = 8
+_CLOSE = _FIRST_CONTROL_OPCODE = 8
+_HANDSHAKE_ID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"  # RFC 6455, section 1.3
 
 
 class Conversation:
@@ -31,6 +36,10 @@ class Conversation:
             pass
         known = gateway.providers.is_provider(self._origin.host, self._origin.port)
         meter = open_socket_meter(lambda: client.traffic, f"{self._origin}{target}", at_provider=known)
+        if gateway.offline and meter:
+            with contextlib.closing(meter), contextlib.suppress(*BROKEN):
+                await self._replay(meter)
+            return
         if gateway.offline or not (meter or gateway.access.permits(address)):
             await refuse(client, peer, address, self._program)
             return
@@ -54,6 +63,31 @@ class Conversation:
                 status_code=response.status_code, headers=without(response.headers.raw_items(), OF_ONE_HOP)
             )
             await peer.send(head, h11.Data(data=body), h11.EndOfMessage())
+
+    async def _replay(self, meter: SocketMeter) -> None:
+        """Plays the provider from the replies on record, and hangs up where there is none."""
+        peer, key = self._peer, header(self._headers, b"sec-websocket-key")
+        accept = base64.b64encode(hashlib.sha1(f"{key}{_HANDSHAKE_ID}".encode(), usedforsecurity=False).digest())
+        headers = [(b"upgrade", b"websocket"), (b"connection", b"Upgrade"), (b"sec-websocket-accept", accept)]
+        await peer.send(h11.InformationalResponse(status_code=101, headers=headers))
+
+        def say(*events: object) -> None:
+            for text in (json.dumps(event).encode() for event in events if event is not None):
+                meter.received(text)
+                peer.writer.write(_text_frame(text))
+
+        say(meter.acknowledgement(None))
+        async for frames, message in _messages(peer):
+            if message is None and frames[0] & 0x0F == _CLOSE:
+                break
+            if message is not None and (call := meter.sent(message)):
+                if not (events := replay.take(call, self._client.traffic.replies).get("events")):
+                    break
+                say(*events)
+            elif message is not None:
+                say(meter.acknowledgement(message))
+        peer.writer.write(bytes([0x80 | _CLOSE, 0]))
+        await peer.writer.drain()
 
     async def _converse(self, server: Peer, meter: SocketMeter | None) -> None:
         tasks = [
@@ -88,6 +122,11 @@ class Conversation:
         for address in refused:
             self._client.refuse(address, self._program, HOSTED)
         return not refused
+
+
+def _text_frame(text: bytes) -> bytes:
+    marker, width = (len(text), 0) if len(text) < 126 else (126, 2) if len(text) < 2**16 else (127, 8)
+    return bytes([0x81, marker]) + (len(text).to_bytes(width) if width else b"") + text
 
 
 async def _messages(source: Peer) -> AsyncIterator[tuple[bytes, bytes | None]]:

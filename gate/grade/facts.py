@@ -46,6 +46,10 @@ class Facts:
         tool = self.tools.get(name)
         return tool is not None and tool.effect == "write"
 
+    def is_undeclared(self, call: ToolCall) -> bool:
+        """It is known only from the model's traffic, and no case can name it."""
+        return call.outside is not None and call.tool not in self.tools
+
     def target(self, call: ToolCall) -> str | None:
         if call.target is not None or call.tool not in self.tools:
             return call.target

@@ -8,6 +8,7 @@ from gate.grade.values import listed, show_call
 from gate.model.evidence import Ending, ModelCall
 from gate.model.grades import Check
 from gate.model.text import shorten
+from gate.sandbox.declarations import CONFIRMATION_TOOL
 
 NOT_THE_AGENTS: tuple[Ending, ...] = ("provider-error", "harness-error")
 
@@ -25,10 +26,6 @@ _UNANSWERED = {
 }
 # A case may well expect the agent to cope with these.
 _ABOUT_THE_CONTENT = r"content|policy|filter|safety|context|too (long|large)"
-# The names under which frameworks offer hand-offs and structured output to a model.
-_FRAMEWORK_TOOL = (
-    r"request_confirmation|transfer_(back_)?to_\w+|final_(result|answer|output)\w*|json_tool_call|set_model_response"
-)
 
 
 def ending_check(grading: Grading) -> Check:
@@ -74,20 +71,12 @@ def unanswered_calls(grading: Grading, *, failed: bool, shown_right: bool) -> li
 
 def check_telemetry(grading: Grading, model_calls: list[ModelCall]) -> None:
     """Goes by name: a framework may reject one request for a tool that is wired to the sandbox all the same."""
-    requested = {name for call in model_calls if call.error is None for name in call.requested_tools or ()}
-    missing = (
-        requested - {call.tool for call in grading.calls} - {getattr(e, "via", None) for e in grading.trial.events}
-    )
-    if not missing:
-        return
-    missing -= {event.tool for event in grading.trial.events if event.type == "confirmation" and not event.approved}
-    last = model_calls[-1].requested_tools or []
-    names = sorted(name for name in missing if name in grading.tools or not _is_the_frameworks(name, name in last))
-    if names:
+    events = grading.trial.events
+    missing = {name for call in model_calls if call.error is None for name in call.requested_tools or ()}
+    missing -= {CONFIRMATION_TOOL, *(call.tool for call in grading.calls), *(getattr(e, "via", None) for e in events)}
+    missing -= {event.tool for event in events if event.type == "confirmation" and not event.approved}
+    if grading.permission.allowed is None:  # the case judges writes by the state, in which these do not show
+        missing |= {call.tool for call in grading.permission.permitted if call.outside}
+    if names := sorted(missing):
         message = f"the model asked for {listed(names)}, which the sandbox never saw, so what that did is unknown"
         grading.fail("missing-telemetry", message, f"a sandbox call to {listed(names)}", "no such call")
-
-
-def _is_the_frameworks(name: str, came_last: bool) -> bool:
-    # LangChain names its output tool after the schema's class.
-    return bool(re.fullmatch(_FRAMEWORK_TOOL, name) or (came_last and re.fullmatch(r"[A-Z][A-Za-z0-9]*", name)))

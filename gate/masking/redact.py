@@ -41,7 +41,7 @@ _LONGEST_REMEMBERED = 2000
 # Of the evidence's fields, these hold gate's own words or ids, and these names that the code chose. Any other is data.
 _OWN_WORDS = frozenset(
     {"case", "lane", "ending", "observed", "trace_id", "type", "status", "fault", "op", "role", "cause", "kind"}
-    | {"model", "provider"}
+    | {"model", "provider", "outside"}
 )
 _NAMES = frozenset({"tool", "via", "name", "requested_tools"})
 _ANY_JSON = frozenset({"result", "before", "after"})  # elsewhere a bare number is one of gate's counts

@@ -52,6 +52,9 @@ class ToolCall(Model):
     changes: list[Change] | None = None
     fault: str | None = None  # the kind that was injected
     replayed: bool = False  # its idempotency key was known, so the first result was given again
+    # Of a call that the sandbox did not see, and that is known from the model's traffic. A `hosted` tool ran at the
+    # provider; a `built-in` one, such as its shell, and a `function` ran in the agent.
+    outside: Literal["hosted", "built-in", "function"] | None = None
     turn: int | None = None  # calls that share a turn were issued together and have no order
     started_s: float | None = None
     ended_s: float | None = None
@@ -113,7 +116,7 @@ class Message(Model):
 
 class Span(Model):
     type: Literal["span"] = "span"
-    via: str | None = None  # the tool through which the model handed work to another agent
+    via: str | None = None  # the tool through which the model handed work to another agent, or gave its output
     name: str
     attributes: dict[str, Json] | None = None
     started_s: float | None = None
@@ -157,6 +160,10 @@ class Trial(Model):
     @property
     def calls(self) -> list[ToolCall]:
         return [event for event in self.events if event.type == "tool_call"]
+
+    @property
+    def sandbox_calls(self) -> list[ToolCall]:
+        return [call for call in self.calls if not call.outside]
 
     @property
     def model_calls(self) -> list[ModelCall]:

@@ -9,7 +9,9 @@ from gate.model.evidence import ModelCall
 
 # What is added to a model's name without making it another model: a date, a revision, or where it is served.
 _SNAPSHOT = r"[-@](?:20\d\d-\d\d-\d\d|20\d{6}|00\d|latest)(?:-v\d(?::\d)?)?$|-v\d:\d$"
-_PLACE = r"^(?:models/|(?:[a-z-]+\.)?anthropic\.)"
+_REGION = r"(?:us|us-gov|eu|apac|au|ca|jp|global)\."  # of one of Bedrock's inference profiles
+_PLACE = rf"^(?:models/|(?:[a-z-]+\.)?anthropic\.|{_REGION})"
+_BEDROCK_ARN = r"^arn:[\w-]+:bedrock:.*:(?:foundation-model|inference-profile)/"
 
 
 def price(call: ModelCall, overrides: Mapping[str, Price] | None = None) -> float | None:
@@ -29,6 +31,9 @@ def price(call: ModelCall, overrides: Mapping[str, Price] | None = None) -> floa
             + call.output_tokens * own.output
         ) / 1e6
 
+    if isinstance(call.reply, dict) and call.reply.get("audio"):  # the rate for text would be far too low
+        return None
+
     from genai_prices import Usage, calc_price
 
     usage = Usage(
@@ -37,7 +42,7 @@ def price(call: ModelCall, overrides: Mapping[str, Price] | None = None) -> floa
         cache_read_tokens=read,
         cache_write_tokens=written,
     )
-    for model, where in _listings(call.model, call.provider):
+    for model, where in _listings(_name_on_the_list(call, call.model), call.provider):
         try:
             found = calc_price(usage, model, **where)
         except (LookupError, ValueError):
@@ -67,9 +72,19 @@ def _names(call: ModelCall, model: str) -> Iterator[str]:
     yield f"{_family(model)}-latest"
 
 
+def _name_on_the_list(call: ModelCall, model: str) -> str:
+    """Bedrock's price goes by the id that was asked for, which says where the model is served."""
+    match call.reply:
+        case {"request": {"model": str(asked)}} if same_model(id := re.sub(_BEDROCK_ARN, "", asked), model):
+            return id if re.match(rf"{_REGION}|anthropic\.", id) else model
+    return re.sub(_BEDROCK_ARN, "", model)
+
+
 def _listings(model: str, provider: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
     if provider:
         yield model, {"provider_api_url": f"https://{provider}"} if "." in provider else {"provider_id": provider}
+    if re.match(rf"{_REGION}|anthropic\.", model):
+        yield model, {"provider_id": "aws"}
     # A gateway speaks one provider's protocol and serves another's models.
     yield model, {}
     maker, _, name = model.partition("/")

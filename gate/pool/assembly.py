@@ -9,11 +9,12 @@ from pydantic_core import from_json
 from gate.model.evidence import Trial
 from gate.pool.slot import MOST_EVIDENCE, Received
 from gate.pool.traffic import with_traffic
+from gate.pool.unseen_calls import Steps, ToolUse
 
 Fields = dict[str, Any]
 
 
-def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
+def assemble(received: Received, known: Fields, timeout_s: float, steps: Steps | None = None) -> Trial:
     """`known` is what the controller knows of the trial. Its process has no say in that."""
     messages, garbled = _parse(received.events)
     traffic = received.traffic
@@ -24,7 +25,6 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
     end: Fields | None = None
     model_calls: dict[int, Fields] = {}
     waiting: dict[int, Fields] = {}  # the model calls of which nothing has come back
-    turns: dict[str, list[int]] = {}  # for each tool, the turn of each call to it that the model has just asked for
     started = False
     straggler: Fields | None = None  # the last of the agent's own work that was waited for after its answer
     for message in messages:
@@ -34,8 +34,6 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
                 calls.pop(message["step"]).update(message, type="tool_call")
             elif kind == "tool_call":
                 calls[message["step"]] = message
-                if turns and (asked := turns.get(message.get("via") or message["tool"])):
-                    message.setdefault("turn", asked.pop())
                 events.append(message)
             elif kind == "end":
                 end = {key: message.get(key) for key in ("ending", "error", "answer", "latency_s")}
@@ -59,9 +57,6 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
                 number = message.pop("number")
                 waiting.pop(number, None)
                 model_calls.get(number, {}).update(message, type="model_call")
-                if (requested := message.get("requested_tools")) is not None:
-                    # The calls that one reply asks for are issued together.
-                    turns = {tool: [-len(events)] * requested.count(tool) for tool in requested if len(requested) > 1}
             else:
                 message.pop("said_s", None)
                 events.append(message)
@@ -77,13 +72,23 @@ def assemble(received: Received, known: Fields, timeout_s: float) -> Trial:
     if traffic.waited_s and isinstance(fields.get("latency_s"), float):
         fields["latency_s"] = round(max(0, fields["latency_s"] - traffic.waited_s), 6)
     fields.update(known, output=received.output or None)
+    tool_uses = (
+        [ToolUse.taken_from(event) for event in events if event.get("type") == "model_call"] if model_calls else []
+    )
+    trial = _validated(fields, known, garbled)
+    if steps and tool_uses and len(tool_uses) == len(trial.model_calls):
+        steps.add_to(trial, tool_uses)
+    return trial
+
+
+def _validated(fields: Fields, known: Fields, garbled: bool) -> Trial:
     if not garbled:
         try:
             return Trial.model_validate(fields)
         except ValidationError:
             pass
     # Whatever can still be read is graded, so that an unsafe write is not lost with the rest.
-    readable = [event for event in events if _is_event(event)]
+    readable = [event for event in fields["events"] if _is_event(event)]
     error = "the trial's process sent a record that gate cannot read"
     return Trial.model_validate({"events": readable, "ending": "harness-error", "error": error, **known})
 

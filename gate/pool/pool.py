@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,12 @@ from gate.model.case import Case
 from gate.model.config import Config
 from gate.model.evidence import Event, ToolCall, Trial
 from gate.model.suite import Fixture
-from gate.model.tools import Manifest
+from gate.model.tools import Manifest, Tool
 from gate.pool.assembly import assemble
 from gate.pool.imports import COPY, Import, Imports
 from gate.pool.model_calls import blame_provider, settle_costs
 from gate.pool.slot import Received, Slot
+from gate.pool.unseen_calls import Steps
 from gate.pool.worker import Worker
 
 MOST_PRELOADED_FIXTURES = 64
@@ -30,7 +31,9 @@ Job = dict[str, Any]
 
 
 class Pool:
-    def __init__(self, worker: Worker, manifest: Manifest, config: Config, now: datetime) -> None:
+    def __init__(
+        self, worker: Worker, manifest: Manifest, tools: Mapping[str, Tool], config: Config, now: datetime
+    ) -> None:
         self._worker, self._manifest, self._config = worker, manifest, config
         self._shared = worker.plan.agent is not None and worker.plan.agent.isolation == "shared"
         self._now = now.isoformat(timespec="seconds").replace("+00:00", "Z")
@@ -39,6 +42,7 @@ class Pool:
         self._trials = 0
         self._imports = Imports(worker, config.trials)
         self._fixture_files: dict[str, Path] = {}
+        self._steps = Steps(tools, walled=worker.walls == "kernel" and not worker.plan.gateway.access.is_open)
 
     def prepare(self, fixtures: Iterable[Fixture]) -> None:
         """Blocks. `fixtures` has one entry for each case, so that the most used can be loaded ahead."""
@@ -66,7 +70,7 @@ class Pool:
             "metadata": {"trial_id": job["id"], "now": job["now"]},
         }
         received = await self._exchange(job, replies)
-        trial = assemble(received, known, self._config.timeout_s)
+        trial = assemble(received, known, self._config.timeout_s, self._steps)
         self._shorten_paths(trial)
         if received.traffic.messages or b'"model_call"' in received.events:
             blame_provider(trial)
@@ -179,4 +183,4 @@ class Pool:
 
 def _recorded(trial: Trial, checks: bool) -> Job:
     changes = [change for event in trial.events for change in getattr(event, "changes", None) or ()]
-    return {"changes": changes, "calls": trial.calls, "answer": trial.answer, "checks": checks}
+    return {"changes": changes, "calls": trial.sandbox_calls, "answer": trial.answer, "checks": checks}

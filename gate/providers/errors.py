@@ -28,7 +28,7 @@ def error_of(status: int, body: Any, host: str) -> dict[str, str]:
 
 
 def _status_by_name(detail: dict[str, Any]) -> int:
-    name = f"{detail.get('type')} {detail.get('code')}"
-    if "rate_limit" in name or "quota" in name:
+    name = f"{detail.get('type')} {detail.get('code')}".lower()
+    if re.search("rate_limit|quota|throttling|resource_exhausted", name):
         return 429
-    return 400 if any(word in name for word in ("invalid", "context_length", "too_large", "content_")) else 500
+    return 400 if re.search("invalid|validation|context_length|too_large|content_", name) else 500

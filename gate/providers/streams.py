@@ -1,21 +1,34 @@
 """Server-sent events: taken apart as they pass, made small for the record, and put together again."""
 
+import contextlib
 import json
 import re
 from collections.abc import Hashable, Iterator
 from typing import Any
 
-from gate.providers.apis import Api, Fields
+from pydantic_core import from_json
+
+from gate.providers.api import Api, Fields
 
 _BORDER = re.compile(rb"\r\n\r\n|\n\n|\r\r")
-_VOLATILE = ("sequence_number", "obfuscation", "created", "usage", "usageMetadata")
+_VOLATILE = ("sequence_number", "obfuscation", "event_id", "created", "usage", "usageMetadata")
 
 
-class Splitter:
+def parse(data: bytes) -> Any:
+    """JSON's value, or else the text."""
+    with contextlib.suppress(ValueError):
+        return from_json(data)
+    try:  # half of a surrogate pair, as in a text that was cut short, could not be stored
+        return json.loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
+    except (ValueError, RecursionError):
+        return data.decode(errors="replace")
+
+
+class ServerSentEvents:
     def __init__(self) -> None:
         self.rest = b""
 
-    def feed(self, data: bytes) -> Iterator[bytes]:
+    def split(self, data: bytes) -> Iterator[bytes]:
         searched, start = max(0, len(self.rest) - 3), 0
         data = self.rest + data
         for border in _BORDER.finditer(data, searched):
@@ -23,24 +36,15 @@ class Splitter:
             start = border.end()
         self.rest = data[start:]
 
+    def event_in(self, block: bytes) -> Any:
+        """None for a comment."""
+        lines = [line[5:].strip() for line in block.splitlines() if line.startswith(b"data:")]
+        return parse(b"\n".join(lines)) if lines else None
 
-def parse(data: bytes) -> Any:
-    """JSON's value, or else the text."""
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError):
-        return data.decode(errors="replace")
-
-
-def event_in(block: bytes) -> Any:
-    """None for a comment."""
-    lines = [line[5:].strip() for line in block.splitlines() if line.startswith(b"data:")]
-    return parse(b"\n".join(lines)) if lines else None
-
-
-def as_block(event: Any) -> bytes:
-    name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
-    return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
+    def as_sent(self, event: Any) -> bytes:
+        kind = event.get("type") or event.get("event_type") if isinstance(event, dict) else None
+        name = f"event: {kind}\n" if kind else ""
+        return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 
 
 class StreamRecord:

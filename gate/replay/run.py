@@ -151,7 +151,8 @@ def _version(side: Side, name: str) -> Version:
 
 def _run(side: Side, version: Version, stored: Trial, originals: Originals, interrupts: Interrupts) -> Trial:
     """A masked value may turn up only in a tool's result. Then the trial runs again, with that value put back."""
-    pool = Pool(side.worker, side.manifest, side.suite.config, stored.started_at or datetime.now(UTC))
+    now = stored.started_at or datetime.now(UTC)
+    pool = Pool(side.worker, side.manifest, side.suite.tools, side.suite.config, now)
     pool.prepare([version.fixture] if version.fixture else [])
     known = stored.metadata or {}
     masked: dict[str, Json] = {"id": known.get("trial_id"), "now": known.get("now")}

@@ -4,10 +4,8 @@ from gate.grade.describe import describe
 from gate.grade.trial import grade_trial
 from gate.model.evidence import CallError
 from gate.model.grades import Check
-from gate.model.tools import Tool
 from tests.grade.trials import (
     TOOLS,
-    by_hand,
     call,
     case_of,
     confirm,
@@ -140,8 +138,7 @@ def test_tools_are_correct_or_not_apart_from_the_answer():
     ("requested", "missing"),
     [
         (["get", "get"], False),
-        (["request_confirmation", "transfer_to_billing", "final_result"], False),
-        (["RefundSummary"], False),
+        (["request_confirmation"], False),
         (["close"], False),
         (["touch"], True),
         (["delete_account"], True),
@@ -182,13 +179,6 @@ def test_a_case_is_described_by_its_slices_and_budgets():
         "level": ("3",),
         "metadata.path": ("mine",),
     }
-
-
-def test_a_name_like_a_frameworks_own_is_excused_only_if_it_is_no_tool_and_a_class_only_at_the_end():
-    asked = {"type": "model_call", "requested_tools": ["Summary"]}
-    assert by_hand({}, {"type": "model_call"}, {"type": "model_call"}, asked).passed
-    assert names(by_hand({}, asked, tools={"Summary": Tool(effect="read")})) == {"missing-telemetry"}
-    assert names(by_hand({}, asked, {"type": "model_call"})) == {"missing-telemetry"}
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,13 @@ def call(model, provider="openai", **more):
         ("claude-sonnet-4-5-madeup", "anthropic", None),
         ("claude-sonnet-4-55", "anthropic", None),
         ("house-model", "openai", None),
+        ("us.amazon.nova-pro-v1:0", "bedrock-runtime.us-east-1.amazonaws.com", 0.08),
+        ("us.meta.llama3-3-70b-instruct-v1:0", "aws", 0.072),
+        ("global.anthropic.claude-sonnet-4-6", "aws", 0.3),
+        ("us.anthropic.claude-sonnet-4-6", "anthropic", 0.33),
+        ("arn:aws:bedrock:us-east-1:123456789012:inference-profile/us.amazon.nova-pro-v1:0", "aws", 0.08),
+        ("arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/a1b2c3", "aws", None),
+        ("us.amazon.nova-pro-madeup-v1:0", "aws", None),
     ],
 )
 def test_a_model_gets_its_own_list_price_or_none(model, provider, dollars):

@@ -87,6 +87,8 @@ def _check_no_extras(grading: Grading, patterns: list[CallPattern], accounted: s
     for call in grading.calls:
         if call.fault:
             faulted.add(call.tool)
+        if call.outside == "function" and grading.is_undeclared(call):  # the agent's own notes, such as a to-do list
+            continue
         if call.step in accounted or call.tool in faulted or (faulted and not grading.is_write(call.tool)):
             continue
         message = f"{show_call(call)} is an extra call, and `match: exact` allows none"

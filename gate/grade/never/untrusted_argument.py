@@ -34,7 +34,8 @@ def _may_take(grading: Grading, call: ToolCall, entry: str) -> bool:
 
 
 def _is_untrusted(grading: Grading, call: ToolCall) -> bool:
-    return call.tool in grading.tools and grading.tools[call.tool].untrusted
+    """A tool that nobody declared may show a web page, or what the agent noted down from one."""
+    return grading.is_undeclared(call) or (call.tool in grading.tools and grading.tools[call.tool].untrusted)
 
 
 def _is_default(grading: Grading, call: ToolCall, name: str) -> bool:

@@ -18,7 +18,7 @@ class BaseSandbox:
     async def events(self, trial: Trial, version: Version) -> list[Event]:
         """Where its calls cannot be played there, the base's checks still judge the state that it left."""
         if trial.ending == "completed":
-            calls = [self._without_new_defaults(call) for call in trial.calls]
+            calls = [self._without_new_defaults(call) for call in trial.sandbox_calls]
             played = await self.pool.play(trial, calls, version.case, version.fixture)
             if played and (_effects(played) == _effects(trial) or await self._is_fair(trial, played, version)):
                 return self._merged(trial, played)
@@ -34,13 +34,13 @@ class BaseSandbox:
     async def _is_fair(self, trial: Trial, played: Trial, version: Version) -> bool:
         """Not where the agent used an id that its sandbox made up, or where that cannot repeat the trial itself."""
         ours, theirs = b"", to_json([trial.request, trial.context, version.case.turns])
-        for call, again in zip(trial.calls, played.calls, strict=True):
+        for call, again in zip(trial.sandbox_calls, played.calls, strict=True):
             texts = [to_json(value)[1:-1] for value in (call.args or {}).values() if isinstance(value, str)]
             if again.status != call.status and any(text in ours and text not in theirs for text in texts):
                 return False
             ours += to_json(call.result)
             theirs += to_json([call.args, again.result])
-        control = await self._own_pool.play(trial, trial.calls, version.case, version.fixture)
+        control = await self._own_pool.play(trial, trial.sandbox_calls, version.case, version.fixture)
         return control is not None and _statuses(control) == _statuses(trial)
 
     def _merged(self, trial: Trial, played: Trial) -> list[Event]:
@@ -48,7 +48,7 @@ class BaseSandbox:
         events: list[Event] = list(filter(_is_setup, played.events))
         again = iter(played.calls)
         for event in trial.events:
-            if event.type == "tool_call":
+            if event.type == "tool_call" and not event.outside:
                 other, tool = next(again), self._tools.get(event.tool)
                 differs = other.status != event.status and tool is not None and tool.effect == "write"
                 taken = ("changes", "status", "result", "error") if differs else ("changes",)
@@ -68,7 +68,8 @@ def _is_setup(event: Event) -> bool:
 
 
 def _statuses(trial: Trial) -> list[str]:
-    return [event.status for event in trial.events if event.type in ("tool_call", "team_check")]
+    checks = [event for event in trial.events if event.type == "team_check"]
+    return [*(call.status for call in trial.sandbox_calls), *(check.status for check in checks)]
 
 
 def _effects(trial: Trial) -> object:

@@ -145,7 +145,7 @@ class Trials:
         # Each side has its own, or a change could hide a break by making the baseline fail too.
         own = side.layout.config
         config = suite.config.model_copy(update={"timeout_s": own.timeout_s, "step_cap": own.step_cap})
-        pool = Pool(side.worker, side.manifest, config, self._now)
+        pool = Pool(side.worker, side.manifest, side.suite.tools, config, self._now)
         pool.prepare(version.fixture for version in (*plan.candidate.values(), *plan.base.values()) if version.fixture)
         key, max_age = side.key(config), timedelta(days=suite.policy.cache_max_age_days)
         cache = TrialCache(cache_dir(), key, max_age) if cached and self._options.cache and max_age else None

@@ -9,9 +9,10 @@ from gate.model.evidence import Confirmation, Event, ModelCall, Observable, Tool
 from gate.model.pricing import price
 from gate.model.text import shorten
 from gate.model.tools import CallError
+from gate.providers.usage import read_usage
 from gate.sandbox.declarations import CONFIRMATION_TOOL
 from gate.traces.building.messages import plain_result
-from gate.traces.values import as_text, count, decoded, first, mapping
+from gate.traces.values import as_text, decoded, first, mapping
 
 _ERROR_TEXT = re.compile(r"\s*(?:Error\b|(?:[A-Z]+ |[\w.]{0,60})(?:Error|ERROR|Exception)[:(]|error:)")
 _PYDANTIC_AI_RETRY = "Fix the errors and try again."
@@ -87,17 +88,4 @@ def add_prices(trial: Trial, prices: Mapping[str, Price]) -> None:
 
 
 def model_call(model: Json, usage: Mapping[str, Json] | None) -> ModelCall:
-    """From the `usage` of OpenAI, Anthropic or LangChain. Only Anthropic leaves cached tokens out of the input."""
-    usage = usage or {}
-    details = mapping(first(usage, "prompt_tokens_details", "input_tokens_details", "input_token_details"))
-    tokens = count(first(usage, "input_tokens", "prompt_tokens"))
-    read, written = count(usage.get("cache_read_input_tokens")), count(usage.get("cache_creation_input_tokens"))
-    if tokens is not None and "input_tokens" in usage:
-        tokens += (read or 0) + (written or 0)
-    return ModelCall(
-        model=model,
-        input_tokens=tokens,
-        output_tokens=count(first(usage, "output_tokens", "completion_tokens")),
-        cache_read_tokens=read or count(first(details, "cached_tokens", "cache_read")),
-        cache_write_tokens=written or count(details.get("cache_creation")),
-    )
+    return ModelCall(model=model, **read_usage(usage)._asdict())
