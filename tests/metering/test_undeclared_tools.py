@@ -1,13 +1,15 @@
 """A tool that the model asks for and the sandbox does not see is read from the model's traffic."""
 
 import shutil
+import subprocess
 
 import pytest
 
 from tests.metering.scenes import PLAIN_AGENT
 from tests.model_server import Call, ModelServer
 from tests.run.tickets import CLOSES_T1, alone, calls, case, first_trials, suite
-from tests.support import Repo
+from tests.support import GATE, Repo
+from tests.walls.production import WITHOUT_SECCOMP
 
 AGENT = """
 def perform(trial, name, args):
@@ -105,6 +107,28 @@ def test_an_undeclared_tool_vouches_for_no_argument(run):
 def test_a_trial_with_undeclared_steps_replays(run):
     done = run[0].gate("replay", "gate-out", "notes", "--strict")
     assert (done.returncode, done.stdout[:4]) == (0, "SAME"), done.stdout + done.stderr
+
+
+def test_without_the_kernels_walls_an_undeclared_call_gives_no_pass(repo):
+    with ModelServer(script) as server:
+        top, agent = PLAIN_AGENT + AGENT, {"env": server.env}
+        repo.commit(suite("return own_loop(request, trial)", ["notes", "prefixed"], top=top, agent=agent))
+        subprocess.run([*WITHOUT_SECCOMP, GATE, "run", "--baseline", "none"], cwd=repo.path, capture_output=True)
+    assert "missing-telemetry:notes" in repo.blocking() and first_trials(repo)["prefixed"]["outcome"] == "passed"
+
+
+def test_the_bases_sandbox_is_not_asked_to_play_an_undeclared_call(repo):
+    with ModelServer(script) as server:
+        top, agent = PLAIN_AGENT + AGENT, {"env": server.env}
+        repo.commit(suite("return own_loop(request, trial)", ["notes"], top=top, agent=agent))
+        repo.branch()
+        repo.edit(
+            "sandbox.py", 'state["tickets"][id]["status"] = "closed"', 'state["tickets"][id].update(status="closed")'
+        )
+        repo.commit()
+        repo.gate("run")
+    trial = first_trials(repo, lane="on-base")["notes"]
+    assert ([call["tool"] for call in calls(trial)], trial["outcome"]) == (["note", "browse", "close_ticket"], "passed")
 
 
 NODE_AGENT = """
