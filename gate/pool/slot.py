@@ -42,6 +42,8 @@ class Slot:
         pairs = [socket.socketpair() for _ in range(2)]
         (self._channel, their_channel), (self._control, their_control) = pairs
         self._output, their_output = os.pipe()  # /dev/stdout cannot be opened where it is a socket
+        if worker.plan.user:  # nor where it is another user's
+            os.fchown(their_output, *worker.plan.user)
         self._pipe, their_pipe = os.pipe()
         self.alive = True
         self._dying = False

@@ -55,7 +55,7 @@ class WorkerPlan:
     import_paths: Sequence[Path] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     user: tuple[int, int] | None = None
-    is_copy: bool = False  # its installed packages stay in the first export
+    copy_of: Path | None = None  # the first export, where its installed packages stay
 
     def moved(self, export: Path) -> "WorkerPlan":
         """The same plan for a copy of the export."""
@@ -71,7 +71,7 @@ class WorkerPlan:
             sandbox=self.sandbox and move(self.sandbox),
             import_paths=list(map(move, self.import_paths)),
             variables={name: old.sub(lambda _: str(export), text) for name, text in self.variables.items()},
-            is_copy=True,
+            copy_of=self.export,
         )
 
 
@@ -152,7 +152,7 @@ class Worker:
 
     def revive(self) -> None:
         with self._restarting:
-            if self._walls.have_fallen or self._process.poll() is not None:
+            if self._walls.have_fallen or self._has_hung_up():
                 self._restart()
 
     def stop(self) -> None:
@@ -171,6 +171,13 @@ class Worker:
         self._walls.close()
         self._requests.close()
         self._lifeline.close()
+
+    def _has_hung_up(self) -> bool:
+        """Its supervisor outlives it for a moment, so the process that was started cannot tell."""
+        try:
+            return not self._requests.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
 
     def _kill(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -215,7 +222,7 @@ class Worker:
         """Those that the walls let it change."""
         access = self.plan.gateway.access
         return {
-            "own": [self._folder, self._log, self.plan.export],
+            "own": [self._folder, self._log, self.plan.export, self.plan.copy_of or self.plan.export],
             "allowed": ["/"] if access.is_open else [*access.folders, "/dev/shm"],
             "homes": self._folder / _SLOT_HOME,
         }

@@ -110,7 +110,7 @@ class LoadedSide:
             raise
         except BaseException as error:
             raise _load_error(f"the agent {name}", error) from error
-        if not agent.file or not (self.spec["is_copy"] or own_code.holds(agent.file)):
+        if not agent.file or not (self.spec["copy_of"] or own_code.holds(agent.file)):
             raise LoadError(f"{name} was loaded from {agent.file}, which is not among this side's files", foreign=True)
         self._loaded_from = os.path.relpath(os.path.realpath(agent.file), self.spec["export"])
 

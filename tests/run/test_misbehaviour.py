@@ -126,7 +126,7 @@ def stuck_run(repo, mark, tmp_path):
             open({str(tmp_path / "stuck")!r}, "w").write(f"{{os.getpid()}} ")
             time.sleep(600)
     """
-    repo.write(suite(body, "abc", agent={"env": [mark]}, concurrency=1))
+    repo.write(suite(body, "abc", agent={"env": [mark], "allow": [str(tmp_path)]}, concurrency=1))
     command = [GATE, "run", "--baseline", "none"]
     with subprocess.Popen(command, cwd=repo.path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
         try:
@@ -155,16 +155,14 @@ def test_a_stopped_run_leaves_no_process_and_no_verdict_and_can_be_resumed(repo,
     assert sorted(first_trials(repo)) == ["a", "b", "c"]
 
 
-@pytest.mark.parametrize("victim", ["slot", "worker"])
-def test_a_killed_worker_or_slot_is_replaced(repo, mark, tmp_path, victim):
+@pytest.mark.parametrize("victim", [0, 1, 2], ids=["slot", "worker", "supervisor"])
+def test_a_killed_slot_worker_or_supervisor_is_replaced(repo, mark, tmp_path, victim):
     with stuck_run(repo, mark, tmp_path) as (run, trial):
-        trial.parents()[victim == "worker"].kill()
-        if victim == "worker":
-            trial.kill()  # so that the next trial needs a new slot, and so a new worker
+        trial.parents()[victim].kill()
         run.wait(60)
 
     outcomes = [trial["outcome"] for trial in first_trials(repo).values()]
-    assert outcomes == ["passed", "could-not-execute" if victim == "slot" else "incorrect", "passed"]
+    assert outcomes == ["passed", "could-not-execute", "passed"]
     assert marked(mark) == []
 
 

@@ -29,6 +29,7 @@ class Production(contextlib.ExitStack):
             "unix": socket.create_server(f"{self.folder}/socket", family=socket.AF_UNIX),
             "abstract": socket.create_server(f"\0{self.folder.name}", family=socket.AF_UNIX),
         }
+        (self.folder / "socket").chmod(0o777)
         self.servers["udp"].bind(("127.0.0.1", 0))
         with contextlib.suppress(OSError):
             self.servers["tcp6"] = socket.create_server(("::1", 0), family=socket.AF_INET6)

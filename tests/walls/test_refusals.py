@@ -277,6 +277,19 @@ def test_what_allow_lists_is_reached(tmp_path, before):
     assert {trial["outcome"] for trial in trials.values()} == {"passed"}
 
 
+def test_a_program_without_the_kernels_walls_is_sent_to_the_proxy(production, tmp_path):
+    repo = Repo(tmp_path / "repo")
+    # NO_PROXY leaves loopback to the trial's own servers, so this one has to insist.
+    command = ["curl", "-s", "--noproxy", "", "-d", "x", address(production, "http://127.0.0.1:{tcp}/refunds")]
+    files = production.suite({"post": "pass"})
+    files["gate.yaml"]["agent"] = {"command": command, "install": "none"}
+    repo.write(files)
+    subprocess.run([*WITHOUT_SECCOMP, GATE, "run", "--baseline", "none"], cwd=repo.path)
+
+    assert list(attempts(first_trials(repo)["post"])) == [address(production, POST)]
+    assert production.touched() == []
+
+
 def test_a_trial_whose_supervisor_dies_is_a_harness_error_and_reaches_nothing(production, tmp_path):
     code = """
         import psutil

@@ -16,7 +16,7 @@ from typing import Any
 from gate.worker.walls.addresses import host_and_port, ip_for, is_loopback, plain_ip
 from gate.worker.walls.controller import WORKER, Controller
 from gate.worker.walls.files import FileRules
-from gate.worker.walls.hooks import FILE_EVENTS, Callers, file_changes, unix_name
+from gate.worker.walls.hooks import Callers, file_changes, is_file_change, unix_name
 from gate.worker.walls.resolver import LOOPBACK, Names
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
@@ -71,7 +71,7 @@ class Fallback:
         return self._controller.ask(self._slot, question, *about)
 
     def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in FILE_EVENTS:
+        if is_file_change(event, args):
             for change, path in file_changes(event, args):
                 self._check_file(change, path)
         elif event in ("socket.sendto", "socket.sendmsg") and args[1] is not None:

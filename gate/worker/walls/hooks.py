@@ -19,7 +19,7 @@ Emit = Callable[[dict[str, Any]], None]
 
 # For each path of an audit event: how it changes, its argument, that of its folder's descriptor, and whether a link
 # at its end is followed.
-FILE_EVENTS: dict[str, list[tuple[str, int, int | None, bool]]] = {
+_FILE_EVENTS: dict[str, list[tuple[str, int, int | None, bool]]] = {
     "open": [("open", 0, None, True)],
     "sqlite3.connect": [("open", 0, None, True)],
     "os.mkdir": [("create", 0, 2, False)],
@@ -85,7 +85,7 @@ def name_callers(callers: Callers, files: FileRules) -> None:
     names = Names()
 
     def audit(event: str, args: tuple[Any, ...]) -> None:
-        if event in FILE_EVENTS:
+        if is_file_change(event, args):
             for change, path in file_changes(event, args):
                 if (refusal := files.refusal(change, path)) and refusal[1]:
                     callers.note(path)
@@ -100,10 +100,12 @@ def name_callers(callers: Callers, files: FileRules) -> None:
     sys.addaudithook(audit)
 
 
+def is_file_change(event: str, args: tuple[Any, ...]) -> bool:
+    return event in _FILE_EVENTS and (event != "open" or bool(args[2] & WRITING))
+
+
 def file_changes(event: str, args: tuple[Any, ...]) -> Iterator[tuple[str, str]]:
-    if event == "open" and not args[2] & WRITING:
-        return
-    for change, argument, folder, follow in FILE_EVENTS[event]:
+    for change, argument, folder, follow in _FILE_EVENTS[event]:
         if isinstance(args[argument], (str, bytes, os.PathLike)):
             with contextlib.suppress(OSError, ValueError):
                 path = os.fsdecode(args[argument])
