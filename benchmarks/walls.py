@@ -1,4 +1,4 @@
-"""What the kernel's walls cost: the same suites with them, and on a kernel that seems to have no filter."""
+"""What the kernel's walls cost. A trial is compared with one under audit hooks, and a call with one outside gate."""
 
 import json
 import sys
@@ -67,8 +67,7 @@ def main() -> None:
         one, many = (run_seconds(Path(scratch, str(cases)), cases) for cases in (1, TRIALS + 1))
         calls = call_seconds(Path(scratch, "calls"))
     rows = {
-        "A run of one trial": one,
-        "Each further trial": [(whole - start) / TRIALS for whole, start in zip(many, one, strict=True)],
+        "A trial that makes no stopped call": [(whole - start) / TRIALS for whole, start in zip(many, one, strict=True)],
         **{title: [side[name] for side in calls] for name, title in CALL_NAMES.items()},
     }
     print_table(
