@@ -4,71 +4,17 @@ import asyncio
 import contextlib
 import socket
 import threading
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gate.model.access import same_host
+from gate.gateway.gateway import Gateway
+from gate.gateway.sender import Sender
+from gate.gateway.traffic import Destination, Traffic
 
-if TYPE_CHECKING:
-    from gate.gateway.gateway import Gateway
-
-MOST_ATTEMPTS = 50  # distinct addresses that are kept of one trial
 _TURNS_TO_SETTLE = 16  # of the event loop, from a connection that waits to be accepted to its request being judged
 
-Fields = dict[str, Any]
 
-
-class Destination(NamedTuple):
-    host: str
-    port: int
-    program: str = ""
-
-    @property
-    def address(self) -> str:
-        host = same_host(self.host)
-        return f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
-
-
-@dataclass
-class Traffic:
-    """What one trial did at the gateway. Times are those of `time.perf_counter`, which every process shares."""
-
-    messages: list[Fields] = field(default_factory=list)  # about its model calls
-    attempts: dict[str, Fields] = field(default_factory=dict)  # those that were refused, by address
-    replies: list[Fields] = field(default_factory=list)  # for a replay
-    _waited_s: float = 0
-    _waiting: int = 0
-    _since: float = 0
-
-    def clock(self) -> float:
-        return time.perf_counter()
-
-    def emit(self, message: Fields) -> None:
-        self.messages.append({**message, "at": self.clock()})
-
-    @property
-    def waited_s(self) -> float:
-        """For a provider's rate limit. That is neither the agent's latency nor part of its timeout."""
-        return self._waited_s + (self.clock() - self._since if self._waiting else 0)
-
-    @contextlib.contextmanager
-    def waiting(self) -> Iterator[None]:
-        self._waited_s, self._since = self.waited_s, self.clock()
-        self._waiting += 1
-        try:
-            yield
-        finally:
-            self._waited_s, self._since = self.waited_s, self.clock()
-            self._waiting -= 1
-
-
-class Client:
-    def __init__(self, gateway: "Gateway") -> None:
-        self.gateway = gateway
-        self.traffic = Traffic()
-        self.silent: set[tuple[Destination, int]] = set()  # connections that have yet to say what they are
+class Client(Sender):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__(gateway)
         self._listeners: dict[Destination | None, socket.socket] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._lock = threading.Lock()
@@ -85,11 +31,6 @@ class Client:
 
     def retract(self, kind: str, address: str) -> None:
         self.traffic.attempts.pop(_line(kind, address), None)
-
-    def refuse(self, address: str, program: str, why: str | None = None) -> None:
-        attempts = self.traffic.attempts
-        if address not in attempts and len(attempts) < MOST_ATTEMPTS and not self.gateway.access.ignores(address):
-            attempts[address] = {"type": "outside_access", "address": address, "program": program or None, "why": why}
 
     async def end(self) -> Traffic:
         """For the controller's loop. Returns all since the last trial ended, which takes in a fresh import."""

@@ -9,10 +9,12 @@ from urllib.parse import urlsplit
 
 import h11
 
-from gate.gateway.client import Client, Destination
-from gate.gateway.http import BROKEN, Peer, pipe
+from gate.gateway.http import BROKEN, Peer, header, pipe
 from gate.gateway.relay import Relay
+from gate.gateway.sender import Sender
+from gate.gateway.traffic import Destination
 from gate.gateway.upstream import Origin, open_connection
+from gate.gateway.websocket import Conversation
 from gate.model.access import WEB_PORTS
 from gate.providers.calls import record_unmetered
 
@@ -23,42 +25,42 @@ _HTTP = re.compile(rb"(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) (/|\*|https?://)"
 _UNTRUSTING = "its TLS client does not trust gate's certificate, or needs HTTP/2"
 
 
-async def serve(client: Client, connection: socket.socket, destination: Destination | None) -> None:
+async def serve(sender: Sender, connection: socket.socket, destination: Destination | None) -> None:
     """With no destination the port is a proxy's, and each request names its own."""
     connection.setblocking(False)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with connection, contextlib.suppress(*BROKEN, ValueError):
-        await _serve(client, connection, destination)
+        await _serve(sender, connection, destination)
 
 
-async def _serve(client: Client, connection: socket.socket, destination: Destination | None) -> None:
-    access = client.gateway.access
+async def _serve(sender: Sender, connection: socket.socket, destination: Destination | None) -> None:
+    access = sender.gateway.access
     if destination and not access.is_open and access.permits(f"tcp:{destination.address}"):
-        await _pass_on(client, connection, destination)
+        await _pass_on(sender, connection, destination)
         return
-    first = await _first_bytes(client, connection, destination)
+    first = await _first_bytes(sender, connection, destination)
     if first.startswith(b"CONNECT "):
-        await _serve(client, connection, await _accept_tunnel(connection, destination))
-    elif destination and first.startswith(_TLS) and not (access.is_open and not _is_web(client, destination)):
-        await _serve_http(client, connection, destination, "https")
+        await _serve(sender, connection, await _accept_tunnel(connection, destination))
+    elif destination and first.startswith(_TLS) and not (access.is_open and not _is_web(sender, destination)):
+        await _serve_http(sender, connection, destination, "https")
     elif _HTTP.match(first):
-        await _serve_http(client, connection, destination, "http")
+        await _serve_http(sender, connection, destination, "http")
     elif destination and access.is_open:
-        await _pass_on(client, connection, destination)
-    elif destination and (first or not _is_web(client, destination)):
-        client.refuse(f"tcp:{destination.address}", destination.program)
+        await _pass_on(sender, connection, destination)
+    elif destination and (first or not _is_web(sender, destination)):
+        sender.refuse(f"tcp:{destination.address}", destination.program)
 
 
-def _is_web(client: Client, destination: Destination) -> bool:
-    return destination.port in WEB_PORTS.values() or client.gateway.expects(destination.host, destination.port)
+def _is_web(sender: Sender, destination: Destination) -> bool:
+    return destination.port in WEB_PORTS.values() or sender.gateway.expects(destination.host, destination.port)
 
 
-async def _first_bytes(client: Client, connection: socket.socket, destination: Destination | None) -> bytes:
+async def _first_bytes(sender: Sender, connection: socket.socket, destination: Destination | None) -> bytes:
     """They are left to be read again. Empty if the trial says nothing."""
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
-    silent = (destination, connection.fileno()) if destination and not _is_web(client, destination) else None
+    silent = (destination, connection.fileno()) if destination and not _is_web(sender, destination) else None
     loop.add_reader(connection, readable.set)
-    client.silent.update([silent] if silent else [])
+    sender.silent.update([silent] if silent else [])
     try:
         async with asyncio.timeout(SILENCE_S if silent else None):
             await readable.wait()
@@ -67,7 +69,7 @@ async def _first_bytes(client: Client, connection: socket.socket, destination: D
         return b""
     finally:
         loop.remove_reader(connection)
-        client.silent.discard(silent)
+        sender.silent.discard(silent)
 
 
 async def _accept_tunnel(connection: socket.socket, via: Destination | None) -> Destination:
@@ -92,11 +94,11 @@ async def _streams(
     return reader, asyncio.StreamWriter(transport, protocol, reader, loop)
 
 
-async def _pass_on(client: Client, connection: socket.socket, destination: Destination) -> None:
-    if client.gateway.offline:
+async def _pass_on(sender: Sender, connection: socket.socket, destination: Destination) -> None:
+    if sender.gateway.offline:
         return
-    if client.gateway.providers.is_provider(destination.host, destination.port):
-        record_unmetered(client.traffic, destination.host)
+    if sender.gateway.providers.is_provider(destination.host, destination.port):
+        record_unmetered(sender.traffic, destination.host)
     ours = await _streams(connection)
     with contextlib.closing(ours[1]):
         theirs = await open_connection(destination.host, destination.port)
@@ -104,14 +106,14 @@ async def _pass_on(client: Client, connection: socket.socket, destination: Desti
             await asyncio.gather(pipe(ours[0], theirs[1]), pipe(theirs[0], ours[1]))
 
 
-async def _serve_http(client: Client, connection: socket.socket, destination: Destination | None, scheme: str) -> None:
+async def _serve_http(sender: Sender, connection: socket.socket, destination: Destination | None, scheme: str) -> None:
     program = destination.program if destination else ""
     try:
-        context = client.gateway.server_context(destination.host) if destination and scheme == "https" else None
+        context = sender.gateway.server_context(destination.host) if destination and scheme == "https" else None
         peer = Peer(*await _streams(connection, context), serves=True)
     except (OSError, ValueError):
         assert destination
-        client.refuse(f"tcp:{destination.address}", program, _UNTRUSTING)
+        sender.refuse(f"tcp:{destination.address}", program, _UNTRUSTING)
         return
     with contextlib.closing(peer):
         try:
@@ -119,11 +121,14 @@ async def _serve_http(client: Client, connection: socket.socket, destination: De
         except h11.RemoteProtocolError:
             request = None
         if destination and (request is None or (isinstance(request, h11.Request) and request.method == b"PRI")):
-            client.refuse(f"tcp:{destination.address}", program)
+            sender.refuse(f"tcp:{destination.address}", program)
             return
         while isinstance(request, h11.Request):
             origin, target = _aim(request, destination, scheme)
-            await Relay(client, peer, origin, request, target, program).run()
+            if header(request.headers, b"upgrade").lower() == "websocket":
+                await Conversation(sender, peer, origin, target, list(request.headers.raw_items()), program).run()
+            else:
+                await Relay(sender, peer, origin, request, target, program).run()
             request = await peer.receive() if peer.next_cycle() else None
 
 

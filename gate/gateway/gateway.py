@@ -9,7 +9,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from gate.gateway.client import Client
 from gate.model.access import Access, Place, same_host
 from gate.providers.hosts import ProviderHosts
 
@@ -39,9 +38,6 @@ class Gateway:
             if place := _url_in(value):
                 self._named.add((place.host, place.port))
                 self.providers.learn(name, place.host, place.port)
-
-    def client(self) -> Client:
-        return Client(self)
 
     def expects(self, host: str, port: int) -> bool:
         """Whether a connection there is the gateway's to answer, even if nothing listens."""

@@ -10,8 +10,8 @@ from collections.abc import AsyncIterator, Awaitable, Iterator
 import h11
 
 from gate.gateway import replay
-from gate.gateway.client import Client
 from gate.gateway.http import BROKEN, OF_ONE_HOP, Headers, Peer, header, without
+from gate.gateway.sender import Sender
 from gate.gateway.upstream import Origin
 from gate.model.access import READS
 from gate.providers.calls import record_unmetered
@@ -24,22 +24,17 @@ _SIGNED = re.compile(r"\bSignature=|\bsignature=")
 
 class Relay:
     def __init__(
-        self, client: Client, peer: Peer, origin: Origin, request: h11.Request, target: bytes, program: str
+        self, sender: Sender, peer: Peer, origin: Origin, request: h11.Request, target: bytes, program: str
     ) -> None:
-        self._client, self._peer, self._origin, self._program = client, peer, origin, program
-        self._gateway, self._method, self._target = client.gateway, request.method, target
+        self._sender, self._peer, self._origin, self._program = sender, peer, origin, program
+        self._gateway, self._method, self._target = sender.gateway, request.method, target
         self._headers: Headers = list(request.headers.raw_items())
         # The query is left out: it may hold a key.
         self._path = target.partition(b"?")[0].decode("latin-1")
         self._url = f"{origin}{self._path}"
 
     async def run(self) -> None:
-        if header(self._headers, b"upgrade").lower() == "websocket":
-            from gate.gateway.websocket import Conversation
-
-            await Conversation(self._client, self._peer, self._origin, self._target, self._headers, self._program).run()
-            return
-        method, traffic = self._method.decode(), self._client.traffic
+        method, traffic = self._method.decode(), self._sender.traffic
         body = await self._body()
         signed = bool(_SIGNED.search(header(self._headers, b"authorization"))) or b"Signature=" in self._target
         exchange = open_exchange(traffic, self._url, body, may_rewrite=not signed) if method == "POST" else None
@@ -49,7 +44,7 @@ class Relay:
         address = f"{method} {self._url}"
         use = self._gateway.providers.use_of(method, self._origin.host, self._origin.port, self._path)
         if self._gateway.offline or not (use or self._gateway.access.permits(address)):
-            await refuse(self._client, self._peer, address, self._program)
+            await refuse(self._sender, self._peer, address, self._program)
             return
         if use == "unmetered" or (use is None and method not in READS and re.search(rb'"model"\s*:\s*"', body)):
             record_unmetered(traffic, self._origin.host)
@@ -66,7 +61,7 @@ class Relay:
                     raise ConnectionAbortedError
         except BROKEN:
             if not self._gateway.providers.is_provider(self._origin.host, self._origin.port):
-                self._client.refuse(
+                self._sender.refuse(
                     f"{self._method.decode()} {self._url}", self._program, "it was cut short, or is over 256 MB"
                 )
             raise
@@ -106,12 +101,12 @@ class Relay:
     async def _meter(self, exchange: Exchange, signed: bool) -> None:
         for server in exchange.hosted_servers:
             if not self._gateway.access.permits(f"POST {server}") and not self._gateway.offline:
-                await refuse(self._client, self._peer, f"POST {server}", self._program, HOSTED)
+                await refuse(self._sender, self._peer, f"POST {server}", self._program, HOSTED)
                 return
         exchange.begin()
         try:
             if self._gateway.offline:
-                await replay.answer(self._peer, exchange, self._client.traffic.replies)
+                await replay.answer(self._peer, exchange, self._sender.traffic.replies)
             else:
                 await self._until_hang_up(self._ask_model(exchange, signed))
         finally:
@@ -121,7 +116,7 @@ class Relay:
         upstream, throttle = self._gateway.upstream, self._gateway.throttles[self._origin]
         plain = [] if signed else [(b"accept-encoding", b"identity")]
         while True:
-            async with throttle.turn(self._client.traffic):
+            async with throttle.turn(self._sender.traffic):
                 with _blaming_provider(exchange):
                     headers = self._outgoing(exchange.body, *plain)
                     server, response = await upstream.ask(
@@ -158,8 +153,8 @@ class Relay:
         await self._peer.send(h11.Response(status_code=status, headers=headers))
 
 
-async def refuse(client: Client, peer: Peer, address: str, program: str, why: str | None = None) -> None:
-    client.refuse(address, program, why)
+async def refuse(sender: Sender, peer: Peer, address: str, program: str, why: str | None = None) -> None:
+    sender.refuse(address, program, why)
     body = json.dumps({"error": {"type": "outside_access", "message": f"gate keeps a trial from {address}"}}).encode()
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
     data = [] if address.startswith("HEAD ") else [h11.Data(data=body)]

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from email.utils import parsedate_to_datetime
 
-from gate.gateway.client import Traffic
 from gate.gateway.http import Headers, header
+from gate.gateway.traffic import Traffic
 
 SHORTEST_WAIT_S = 1  # an SDK sits out a shorter one by itself
 LONGEST_WAIT_S = 120

@@ -13,8 +13,8 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import h11
 
 from gate.gateway.authority import root_files
-from gate.gateway.client import Destination
 from gate.gateway.http import BROKEN, Headers, Peer
+from gate.gateway.traffic import Destination
 from gate.model.access import WEB_PORTS, same_host
 
 CONNECT_TIMEOUT_S = 20

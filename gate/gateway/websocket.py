@@ -10,9 +10,9 @@ from collections.abc import AsyncIterator
 import h11
 
 from gate.gateway import replay
-from gate.gateway.client import Client
 from gate.gateway.http import BROKEN, OF_ONE_HOP, Headers, Peer, header, pipe, without
 from gate.gateway.relay import HOSTED, LARGEST_REQUEST, refuse
+from gate.gateway.sender import Sender
 from gate.gateway.upstream import Origin
 from gate.providers.sockets import SocketMeter, open_socket_meter
 
@@ -22,26 +22,26 @@ _HANDSHAKE_ID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"  # RFC 6455, section 1.3
 
 class Conversation:
     def __init__(
-        self, client: Client, peer: Peer, origin: Origin, target: bytes, headers: Headers, program: str
+        self, sender: Sender, peer: Peer, origin: Origin, target: bytes, headers: Headers, program: str
     ) -> None:
-        self._client, self._peer, self._origin, self._target, self._program = client, peer, origin, target, program
+        self._sender, self._peer, self._origin, self._target, self._program = sender, peer, origin, target, program
         # Without extensions, no frame is compressed.
         self._headers = without(headers, (b"sec-websocket-extensions", b"proxy-authorization"))
 
     async def run(self) -> None:
-        client, peer, gateway = self._client, self._peer, self._client.gateway
+        sender, peer, gateway = self._sender, self._peer, self._sender.gateway
         target = self._target.decode("latin-1")
         address = f"WEBSOCKET {self._origin}{target.partition('?')[0]}"
         async for _ in peer.body():
             pass
         known = gateway.providers.is_provider(self._origin.host, self._origin.port)
-        meter = open_socket_meter(lambda: client.traffic, f"{self._origin}{target}", at_provider=known)
+        meter = open_socket_meter(lambda: sender.traffic, f"{self._origin}{target}", at_provider=known)
         if gateway.offline and meter:
             with contextlib.closing(meter), contextlib.suppress(*BROKEN):
                 await self._replay(meter)
             return
         if gateway.offline or not (meter or gateway.access.permits(address)):
-            await refuse(client, peer, address, self._program)
+            await refuse(sender, peer, address, self._program)
             return
         try:
             server, response = await gateway.upstream.ask(
@@ -81,7 +81,7 @@ class Conversation:
             if message is None and frames[0] & 0x0F == _CLOSE:
                 break
             if message is not None and (call := meter.sent(message)):
-                if not (events := replay.take(call, self._client.traffic.replies).get("events")):
+                if not (events := replay.take(call, self._sender.traffic.replies).get("events")):
                     break
                 say(*events)
             elif message is not None:
@@ -118,9 +118,9 @@ class Conversation:
                 await to.writer.drain()
 
     def _may_offer(self, servers: list[str]) -> bool:
-        refused = [f"POST {server}" for server in servers if not self._client.gateway.access.permits(f"POST {server}")]
+        refused = [f"POST {server}" for server in servers if not self._sender.gateway.access.permits(f"POST {server}")]
         for address in refused:
-            self._client.refuse(address, self._program, HOSTED)
+            self._sender.refuse(address, self._program, HOSTED)
         return not refused
 
 

@@ -9,7 +9,7 @@ import socket
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from gate.gateway.client import Fields, Traffic
+from gate.gateway.traffic import Fields, Traffic
 from gate.pool.worker import Worker
 from gate.worker.wire import END, frame
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from math import inf
 from typing import Any
 
-from gate.gateway.client import Traffic
+from gate.gateway.traffic import Traffic
 from gate.model.access import caller_key
 
 Fields = dict[str, Any]

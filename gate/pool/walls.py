@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from gate.gateway.client import Client
 from gate.gateway.gateway import Gateway
 from gate.worker.walls.addresses import host_and_port
 from gate.worker.walls.controller import WORKER
@@ -26,7 +27,7 @@ class Enclosure:
 
     def __init__(self, walls: "Walls", number: int) -> None:
         self.walls, self.number = walls, number
-        self.client = walls.gateway.client()
+        self.client = Client(walls.gateway)
         self._gateway, self._access = walls.gateway, walls.gateway.access
         self._lock = threading.RLock()
         self._sink: socket.socket | None = None

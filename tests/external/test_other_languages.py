@@ -112,6 +112,8 @@ def test_an_agent_that_cannot_start_gives_no_verdict(repo, agent, said):
 
 def test_one_running_server_cannot_stand_for_both_sides(repo):
     repo.commit(with_agent({"http": {"url": "http://127.0.0.1:9/run"}}, ""))
+    assert "`no_walls: true`" in repo.gate("run").stdout
+    repo.commit(with_agent({"http": {"url": "http://127.0.0.1:9/run", "no_walls": True}}, ""))
 
     done = repo.gate("run")
 

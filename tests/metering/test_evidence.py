@@ -112,10 +112,10 @@ def test_a_model_with_no_price_does_not_meet_a_cost_limit(run):
 
 
 @pytest.mark.parametrize(("name", "count"), [("dies in a call", 2), ("stops reading", 1)])
-def test_a_call_that_is_not_seen_to_its_end_makes_the_cost_unknown(run, name, count):
+def test_a_call_that_the_agent_leaves_counts_in_full_or_has_no_figure(run, name, count):
     figures = metrics(run[0])[name]
     assert figures["model_calls"] == count
-    assert not figures.keys() & {"tokens", "cost"}
+    assert figures.get("tokens") in (None, sum(run[1].usage(name)[:2]))
     assert run[2][name]["ending"] != "provider-error"
 
 
@@ -138,11 +138,10 @@ def test_a_replay_serves_every_library(run, name):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_an_agent_with_no_http_library_loads_none_of_the_meter(repo):
-    body = "print(sorted(name for name in sys.modules if name.startswith(('gate.worker.metering.', 'http'))))"
-    repo.commit(suite(body))
+def test_a_trials_process_loads_no_http_library_of_gates(repo):
+    repo.commit(suite("print([name for name in sys.modules if name.startswith(('gate.gateway', 'http', 'ssl'))])"))
     assert alone(repo).returncode == 0
-    assert first_trials(repo)["a"]["output"] == "['gate.worker.metering.hooks']\n"
+    assert first_trials(repo)["a"]["output"] == "[]\n"
 
 
 @pytest.mark.slow

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gate.gateway.client import Traffic
+from gate.gateway.traffic import Traffic
 from gate.masking.redact import Redactor
 from gate.providers import streams
 from gate.providers.apis.chat import Chat

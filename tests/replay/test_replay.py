@@ -3,8 +3,6 @@
 import json
 
 import pytest
-from gate.worker.metering.hooks import Metered
-from gate.worker.metering.replay import refuse_other_hosts
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -150,10 +148,14 @@ def test_what_was_masked_is_restored_from_the_original(pieces):
     assert originals.restore(redactor.json(value)) == value
 
 
-def test_a_replay_may_reach_this_machine_alone(monkeypatch):
-    """The guard is asked directly, so that no connection is ever tried."""
-    refuse_other_hosts("socket.getaddrinfo", ("provider.invalid", 443))
-    monkeypatch.setattr(Metered, "job", {"replies": []})
-    refuse_other_hosts("socket.connect", (None, ("127.0.0.1", 1)))
-    with pytest.raises(OSError, match="stays off the network"):
-        refuse_other_hosts("socket.getaddrinfo", ("provider.invalid", 443))
+def test_a_replay_reaches_neither_its_model_nor_what_the_agent_is_allowed(repo):
+    body = "say(request)\nCLIENT.get('/models')\nCLIENT.post('/search', json={})"
+
+    class Server(ModelServer):
+        def answer(self, request):
+            return super().answer(request) if "chat" in request.path else (200, {})
+
+    with Server(lambda seen: "Fine.") as server:
+        repo.commit(plain_suite(server, body, agent={"allow": [f"POST {server.address}/v1/search"]}))
+        assert (alone(repo).returncode, len(server.requests)) == (0, 3)
+        assert (repo.gate("replay", "gate-out", "a").returncode, len(server.requests)) == (0, 3)

@@ -36,7 +36,7 @@ def stalling(hold):
             with open(hold, 'a') as begun: begun.write('.')
             if os.path.getsize(hold) == 3: time.sleep(60)
     """
-    return suite(body, "abc", concurrency=1)
+    return suite(body, "abc", concurrency=1, agent={"allow": [str(hold)]})
 
 
 @contextmanager

@@ -158,7 +158,15 @@ def test_hooks_run_around_each_trial_and_teardown_even_after_a_kill(repo, tmp_pa
         if request != "hasty":
             trial.tools.get_ticket("T3")
     """
-    repo.write(suite(body, ["killed", "fine", "hasty", "dirty"], sandbox=hooks, concurrency=1))
+    repo.write(
+        suite(
+            body,
+            ["killed", "fine", "hasty", "dirty"],
+            sandbox=hooks,
+            concurrency=1,
+            agent={"allow": [str(tmp_path / "store")]},
+        )
+    )
 
     alone(repo)
 

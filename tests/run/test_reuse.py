@@ -15,8 +15,8 @@ def counting(log, side, body=""):
 
 def test_each_trial_is_a_real_run_and_reused_ones_are_labelled(repo, tmp_path):
     log = tmp_path / "runs"
-    repo.commit(suite(counting(log, "base"), trials=3))
-    repo.write(suite(counting(log, "new"), trials=3))
+    repo.commit(suite(counting(log, "base"), trials=3, agent={"allow": [str(log)]}))
+    repo.write(suite(counting(log, "new"), trials=3, agent={"allow": [str(log)]}))
 
     assert repo.gate("run").returncode == 0
     assert sorted(log.read_text().split()) == ["base"] * 3 + ["new"] * 3

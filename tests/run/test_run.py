@@ -92,12 +92,12 @@ def test_a_local_run_opens_no_connection_and_writes_only_its_folder(repo, tmp_pa
     )
     home = tmp_path / "home"
     home.mkdir()
-    repo.commit(suite(agent={"env": ["PYTHONPATH"]}))
+    repo.commit(suite(agent={"env": ["PYTHONPATH"], "allow": [str(watch)]}))
 
     done = repo.gate("run", env={"PYTHONPATH": str(watch), "HOME": str(home)})
 
     assert done.returncode == 0
-    assert set((watch / "log").read_text().split()) == {"os.fork"}
+    assert set((watch / "log").read_text().split()) == {"os.fork", "socket.bind"}  # the walls' own resolver
     assert list(home.iterdir()) == []
     assert repo.git("status", "--porcelain", "--ignored") == "!! gate-out/"
 

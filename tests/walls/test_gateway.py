@@ -216,6 +216,7 @@ def test_a_stream_is_passed_on_as_it_comes(repo):
             else:
                 self.wfile.write(b'data: {"choices": [{"delta": {"content": "start"}}]}\n\n')
                 self.wfile.write(b"data: [DONE]\n\n" if heard.wait(20) else b"")
+                heard.clear()
             self.connection.shutdown(socket.SHUT_WR)
             self.rfile.read()
 
@@ -225,6 +226,8 @@ def test_a_stream_is_passed_on_as_it_comes(repo):
         assert "start" in next(lines)
         CLIENT.get("/models")
         assert next(lines) == "data: [DONE]"
+    with CLIENT.stream("POST", "/chat/completions", json={{**{ASKED!r}, "stream": True}}) as reply:
+        next(reply.iter_lines())
     """
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Provider) as server:
         server.daemon_threads = True
@@ -234,6 +237,7 @@ def test_a_stream_is_passed_on_as_it_comes(repo):
         done = alone(repo)
         server.shutdown()
     assert done.returncode == 0, done.stdout
+    assert metrics(repo)["a"]["model_calls"] == 2 and "tokens" not in metrics(repo)["a"]  # it left the second half-way
 
 
 def test_a_websocket_that_leads_to_no_model_must_be_allowed_by_name(repo):

@@ -18,8 +18,8 @@ from gate.checkout.environment.install import Environment, install
 from gate.checkout.export import export
 from gate.checkout.project import Project
 from gate.checkout.scratch import scratch_folder
-from gate.gateway.client import Destination
 from gate.gateway.gateway import Gateway
+from gate.gateway.traffic import Destination
 from gate.gateway.variables import NETWORK_VARIABLES, PROXY_VARIABLES
 from gate.masking.redact import SECRET_NAME
 from gate.model.access import WEB_PORTS, Access
