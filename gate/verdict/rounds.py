@@ -22,7 +22,7 @@ Sizes = Mapping[CaseRecord, Sequence[float]]
 LaneOf = Callable[[CaseRecord], Lane]
 
 FEWEST_IMPORTS = 4
-_PATIENCE = 1.0  # the log-likelihood ratio at which a doubt is given up
+_PATIENCE = 1.15  # the log-likelihood ratio at which a doubt is given up
 
 
 def candidate_lane(record: CaseRecord) -> Lane:

@@ -112,6 +112,11 @@ def _examine(run: Assessment, suspects: list[_Suspect], rate: float, lane: Lane)
             statuses[suspect] = "shown"
         elif _keeps_pace(suspect) if paired else _looks_broken(suspect):
             lanes: tuple[Lane, ...] = (lane, "baseline") if paired else (lane,)
+            # One fresh pass against cached failures is often luck, which the baseline alone can show.
+            in_dispute = len(suspect.fresh_before) == 1 and not all(suspect.before) and all(suspect.fresh_before)
+            if paired and in_dispute and run.ask(record, ("baseline",), len(suspect.before) + 1):
+                statuses[suspect] = "pending"
+                continue
             held = min(len(record.side(each).paired) for each in lanes)
             needed = ceil((-log(rate) - evidence[suspect]) / _BEST_GAIN) if paired else held
             asked = run.ask(record, lanes, held + max(1, min(held // 2, needed)))
