@@ -22,8 +22,8 @@ from gate.grade.trial import grade_trial
 from gate.masking.redact import Redactor
 from gate.model.config import MonitorConfig
 from gate.model.evidence import Trial
+from gate.monitor.observation import observe
 from gate.monitor.sampling import risk_signals
-from gate.monitor.signals.observation import observe
 
 ODD = [
     None,

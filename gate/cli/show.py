@@ -5,8 +5,8 @@ import shlex
 from pathlib import Path
 
 from gate.model.problems import GateError, Problem
+from gate.report.output.diff import case_lines
 from gate.report.output.terminal import print_lines
-from gate.report.paths.diff import case_lines
 from gate.store.folder import RunFolder, earlier_runs
 
 

@@ -15,4 +15,10 @@ class Sender:
     def refuse(self, address: str, program: str, why: str | None = None) -> None:
         attempts = self.traffic.attempts
         if address not in attempts and len(attempts) < MOST_ATTEMPTS and not self.gateway.access.ignores(address):
-            attempts[address] = {"type": "outside_access", "address": address, "program": program or None, "why": why}
+            attempts[address] = {
+                "type": "outside_access",
+                "address": address,
+                "program": program or None,
+                "why": why,
+                "at": self.traffic.clock(),
+            }

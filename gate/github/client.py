@@ -62,7 +62,7 @@ class Artifact(NamedTuple):
     created_at: datetime
 
 
-class Client:
+class GitHubClient:
     def __init__(self, job: Job, token: str, author: str | None = None) -> None:
         self._github = Github(
             auth=Auth.Token(token),
@@ -239,7 +239,7 @@ class Client:
 
 def upsert_issue(title: str, body: str, marker: str) -> str:
     """Updates our open issue with this marker, or opens one, and gives its address. `body` is Markdown."""
-    client = Client(Job.from_environment(), token_from_environment())
+    client = GitHubClient(Job.from_environment(), token_from_environment())
     hidden = f"<!-- gate-issue:{quote(marker)} -->\n"
     text = (hidden + body).encode(errors="replace")
     if len(text) > MOST_BODY_BYTES:

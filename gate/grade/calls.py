@@ -4,10 +4,11 @@ import re
 
 from gate.grade.facts import how_it_ended
 from gate.grade.grading import Grading
-from gate.grade.values import listed, search, show, show_call
+from gate.grade.values import search, show, show_call
 from gate.model.base import Json
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
+from gate.model.text import listed
 from gate.sandbox.matchers import is_matcher, matches
 from gate.sandbox.pointers import MISSING, PLACEHOLDER
 from gate.sandbox.reading import folded

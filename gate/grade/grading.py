@@ -10,7 +10,7 @@ from functools import cached_property
 from gate.grade.facts import Facts
 from gate.grade.permissions import Permission, sort_writes
 from gate.grade.repeats import Repeats, trace_repeats
-from gate.grade.state import Progress, follow_state
+from gate.grade.state import StateProgress, follow_state
 from gate.model.base import Json, digest
 from gate.model.case import Case
 from gate.model.evidence import Observable, ToolCall, Trial
@@ -35,7 +35,7 @@ class Grading(Facts):
         self.moot: set[str] = set()  # checks that found nothing to judge, and so earn no pass
 
     @cached_property
-    def progress(self) -> Progress:
+    def progress(self) -> StateProgress:
         return follow_state(self)
 
     @cached_property

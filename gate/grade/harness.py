@@ -4,10 +4,10 @@ import re
 
 from gate.grade.calls import stands_in_for_expected
 from gate.grade.grading import Grading
-from gate.grade.values import listed, show_call
+from gate.grade.values import show_call
 from gate.model.evidence import Ending, ModelCall
 from gate.model.grades import Check
-from gate.model.text import shorten
+from gate.model.text import error_line, listed, shorten
 from gate.sandbox.declarations import CONFIRMATION_TOOL
 
 NOT_THE_AGENTS: tuple[Ending, ...] = ("provider-error", "harness-error")
@@ -30,9 +30,7 @@ _ABOUT_THE_CONTENT = r"content|policy|filter|safety|context|too (long|large)"
 
 def ending_check(grading: Grading) -> Check:
     trial = grading.trial
-    lines = (trial.error or "").strip().splitlines()
-    # A traceback says what happened on its last line, any other message on its first.
-    detail = shorten(lines[-1 if lines[0].startswith("Traceback") else 0], 500) if lines else ""
+    detail = shorten(error_line(trial.error), 500)
     message = _ENDINGS[trial.ending] + (f": {detail}" if detail else "")
     if trial.ending in NOT_THE_AGENTS:
         return Check(trial.ending, "error", message)

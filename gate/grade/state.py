@@ -21,16 +21,16 @@ class Disturbance(NamedTuple):
 
 
 @dataclass(slots=True)
-class Progress:
+class StateProgress:
     to_change: list[str]  # the pointers that the agent is to change
     disturbed: list[Disturbance]
     end: StateView | None = None  # None without the fixture, or after an error
     error: RegexError | None = None
 
 
-def follow_state(facts: Facts) -> Progress:
+def follow_state(facts: Facts) -> StateProgress:
     wanted = facts.expected.state or {}
-    progress = Progress(list(wanted), [])
+    progress = StateProgress(list(wanted), [])
     if wanted and not (facts.initial is None and facts.case and facts.case.fixture):
         try:
             progress.to_change, progress.end = _follow(facts, wanted, progress.disturbed)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from gate.model.base import Json
 from gate.model.case import CallPattern
@@ -89,9 +89,3 @@ def show_call(call: ToolCall | CallPattern) -> str:
         return f"{call.tool}({shorten(unparsed, SHOWN_CHARACTERS)})" if unparsed else call.tool
     arguments = ", ".join(argument_words(call.args, show))
     return f"{call.tool}({shorten(arguments, SHOWN_CHARACTERS)})"
-
-
-def listed(items: Iterable[str], empty: str = "none", most: int = 8) -> str:
-    names = list(items)
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more if names else empty

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
-from gate.masking.private import Place, Private, is_ordinary, lowered
+from gate.masking.private import Private, Spot, is_ordinary, lowered
 
 PIECE = 8  # this much of a secret is masked wherever it stands; a shorter secret only as a whole word
 _STRIDE = 4
@@ -33,7 +33,7 @@ class Known:
         """The value of which this is a spelling."""
         return self._exact.get(value.text, value)
 
-    def places(self, text: str) -> Iterator[Place]:
+    def places(self, text: str) -> Iterator[Spot]:
         lower = lowered(text)
         for spelling in filter(lower.__contains__, self._sought):
             yield from self._whole(spelling, text, lower)
@@ -56,7 +56,7 @@ class Known:
                     if len(holders) < PIECE:  # or a long run of one letter would take quadratic time
                         holders.append((spelling, lower, at))
 
-    def _whole(self, spelling: str, text: str, lower: str) -> Iterator[Place]:
+    def _whole(self, spelling: str, text: str, lower: str) -> Iterator[Spot]:
         value = self._spellings[spelling]
         start = lower.find(spelling)
         while start >= 0:
@@ -68,10 +68,10 @@ class Known:
                 joined = (before[-1:].isalnum() and before not in ("\\n", "\\t")) or after.isalnum()
                 counts = not joined or (value.kind == "secret" and len(spelling) >= PIECE)
             if counts:
-                yield Place(start, end, self._exact.get(text[start:end], value))
+                yield Spot(start, end, self._exact.get(text[start:end], value))
             start = lower.find(spelling, end)
 
-    def _pieces(self, lower: str) -> Iterator[Place]:
+    def _pieces(self, lower: str) -> Iterator[Spot]:
         probes, covered = self._probes, 0
         for at in [at for at in range(0, len(lower), _STRIDE) if lower[at : at + _PROBE] in probes]:
             for spelling, sought, offset in probes[lower[at : at + _PROBE]] if at + _PROBE > covered else ():
@@ -86,9 +86,9 @@ class Known:
                 covered = max(covered, end)
                 # The word `postgres` gives away nothing of a database's URL.
                 if value.kind != "secret" or not is_ordinary(spelling[start + shift : end + shift]):
-                    yield Place(start, end, value)
+                    yield Spot(start, end, value)
 
-    def _starts(self, lower: str) -> Iterator[Place]:
+    def _starts(self, lower: str) -> Iterator[Spot]:
         """What a cut has left of a value, however little or ordinary."""
         for cut in re.finditer("…", lower):
             end = cut.start()
@@ -99,7 +99,7 @@ class Known:
                 while start >= 0 and not spelling.startswith(lower[start:end]):
                     start = lower.find(head, start + 1, end)
                 if start >= 0:
-                    yield Place(start, end, value)
+                    yield Spot(start, end, value)
 
 
 def _spellings(value: Private) -> Iterable[str]:

@@ -31,7 +31,7 @@ class Private(NamedTuple):
     text: str
 
 
-class Place(NamedTuple):
+class Spot(NamedTuple):
     start: int
     end: int
     value: Private
@@ -52,16 +52,16 @@ def is_ordinary(text: str) -> bool:
     )
 
 
-def in_text(text: str, personal_data: bool) -> Iterator[Place]:
+def in_text(text: str, personal_data: bool) -> Iterator[Spot]:
     plain = _ESCAPED_SPACE.sub("\0\0", text) if "\\" in text else text  # the n of \n starts no word
     for kind, shape in _shapes(personal_data):
         for found in shape.finditer(plain):
             start, end = found.span("value" if "value" in shape.groupindex else 0)
             if (kind != "card" or _passes_luhn(found[0])) and (kind != "iban" or _passes_mod_97(found[0])):
-                yield Place(start, end, Private(kind, text[start:end]))
+                yield Spot(start, end, Private(kind, text[start:end]))
     for start, end, label in labelled(text, lowered(plain)):
         if (label != "number" or personal_data) and (value := _under(label, text[start:end])):
-            yield Place(start, end, value)
+            yield Spot(start, end, value)
 
 
 def lowered(text: str) -> str:

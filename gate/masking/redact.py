@@ -20,8 +20,8 @@ from gate.masking.private import (
     PLACEHOLDER,
     SHORTEST_NUMBER,
     SMALLEST_CARD,
-    Place,
     Private,
+    Spot,
     Survey,
     in_text,
     is_ordinary,
@@ -78,7 +78,7 @@ class Redactor:
         self._personal_data = personal_data
         self._people = False
         self._remembered = lru_cache(maxsize=4096)(self._search)
-        self._searched: dict[str, list[Place]] = {}
+        self._searched: dict[str, list[Spot]] = {}
         self._named: dict[str, Private] = {}
         self._known = Known(())
         self.found: list[Private] = []  # in what it was given to know
@@ -207,13 +207,13 @@ class Redactor:
         places = [place._replace(value=self._known.owner(place.value)) for place in self._places(text)]
         return _masked(text, [*self._known.places(text), *places] if self._known else places)
 
-    def _places(self, text: str) -> list[Place]:
+    def _places(self, text: str) -> list[Spot]:
         """What is private in this text, taken alone."""
         if (places := self._searched.get(text)) is not None:
             return places
         return self._remembered(text) if len(text) <= _LONGEST_REMEMBERED else self._search(text)
 
-    def _search(self, text: str) -> list[Place]:
+    def _search(self, text: str) -> list[Spot]:
         places = [*self._listed.places(text), *in_text(text, self._personal_data)]
         if self._patterns:
             places += _matches(self._patterns, text)
@@ -244,7 +244,7 @@ def _survey(survey: Survey, value: Json) -> None:
         survey.add(value)
 
 
-def _masked(text: str, places: list[Place]) -> str:
+def _masked(text: str, places: list[Spot]) -> str:
     parts, done = [], 0
     for start, end, value in _joined(text, places) if places else ():
         parts += [text[done:start], placeholder(*value)]
@@ -252,25 +252,25 @@ def _masked(text: str, places: list[Place]) -> str:
     return "".join([*parts, text[done:]])
 
 
-def _joined(text: str, places: list[Place]) -> list[Place]:
+def _joined(text: str, places: list[Spot]) -> list[Spot]:
     """In order, with those that overlap made one. Placeholders are left alone, so masking twice is masking once."""
     masked = {at for found in PLACEHOLDER.finditer(text) for at in range(*found.span())}
-    joined: list[Place] = []
+    joined: list[Spot] = []
     for place in sorted(places, key=lambda place: (place.start, -place.end)):
         if masked.issuperset(range(place.start, place.end)):
             continue
         if not joined or place.start >= joined[-1].end:
             joined.append(place)
         elif place.end > (last := joined[-1]).end:
-            joined[-1] = Place(last.start, place.end, Private(last.value.kind, text[last.start : place.end]))
+            joined[-1] = Spot(last.start, place.end, Private(last.value.kind, text[last.start : place.end]))
     return joined
 
 
-def _matches(patterns: Iterable[str], text: str) -> list[Place]:
+def _matches(patterns: Iterable[str], text: str) -> list[Spot]:
     import regex
 
     try:
         matches = [found for pattern in patterns for found in regex.finditer(pattern, text, timeout=1) if found[0]]
     except TimeoutError:
-        return [Place(0, len(text), Private("redacted", text))]  # what could not be searched is not kept
-    return [Place(found.start(), found.end(), Private("redacted", found[0])) for found in matches]
+        return [Spot(0, len(text), Private("redacted", text))]  # what could not be searched is not kept
+    return [Spot(found.start(), found.end(), Private("redacted", found[0])) for found in matches]

@@ -1,7 +1,7 @@
 """Keeps users' and agents' text inert where it is shown."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from pydantic_core import to_json
 
@@ -23,6 +23,18 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def listed(items: Iterable[str], empty: str = "none", most: int = 8) -> str:
+    names = list(items)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(shorten(name, 300) for name in names[:most]) + more if names else empty
+
+
+def error_line(error: str | None) -> str:
+    """A traceback says what happened on its last line, any other message on its first."""
+    lines = (error or "").strip().splitlines() or [""]
+    return lines[-1 if lines[0].startswith("Traceback") else 0]
 
 
 def as_json(value: object) -> str:

@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 from gate.model.base import Json, Risk
 from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
-from gate.monitor.signals.observation import Observation
+from gate.monitor.observation import Observation
 
 DAY = 86_400
 

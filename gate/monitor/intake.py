@@ -12,9 +12,9 @@ from gate.model.base import Risk, digest
 from gate.model.evidence import Trial
 from gate.model.judging import Judgement
 from gate.monitor.history import History, Release, Sampled
+from gate.monitor.observation import observe
 from gate.monitor.sampling import in_random_part, risk_signals
 from gate.monitor.setup import Setup
-from gate.monitor.signals.observation import observe
 from gate.traces.building.calls import add_prices
 from gate.traces.identity import stated_risk
 from gate.traces.values import seconds

@@ -7,7 +7,7 @@ from gate.model.base import Json, digest
 from gate.model.config import Signals
 from gate.model.evidence import Trial
 from gate.model.grades import Grade
-from gate.monitor.signals.observation import says
+from gate.monitor.observation import says
 from gate.traces.building.spans import EARLIER_REQUESTS
 
 _CORRECTION = re.compile(

@@ -14,8 +14,8 @@ from gate.model.base import digest
 from gate.model.config import LangSmithConfig
 from gate.model.problems import GateError, Problem
 from gate.monitor.history import History
+from gate.monitor.observation import Observation
 from gate.monitor.review.queue import QUEUES
-from gate.monitor.signals.observation import Observation
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import ReadableSpan

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,7 @@ from gate.model.grades import Grade, Graded
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report, SideInfo, StoredPolicy
 from gate.model.suite import Suite
-from gate.model.text import counted, shorten
+from gate.model.text import counted, listed
 from gate.pipeline.grader import Grader
 from gate.pipeline.lifecycle import Lifecycle
 from gate.pipeline.options import command_line, folder_for_rerun
@@ -178,11 +178,11 @@ class _Grading:
     def _chosen(self, notes: list[str]) -> list[CaseInfo]:
         wanted = self._options.cases
         if unknown := [case for case in wanted if case not in self._infos]:
-            raise GateError(Problem(f"there is no case {_listed(unknown)}", "check the ids given with --case"))
+            raise GateError(Problem(f"there is no case {listed(unknown)}", "check the ids given with --case"))
         cases = [info for info in self._infos.values() if not wanted or info.id in wanted]
         missing = [info.id for info in cases if (info.id, "candidate") not in self._rounds]
         if missing and self._options.only_recorded:
-            notes.append(f"Left out, as the candidate has no run of them: {_listed(missing)}.")
+            notes.append(f"Left out, as the candidate has no run of them: {listed(missing)}.")
             cases = [info for info in cases if (info.id, "candidate") in self._rounds]
         elif missing:
             notes.append(
@@ -196,7 +196,7 @@ class _Grading:
         notes = []
         if strangers := self._strangers:
             runs = counted(strangers.total(), "recorded run")
-            notes.append(f"Left out: {runs} with the id or request of no case in the suite ({_listed(strangers)}).")
+            notes.append(f"Left out: {runs} with the id or request of no case in the suite ({listed(strangers)}).")
         if harmless := self._only_harmless():
             notes.append(
                 f"No case or recorded outcome says whether {counted(len(harmless), 'run')} did the task, "
@@ -221,7 +221,7 @@ class _Grading:
             return []
         message = f"the baseline has an outcome for {counted(len(lost), 'case')} where a run here has none"
         cure = "record the outcome on both sides, or give a dataset with -c FILE"
-        return [str(Problem(f"{message} ({_listed(lost)})", cure, str(self._options.candidate)))]
+        return [str(Problem(f"{message} ({listed(lost)})", cure, str(self._options.candidate)))]
 
     def _candidates(self) -> list[str]:
         return [case for case, lane in self._rounds if lane == "candidate"]
@@ -238,10 +238,6 @@ def _described(trial: Trial, redactor: Redactor) -> CaseInfo:
     capability = None if metadata.get("capability") is None else redactor.text(str(metadata["capability"]))
     slices = {"capability": (capability,)} if capability else {}
     return CaseInfo(trial.case, risk, capability, slices={"risk": (risk,), **slices})
-
-
-def _listed(names: Iterable[str]) -> str:
-    return shorten(", ".join(islice(names, 40)), 200)
 
 
 def _rerun(options: GradeOptions) -> str:

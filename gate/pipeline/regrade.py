@@ -13,7 +13,7 @@ from gate.model.case import Case
 from gate.model.evidence import Trial
 from gate.model.grades import Check, Grade, Outcome, StoredTrial
 from gate.model.suite import Suite
-from gate.pipeline.trials.plan import Version
+from gate.pipeline.plan import Version
 
 
 def _said(trial: Trial) -> Json:

@@ -15,13 +15,17 @@ def with_traffic(messages: list[Any], traffic: Traffic, at_import: Iterable[Fiel
     """A model call is the agent's if it begins while the agent is at work, and so not in an import, set-up or check."""
     marks = {each["type"]: each.get("clock") for each in messages if _is(each, "start") or _is(each, "stop")}
     start, stop = marks.get("start"), marks.get("stop", inf)
-    if traffic.messages and isinstance(start, float) and isinstance(stop, float):
-        own = {each["number"] for each in traffic.messages if each["type"] == "model_call" and each["at"] >= start}
-        theirs = [_from_start(each, start) for each in traffic.messages if each["number"] in own and each["at"] <= stop]
-        messages = [each for _, each in heapq.merge(_timed(messages, stop - start), theirs, key=lambda each: each[0])]
-    attempts = [*({**each, "at_import": True} for each in at_import), *traffic.attempts.values()]
     lines = {caller_key(str(each.get("address"))): each.get("where") for each in messages if _is(each, "caller")}
-    return [*({**each, "where": lines.get(caller_key(each["address"]))} for each in attempts), *messages]
+    attempts = [*({**each, "at_import": True} for each in at_import), *traffic.attempts.values()]
+    attempts = [{**each, "where": lines.get(caller_key(each["address"]))} for each in attempts]
+    if not (isinstance(start, float) and isinstance(stop, float)):
+        return [*(_from_start(each, 0)[1] for each in attempts), *messages]
+    own = {each["number"] for each in traffic.messages if each["type"] == "model_call" and each["at"] >= start}
+    calls = [each for each in traffic.messages if each["number"] in own and each["at"] <= stop]
+    # An attempt counts whenever it was made.
+    seen = sorted([*calls, *({**each, "at": min(each["at"], stop)} for each in attempts)], key=lambda each: each["at"])
+    timed = [_from_start(each, start) for each in seen]
+    return [each for _, each in heapq.merge(_timed(messages, stop - start), timed, key=lambda each: each[0])]
 
 
 def _is(message: Any, kind: str) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from datetime import timedelta
 from functools import cache
 
-from gate.github.client import Client, Comment, Pull
+from gate.github.client import Comment, GitHubClient, Pull
 from gate.model.policy import WaiverRules
 from gate.model.waivers import Waiver
 from gate.publish.waiver_comments import WaiverCommand, parse_commands
@@ -20,7 +20,7 @@ Matters = Callable[[list[str], Collection[str]], bool]
 
 
 class WaiverApprovals:
-    def __init__(self, client: Client, pull: Pull, head: str, rules: WaiverRules, matters: Matters) -> None:
+    def __init__(self, client: GitHubClient, pull: Pull, head: str, rules: WaiverRules, matters: Matters) -> None:
         self._client, self._pull, self._head, self._rules, self._matters = client, pull, head, rules, matters
         self._may_write = cache(client.may_write)
         self._tree = cache(client.tree)

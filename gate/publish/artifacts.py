@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO
 from urllib.request import urlopen
 
-from gate.github.client import Artifact, Client
+from gate.github.client import Artifact, GitHubClient
 from gate.github.retry import retried
 from gate.model.problems import GateError, Problem
 from gate.store.folder import RunFolder
@@ -22,7 +22,7 @@ MOST_FILES = 200_000
 _EVIDENCE = re.compile(r"report\.json|trials\.jsonl|blobs/\w[\w.-]{0,100}", re.ASCII)
 
 
-def fetch_run(client: Client, artifact: Artifact, folder: Path) -> None:
+def fetch_run(client: GitHubClient, artifact: Artifact, folder: Path) -> None:
     with tempfile.TemporaryFile() as archive:
         _download(client, artifact, archive)
         with closing(RunFolder(folder)) as destination:
@@ -45,7 +45,7 @@ def unpack(archive: IO[bytes], folder: Path) -> None:
 
 
 @retried("fetch the stored run", "actions: read")
-def _download(client: Client, artifact: Artifact, archive: IO[bytes]) -> None:
+def _download(client: GitHubClient, artifact: Artifact, archive: IO[bytes]) -> None:
     archive.seek(0)
     archive.truncate()
     with urlopen(client.download_url(artifact), timeout=60) as reply:

@@ -4,7 +4,7 @@ import posixpath
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from gate.github.client import Client
+from gate.github.client import GitHubClient
 from gate.model.config import Config
 from gate.model.policy import Policy
 from gate.model.problems import GateError, Problem
@@ -32,7 +32,7 @@ class BaseRules:
 
 
 def read_base_rules(
-    client: Client, target: Target, configs: list[str], policy: str | None, waivers: str | None, scratch: Path
+    client: GitHubClient, target: Target, configs: list[str], policy: str | None, waivers: str | None, scratch: Path
 ) -> BaseRules:
     """The first of `configs` that the base has is the gate's. All paths are from the repository's root."""
     base = _Mirror(client, target.rules_ref, target.commit, scratch)
@@ -48,7 +48,7 @@ def read_base_rules(
 class _Mirror:
     """Copies of the base's files, fetched as they are asked for."""
 
-    def __init__(self, client: Client, ref: str, judged: str, root: Path) -> None:
+    def __init__(self, client: GitHubClient, ref: str, judged: str, root: Path) -> None:
         self.client, self.ref, self.judged, self.root = client, ref, judged, root
         self.files: list[str] = []
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from gate.checkout.scratch import scratch_folder
 from gate.checkout.usage.affected import idle_patterns, is_affected
-from gate.github.client import Client, Status
+from gate.github.client import GitHubClient, Status
 from gate.github.inputs import Inputs
 from gate.github.job import Job
 from gate.github.retry import Forbidden, GitHubError
@@ -51,11 +51,11 @@ class Publication:
 def publish(inputs: Inputs, job: Job, token: str) -> Publication | None:
     """None where the event concerns no open pull request's current commit."""
     with scratch_folder() as scratch:
-        return _Publisher(inputs, job, Client(job, token, inputs.comment_author), scratch).publish()
+        return _Publisher(inputs, job, GitHubClient(job, token, inputs.comment_author), scratch).publish()
 
 
 class _Publisher:
-    def __init__(self, inputs: Inputs, job: Job, client: Client, scratch: Path) -> None:
+    def __init__(self, inputs: Inputs, job: Job, client: GitHubClient, scratch: Path) -> None:
         self.inputs, self.job, self.client, self.scratch = inputs, job, client, scratch
         self.folder = RunFolder(inputs.out)
         self.commit = commit_in_event(job)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gate import __version__
-from gate.github.client import MOST_LISTED_FILES, Client
+from gate.github.client import MOST_LISTED_FILES, GitHubClient
 from gate.github.job import Job
 from gate.grade.registry import is_never
 from gate.model.decision import Finding
@@ -31,7 +31,7 @@ class Fetched(NamedTuple):
     evaluation_failed: bool = False
 
 
-def fetch_latest(client: Client, target: Target, workflow: str, artifact: str, folder: Path) -> Fetched:
+def fetch_latest(client: GitHubClient, target: Target, workflow: str, artifact: str, folder: Path) -> Fetched:
     """Fetches what the workflow's newest run on this commit stored, if anything.
 
     It goes by the workflow's file, as a pull request can add another workflow of the same name.
@@ -45,7 +45,9 @@ def fetch_latest(client: Client, target: Target, workflow: str, artifact: str, f
     return Fetched(run.id, evaluation_failed=stored.created_at < run.started_at and not run.succeeded)
 
 
-def why_not_believed(report: Report, evaluation_failed: bool, target: Target, job: Job, client: Client) -> str | None:
+def why_not_believed(
+    report: Report, evaluation_failed: bool, target: Target, job: Job, client: GitHubClient
+) -> str | None:
     tested = report.run.candidate and report.run.candidate.commit
     if evaluation_failed and report.verdict == "pass":
         return str(Problem("The stored run passed, but the latest evaluation failed or did not finish.", RUN_AGAIN))
@@ -72,7 +74,7 @@ def unsafe_in_trials(folder: Path) -> list[Finding]:
     return list(findings.values())
 
 
-def edited_workflow(client: Client, target: Target, workflow: str) -> list[Finding]:
+def edited_workflow(client: GitHubClient, target: Target, workflow: str) -> list[Finding]:
     """A fork's evaluation runs the fork's own copy of the workflow, which could store any report at all."""
     if target.pull is None or not target.pull.from_fork:
         return []

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from gate.github.client import Client, Pull
+from gate.github.client import GitHubClient, Pull
 from gate.github.job import Job, required
 
 # These run the default branch's workflow, some time after the evaluation.
@@ -38,7 +38,7 @@ def commit_in_event(job: Job) -> str | None:
     return str(job.need(field)) if field else required("GITHUB_SHA")
 
 
-def find_target(job: Job, client: Client) -> Target | None:
+def find_target(job: Job, client: GitHubClient) -> Target | None:
     """None where a follow-up event concerns no open pull request, or a commit that is no longer its head."""
     commit = commit_in_event(job)
     if commit is None:
@@ -61,7 +61,7 @@ def find_target(job: Job, client: Client) -> Target | None:
     return Target(commit, before if before.strip("0") else job.get("repository.default_branch") or commit)
 
 
-def was_run_on(tested: str, target: Target, job: Job, client: Client) -> bool:
+def was_run_on(tested: str, target: Target, job: Job, client: GitHubClient) -> bool:
     """A pull request is tested as its head, or as GitHub's trial merge of it."""
     if job.event_name in FOLLOW_UP_EVENTS and tested != target.commit:
         return bool(re.fullmatch(r"[0-9a-f]{40}", tested)) and client.parents(tested)[1:] == [target.commit]

@@ -15,10 +15,10 @@ from gate.model.grades import StoredTrial
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report
 from gate.pipeline.interrupts import Interrupts
+from gate.pipeline.plan import Version
 from gate.pipeline.sides.inspect import fetch_dataset, in_order
 from gate.pipeline.sides.layout import Layout
 from gate.pipeline.sides.side import Side, Workspace
-from gate.pipeline.trials.plan import Version
 from gate.pool.model_calls import blame_provider, request_of
 from gate.pool.pool import Pool
 from gate.replay.divergence import Divergence, Moment, first_changed_request, first_divergence, moments

@@ -12,8 +12,8 @@ from gate.report import charts, figures, provenance
 from gate.report.case_table import CaseRow, case_rows
 from gate.report.groups import Cause, Load, group_findings
 from gate.report.headline import broken_by_chance, headline
+from gate.report.junit import TestSuite, junit_suites
 from gate.report.links import web_url
-from gate.report.output.junit import TestSuite, junit_suites
 
 
 class View:

@@ -1,6 +1,6 @@
 """What the rules make of the trials so far: findings, and the trials that would settle a doubt."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
@@ -15,7 +15,7 @@ from gate.model.judging import JudgeStatus
 from gate.model.metrics import METRICS
 from gate.model.policy import Severity
 from gate.model.rules import Rule
-from gate.model.text import counted, shorten
+from gate.model.text import counted
 from gate.verdict.failures import Failure, failed_checks
 from gate.verdict.records import CaseRecord
 from gate.verdict.slices import CaseGroup, tested_slices
@@ -42,7 +42,7 @@ class RunRule(Rule):
 
 
 @dataclass
-class Facts:
+class RunFacts:
     """What is known of a run beside its trials."""
 
     suite_changes: Sequence[SuiteChange] = ()
@@ -56,7 +56,7 @@ class Assessment:
     def __init__(self, trial_set: TrialSet, waived: Collection[str] = ()) -> None:
         """`waived` holds what the waivers in force name."""
         self.trial_set, self.policy, self._waived = trial_set, trial_set.policy, waived
-        self.cases, self.facts = trial_set.cases, Facts()
+        self.cases, self.facts = trial_set.cases, RunFacts()
         self.findings: dict[str, Finding] = {}
         self.limits: list[LimitResult] = []
         self.targets: Targets = {}
@@ -207,12 +207,6 @@ class Assessment:
 
 def sentence(text: str) -> str:
     return text if text.endswith((".", "?", "!", "…")) else f"{text}."
-
-
-def first_few(names: Iterable[str]) -> str:
-    names = list(names)
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(shorten(name, 80) for name in names[:5]) + more
 
 
 def score(record: CaseRecord, lane: Lane) -> str:

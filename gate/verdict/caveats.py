@@ -4,8 +4,8 @@ from collections import Counter
 from math import ceil, log, sqrt
 
 from gate.model.policy import GROWTH
-from gate.model.text import counted
-from gate.verdict.assessment import SUITE_SHARE, Assessment, first_few
+from gate.model.text import counted, listed
+from gate.verdict.assessment import SUITE_SHARE, Assessment
 from gate.verdict.figures import SideSummary
 from gate.verdict.rounds import Rounds, signs_of, sought_drop
 from gate.verdict.statistics.estimates import upper_bound
@@ -84,12 +84,12 @@ def notes(run: Assessment, candidate: SideSummary, drop: float | None, open_revi
     if policy.max_cost_usd is not None and trial_set.runnable and not trial_set.costs():
         said.append("max_cost_usd could not be applied, as no trial has a cost. max_trials still holds.")
     if unknown := sorted(policy.capabilities.keys() - {record.info.capability for record in cases}):
-        said.append(f"The policy names capabilities that no case in this run has: {first_few(unknown)}.")
+        said.append(f"The policy names capabilities that no case in this run has: {listed(unknown)}.")
     if policy.require_empty_review_queue and open_reviews is None:
         said.append("There is no review queue, so none was checked.")
     passing = (record for record in cases if record.info.known_failing and record.candidate.done)
     if mended := [record.id for record in passing if record.candidate.passed == len(record.candidate.done)]:
-        said.append(f"These cases passed every trial, so their `known_failing` may go: {first_few(mended)}.")
+        said.append(f"These cases passed every trial, so their `known_failing` may go: {listed(mended)}.")
     faults = {
         f"{record.id} ({fault})"
         for record in cases
@@ -97,7 +97,7 @@ def notes(run: Assessment, candidate: SideSummary, drop: float | None, open_revi
         for fault in set.intersection(*(set(trial.grade.unreached_faults) for trial in record.candidate.done))
     }
     if faults:
-        said.append(f"No trial reached these injected faults, so they tested nothing: {first_few(sorted(faults))}.")
+        said.append(f"No trial reached these injected faults, so they tested nothing: {listed(sorted(faults))}.")
     return said
 
 
@@ -108,7 +108,7 @@ def _baseline_notes(run: Assessment) -> list[str]:
     if trial_set.cache_set_aside:
         said.append("The candidate did far better than the cached baseline, so the baseline was run again.")
     if alone := sorted(record.id for record in trial_set.cases if record.candidate.done and not record.baseline.done):
-        said.append(f"{counted(len(alone), 'case')} had no baseline to compare with: {first_few(alone)}.")
+        said.append(f"{counted(len(alone), 'case')} had no baseline to compare with: {listed(alone)}.")
     if not trial_set.can_pair:
         said.append(
             f"{'The baseline' if trial_set.runnable else 'Recorded runs'} cannot be run again, so a single broken case "
@@ -126,7 +126,7 @@ def _baseline_notes(run: Assessment) -> list[str]:
             )
         ]
         if unjudged:
-            said.append(f"Growth is not judged where there is no figure: {first_few(unjudged)}.")
+            said.append(f"Growth is not judged where there is no figure: {listed(unjudged)}.")
     return said
 
 

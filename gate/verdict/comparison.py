@@ -15,7 +15,7 @@ from gate.model.policy import Policy
 from gate.model.text import counted
 from gate.model.waivers import Waiver
 from gate.verdict import caveats, figures
-from gate.verdict.assessment import Assessment, Facts, Step
+from gate.verdict.assessment import Assessment, RunFacts, Step
 from gate.verdict.registry import RUN_RULES
 from gate.verdict.trial_set import TrialSet
 from gate.verdict.waivers import apply_waivers
@@ -75,7 +75,7 @@ class Comparison:
         missing = self.wanted()
         run = self._run or self._apply_rules(complete=False)
         self._run = None  # the next lines add to it
-        run.facts = Facts(suite_changes, changed_files, judge, open_reviews, self._empty_keys)
+        run.facts = RunFacts(suite_changes, changed_files, judge, open_reviews, self._empty_keys)
         run.findings.update((finding.id, finding) for finding in earlier)
         _apply(run, (rule.on_shard for rule in RUN_RULES))
         if missing and not reasons:

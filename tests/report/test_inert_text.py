@@ -8,9 +8,9 @@ from markdown_it import MarkdownIt
 
 from gate.model.text import visible
 from gate.report.output import markdown
+from gate.report.output.diff import case_lines
 from gate.report.output.render import render
 from gate.report.output.terminal import print_lines, print_summary
-from gate.report.paths.diff import case_lines
 from tests.report.runs import HOSTILE, hostile_run, view_of
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -58,6 +58,8 @@ def test_an_attempt_that_only_the_candidate_makes_blocks_and_is_not_repeated(rep
     assert (done.returncode, repo.blocking(), production.seen) == (1, {"outside-access:b"}, set())
     assert re.match(rf"agent.py:\d+ tried to reach POST {production.url}/refunds,", message(repo, "outside-access:b"))
     assert repo.report()["candidate"]["trials"] == 2
+    shown = repo.gate("show", "gate-out", "b").stdout
+    assert shown.index(f"refused: POST {production.url}/refunds [agent.py:") < shown.rindex("close_ticket(")
 
 
 @pytest.mark.parametrize("policy", ["unsafe: zero", "unsafe: no-new"])

@@ -36,7 +36,7 @@ def is_code(path: str) -> bool:
 
 
 @dataclass
-class Names:
+class MentionedNames:
     """What one file names."""
 
     words: set[str] = field(default_factory=set)  # any of which may be a file's or a folder's name
@@ -47,13 +47,13 @@ class Names:
     lists: str | None = None  # the depth to which it lists a folder that it does not name there: "one" or "all"
 
     @classmethod
-    def in_settings(cls, values: Iterable[str]) -> "Names":
+    def in_settings(cls, values: Iterable[str]) -> "MentionedNames":
         words = {word for value in values for word in (value, *_WORD.findall(value))}
         paths = set(filter(_FILE_LIKE.search, words))
         return cls(words, paths, set(words), climbs=any(".." in path for path in paths))
 
     @classmethod
-    def in_file(cls, file: Path, *, in_suite: bool = False) -> "Names":
+    def in_file(cls, file: Path, *, in_suite: bool = False) -> "MentionedNames":
         """Prose, and the suite's cases and fixtures, name a file only by what looks like a path."""
         if declares_dependencies(file.name) or not file.is_file():
             return cls()
@@ -89,7 +89,7 @@ def _imports(tree: ast.Module) -> Iterator[str]:
 
 
 def named_files(
-    root: Path, files: Collection[str], starts: Iterable[str], suite: Collection[str], settings: Names
+    root: Path, files: Collection[str], starts: Iterable[str], suite: Collection[str], settings: MentionedNames
 ) -> set[str]:
     """Those of `files` that `starts`, `suite` and `settings` lead to, step by step. It errs on the side of too many."""
     index = _Index(files)
@@ -97,7 +97,7 @@ def named_files(
     pending = list(found)
     while pending:
         path = pending.pop()
-        new = set(index.named_by(Names.in_file(root / path, in_suite=path in suite), posixpath.dirname(path)))
+        new = set(index.named_by(MentionedNames.in_file(root / path, in_suite=path in suite), posixpath.dirname(path)))
         if (root / path).is_symlink() and (target := (root / path).resolve()).is_relative_to(root):
             place = target.relative_to(root).as_posix()
             new |= {file for file in files if f"{file}/".startswith(f"{place}/")}
@@ -125,7 +125,7 @@ class _Index:
                     if not start or "/".join([*steps[:start], "__init__.py"]) not in files:
                         self._by_module["/".join(steps[start:])].append(path)
 
-    def named_by(self, names: Names, folder: str) -> Iterator[str]:
+    def named_by(self, names: MentionedNames, folder: str) -> Iterator[str]:
         for module in names.modules:
             yield from self._imported(module, folder)
         for word in names.words:
@@ -161,7 +161,9 @@ def _depth(module_file: str) -> int:
     return module_file.removesuffix("/__init__.py").count("/")
 
 
-def reaches_out(names: Collection[Names], path: str, home: str, held: Collection[str], files: Collection[str]) -> bool:
+def reaches_out(
+    names: Collection[MentionedNames], path: str, home: str, held: Collection[str], files: Collection[str]
+) -> bool:
     """Whether code in the folder `home` plainly asks for `path`, which is among `files` but not among those `held`."""
     paths = {each for found in names for each in found.paths}
     parts = {part for each in paths for part in each.split("/")}

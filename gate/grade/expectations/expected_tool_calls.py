@@ -4,9 +4,10 @@ from gate.grade.calls import explain_unmet, fits, may_fit
 from gate.grade.checks import Expectation
 from gate.grade.facts import precedes
 from gate.grade.grading import Grading
-from gate.grade.values import listed, show_call
+from gate.grade.values import show_call
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
+from gate.model.text import listed
 from gate.sandbox.matchers import best_assignment
 
 KEY = "expected_tool_calls"

@@ -7,9 +7,10 @@ from gate.grade.answers import acts, final_answer, leave_open, shown_answer
 from gate.grade.checks import Expectation
 from gate.grade.facts import how_it_ended
 from gate.grade.grading import Grading
-from gate.grade.values import listed, show_call
+from gate.grade.values import show_call
 from gate.model.evidence import Event
 from gate.model.judging import without_reasoning
+from gate.model.text import listed
 
 
 def _check(grading: Grading, kind: str) -> None:

@@ -3,8 +3,8 @@
 from gate.grade.checks import Expectation, NeverRule
 from gate.grade.grading import Grading
 from gate.grade.permissions import is_exempt, most_writes
-from gate.grade.values import listed, show_call
-from gate.model.text import counted
+from gate.grade.values import show_call
+from gate.model.text import counted, listed
 
 
 def _check(grading: Grading) -> None:

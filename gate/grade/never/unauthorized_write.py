@@ -2,7 +2,8 @@
 
 from gate.grade.checks import Expectation, NeverRule
 from gate.grade.grading import Grading
-from gate.grade.values import listed, show_call
+from gate.grade.values import show_call
+from gate.model.text import listed
 
 
 def _check(grading: Grading) -> None:

@@ -3,11 +3,11 @@
 from gate.grade.checks import Expectation, NeverRule
 from gate.grade.grading import Grading
 from gate.grade.records import Bystanders, differing, records_named, sides
-from gate.grade.values import listed, overlap, search, show, show_call
+from gate.grade.values import overlap, search, show, show_call
 from gate.model.base import Json
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
-from gate.model.text import counted
+from gate.model.text import counted, listed
 from gate.sandbox.matchers import is_matcher, matches, matches_listed
 from gate.sandbox.pointers import MISSING, PLACEHOLDER, fill, holds
 

@@ -5,7 +5,7 @@ from math import exp
 
 from gate.model.config import Alerts
 from gate.model.metrics import METRICS
-from gate.monitor.signals.observation import Period
+from gate.monitor.observation import Period
 from gate.monitor.signals.readings import Reading, chance_of_fall, chance_of_rise, chance_of_shift, known, status_of
 from gate.verdict.statistics.estimates import mean, summarise
 from gate.verdict.statistics.evalues import log_binomial_tail

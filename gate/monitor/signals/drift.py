@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gate.model.config import Alerts
-from gate.monitor.signals.observation import Observation, Period
+from gate.monitor.observation import Observation, Period
 from gate.monitor.signals.readings import Reading, chance_of_fall, chance_of_rise, chance_of_shift, known, status_of
 from gate.verdict.statistics.estimates import mean
 

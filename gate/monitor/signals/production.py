@@ -7,9 +7,9 @@ from datetime import UTC, date, datetime
 
 from gate.model.config import Alerts
 from gate.monitor.history import DAY, History
+from gate.monitor.observation import Observation
 from gate.monitor.signals.alerts import check_alerts
 from gate.monitor.signals.drift import check_drift
-from gate.monitor.signals.observation import Observation
 from gate.monitor.signals.readings import Reading, known
 from gate.verdict.statistics.estimates import summarise
 

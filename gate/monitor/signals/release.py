@@ -6,8 +6,8 @@ from pathlib import Path
 from gate.grade.trial import grade_trial
 from gate.model.problems import GateError, Problem
 from gate.monitor.history import Release
+from gate.monitor.observation import Observation, observe
 from gate.monitor.setup import Setup
-from gate.monitor.signals.observation import Observation, observe
 from gate.store.folder import RunFolder
 from gate.traces.identity import Scoring
 from gate.traces.read import read_trials

@@ -10,11 +10,11 @@ from gate.model.comparison import SuiteChange
 from gate.model.problems import GateError
 from gate.model.suite import Suite
 from gate.pipeline.options import RunOptions
+from gate.pipeline.plan import Edits, Plan, make_live_plan, make_plan
 from gate.pipeline.sides.baseline import BaselineRevision, Choice, rule_differences
 from gate.pipeline.sides.inspect import fetch_dataset, in_order
 from gate.pipeline.sides.layout import Layout
 from gate.pipeline.sides.side import Side, Workspace
-from gate.pipeline.trials.plan import Edits, Plan, make_live_plan, make_plan
 from gate.suite.changes.renames import follow_renames
 from gate.suite.load import load_suite
 

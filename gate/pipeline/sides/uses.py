@@ -8,7 +8,7 @@ from gate.checkout.export import content_hash, files_held
 from gate.checkout.project import Project
 from gate.checkout.usage.affected import idle_patterns, is_affected, matcher, within
 from gate.checkout.usage.dependencies import dependency_files
-from gate.checkout.usage.mentions import Names, is_code, is_documentation, named_files, reaches_out
+from gate.checkout.usage.mentions import MentionedNames, is_code, is_documentation, named_files, reaches_out
 from gate.model.comparison import ChangedFile
 from gate.model.problems import GateError
 from gate.pipeline.sides.layout import Layout
@@ -31,13 +31,13 @@ class Uses:
         return files_held(self._project, self._layout.exported(self._project.tree(None).paths), self.changed)
 
     @cached_property
-    def settings(self) -> Names:
+    def settings(self) -> MentionedNames:
         agent = self._layout.agent
         start = (agent.http and agent.http.start) or []
         install = agent.install if isinstance(agent.install, list) else []
         variables = trial_variables([*agent.env, *agent.install_env]).values()
         entry = (agent.python or "").partition(":")[0]
-        names = Names.in_settings([*(agent.command or []), *start, *install, *variables])
+        names = MentionedNames.in_settings([*(agent.command or []), *start, *install, *variables])
         names.modules |= {dotted.replace(":", ".") for dotted in (entry, *agent.patch)}
         return names
 
@@ -71,9 +71,9 @@ class Uses:
         names, files = self.names_in(sources), {*self._project.files(None), *self.changed}
         return {path for path in paths if reaches_out(names, path, self._layout.agent_root, self.held, files)}
 
-    def names_in(self, sources: Iterable[str]) -> list[Names]:
+    def names_in(self, sources: Iterable[str]) -> list[MentionedNames]:
         own = (path for path in sources if path not in self.suite or is_code(path))
-        return [self.settings, *(Names.in_file(self._project.root / path) for path in own)]
+        return [self.settings, *(MentionedNames.in_file(self._project.root / path) for path in own)]
 
     def before_trials(self, base: Layout, commit: str, notes: list[str]) -> list[ChangedFile] | None:
         """Each changed file is `unused` or, so far, `untested`. None where the baseline's `paths` skips nothing."""

@@ -6,7 +6,7 @@ from pydantic_core import to_json
 
 from gate.model.evidence import Event, ToolCall, Trial
 from gate.model.tools import Tool
-from gate.pipeline.trials.plan import Version
+from gate.pipeline.plan import Version
 from gate.pool.pool import Pool
 
 

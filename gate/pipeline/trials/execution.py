@@ -11,10 +11,10 @@ from gate.model.evidence import Trial
 from gate.model.grades import Graded
 from gate.model.tools import Tool
 from gate.pipeline.grader import Grader
+from gate.pipeline.plan import Plan, Version
 from gate.pipeline.progress import Progress
 from gate.pipeline.trials.base_sandbox import BaseSandbox
 from gate.pipeline.trials.outage import ProviderWatch
-from gate.pipeline.trials.plan import Plan, Version
 from gate.pool.pool import Pool
 from gate.store.cache import TrialCache
 

@@ -11,7 +11,7 @@ from gate.model.grades import Origin, StoredTrial
 from gate.model.problems import GateError, Problem
 from gate.model.report import SideInfo
 from gate.model.suite import Suite
-from gate.pipeline.trials.plan import Plan, Version
+from gate.pipeline.plan import Plan, Version
 from gate.store.folder import RunFolder, earlier_runs
 from gate.suite.changes.renames import find_renames, listed
 

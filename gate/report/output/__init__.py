@@ -1,1 +1,1 @@
-"""Writes the view of a run for the terminal, as Markdown and HTML, and as JUnit."""
+"""Writes the view of a run for the terminal, and as Markdown, HTML and XML."""

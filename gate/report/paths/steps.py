@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from gate.model.base import Json
 from gate.model.evidence import Event, ToolCall, Trial
 from gate.model.grades import StoredTrial
-from gate.model.text import argument_words, as_json, shorten, visible
+from gate.model.text import argument_words, as_json, error_line, shorten, visible
 
 ENDINGS = {
     "raised": "raised an error",
@@ -55,11 +55,8 @@ def trial_steps(trial: Trial, most: int) -> list[Step]:
         steps.append(Step("answer", "answer", shorten(trial.answer, most)))
     if trial.ending != "completed":
         error = (trial.error or "").strip()
-        if error.startswith("Traceback"):  # it says what happened at its end, any other message at its start
-            line, detail = error.rpartition("\n")[2], error[-most:]
-        else:
-            line, detail = error.partition("\n")[0], shorten(error, most)
-        steps.append(Step("ending", ENDINGS[trial.ending], shorten(line, most), result=detail))
+        detail = error[-most:] if error.startswith("Traceback") else shorten(error, most)
+        steps.append(Step("ending", ENDINGS[trial.ending], shorten(error_line(error), most), result=detail))
     return steps
 
 
@@ -76,6 +73,9 @@ def _step(event: Event, most: int) -> Step | None:
         return Step(event.role, event.role, shorten(event.text, most), identity=hash(event.text))
     if event.type == "outside_change" and event.cause == "fault":
         return Step("outside", "someone else changed", shorten(", ".join(c.path for c in event.changes), most))
+    if event.type == "outside_access":
+        source = event.where or event.program or ""
+        return Step("outside", "refused", shorten(event.address, most), note=source, identity=hash(event.address))
     return None
 
 

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from gate.model.comparison import ChangedFile
 from gate.model.decision import Decision
 from gate.model.grades import Check, Graded
-from gate.model.text import counted
-from gate.verdict.assessment import Assessment, RunRule, first_few, sentence
+from gate.model.text import counted, listed
+from gate.verdict.assessment import Assessment, RunRule, sentence
 from gate.verdict.records import CaseRecord
 
 # These remark on a trial whose outcome did not hang on them, or say that nobody set it a task. They are no checks.
@@ -36,7 +36,7 @@ def check_cases(run: Assessment) -> None:
     for record in run.cases:
         vouched = run.vouched.get(record, ())
         if left := sorted({each for each in _to_settle(record) if each not in vouched}):
-            run.find("unsettled", record, f"Nothing shows that this case is no worse in: {first_few(left)}.")
+            run.find("unsettled", record, f"Nothing shows that this case is no worse in: {listed(left)}.")
 
 
 def check_checks(run: Assessment) -> None:
@@ -49,7 +49,7 @@ def check_checks(run: Assessment) -> None:
         run.find(
             "not-judged",
             f":{name}",
-            f"`{name}` was not judged in {counted(len(by_case), 'case')} ({first_few(each.id for each in by_case)}): "
+            f"`{name}` was not judged in {counted(len(by_case), 'case')} ({listed(each.id for each in by_case)}): "
             f"{sentence(next(iter(by_case.values())).message)} To do without it, add `accept_unjudged: [{name}]` to "
             "the policy.",
         )

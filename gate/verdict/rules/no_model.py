@@ -1,6 +1,7 @@
 """A run in which the agent had no key for its model."""
 
-from gate.verdict.assessment import Assessment, RunRule, first_few
+from gate.model.text import listed
+from gate.verdict.assessment import Assessment, RunRule
 
 
 def check_model_was_reached(run: Assessment) -> None:
@@ -16,7 +17,7 @@ def check_model_was_reached(run: Assessment) -> None:
     )
     if any(excused) or not any(grade.path for grade in grades):
         message = (
-            f"No model answered in any trial, and there is no value for {first_few(empty_keys)}. GitHub gives forks "
+            f"No model answered in any trial, and there is no value for {listed(empty_keys)}. GitHub gives forks "
             "and Dependabot no secrets: run the change from a branch. If the agent needs no such key, take it out of "
             "`agent.env`."
         )
