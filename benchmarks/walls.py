@@ -67,7 +67,7 @@ def main() -> None:
         one, many = (run_seconds(Path(scratch, str(cases)), cases) for cases in (1, TRIALS + 1))
         calls = call_seconds(Path(scratch, "calls"))
     rows = {
-        "A trial that makes no stopped call": [(whole - start) / TRIALS for whole, start in zip(many, one, strict=True)],
+        "A trial with no stopped call": [(whole - start) / TRIALS for whole, start in zip(many, one, strict=True)],
         **{title: [side[name] for side in calls] for name, title in CALL_NAMES.items()},
     }
     print_table(
