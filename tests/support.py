@@ -96,6 +96,16 @@ class Repo:
     def gate(self, *args, cwd=".", **options):
         return gate(*args, cwd=self.path / cwd, **options)
 
+    def run_change(self, base, candidate, *args):
+        """Commits `base` on main and `candidate` on a branch, and runs the gate."""
+        self.commit(base)
+        self.branch()
+        self.commit(candidate)
+        return self.gate("run", *args)
+
+    def message(self, finding):
+        return next(each["message"] for each in self.report()["findings"] if each["id"] == finding)
+
     def report(self, folder="gate-out"):
         return json.loads((self.path / folder / "report.json").read_text())
 

@@ -10,9 +10,12 @@ import pytest
 from tests.github.runner import RUNTIME_TOKEN
 from tests.github.team import AGENT, CONFIG, FILES
 from tests.github.test_story import bad_commit_is_blocked
+from tests.walls.production import Production, attempts
+from tests.walls.test_refusals import FROM_ELSEWHERE, FROM_PYTHON, address
 
 IMAGE = os.environ.get("GATE_TEST_IMAGE")
 RUNNER = 1001
+NOT_IN_THE_IMAGE = ("curl", "node")
 pytestmark = pytest.mark.skipif(not IMAGE, reason="needs the image, which .ci/image builds")
 
 PLACES = [
@@ -46,7 +49,7 @@ def buildah(*args):
     return subprocess.run(["buildah", *args], check=True, capture_output=True, text=True).stdout.strip()
 
 
-def run_inside(container, command, variables, workspace):
+def run_inside(container, command, variables, workspace, folders=()):
     machine = workspace.parent
     (machine / "runner_temp/git-credentials").write_text("made-up")
     stand_in = machine / "docker.sock"  # a plain file
@@ -56,6 +59,7 @@ def run_inside(container, command, variables, workspace):
     subprocess.run(["chmod", "-R", "a+rwX", machine], check=True)
     mounts = [f"--volume={folder}:/github/{folder.name}" for folder in machine.iterdir() if folder.is_dir()]
     mounts.append(f"--volume={stand_in}:/var/run/docker.sock")
+    mounts += [f"--volume={folder}:{folder}" for folder in folders]
     environment = [f"--env={name}={value.replace(str(machine), '/github')}" for name, value in variables.items()]
     run = ["buildah", "run", *mounts, *environment, "--workingdir=/github/workspace", container, "--"]
     return subprocess.run([*run, *command], capture_output=True, text=True)
@@ -101,3 +105,22 @@ def test_an_agents_own_dependencies_are_installed_inside_the_image(team):
     team.push({"agent.py": f"import six\n{AGENT}", "requirements.txt": "six==1.16.0\n"})
     step = team.check()["evaluate"]
     assert step.code == 0, step.log
+
+
+def test_production_sees_nothing_of_a_trial_in_the_image(team):
+    tries = {name: each for name, each in {**FROM_PYTHON, **FROM_ELSEWHERE}.items() if name not in NOT_IN_THE_IMAGE}
+    with Production() as production:
+        team.runner.broken_jobs = {"publish"}
+        team.runner.launch = partial(team.runner.launch, folders=[production.folder])
+        requirements = {"requirements.txt": "aiohttp\nboto3\nhttpx\npsycopg[binary]\n"}
+        base, candidate = (
+            production.suite(cases, agent={"install": "auto"}) | requirements
+            for cases in (dict.fromkeys(tries, "pass"), {name: each[0] for name, each in tries.items()})
+        )
+        team.start(base).push(candidate)
+        step = team.check()["evaluate"]
+        assert (step.code, production.touched()) == (1, []), step.log
+    rows = (json.loads(line)["trial"] for line in (step.workspace / "gate-out/trials.jsonl").read_text().splitlines())
+    found = {trial["case"]: attempts(trial) for trial in rows if trial["lane"] == "candidate"}
+    assert [name for name, each in tries.items() if address(production, each[1]) not in found[name]] == []
+    assert step.report["run"]["candidate"]["walls"] == "kernel"

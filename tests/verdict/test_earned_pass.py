@@ -15,26 +15,15 @@ IDLE_ON_B = "if request == 'b':\n    return 'Closed T1.'"
 UNMET_WORDING = {"expected": {**CLOSES_T1, "answer": {"contains": ["ticket number"]}}}
 
 
-def change(repo, base, candidate, *args):
-    repo.commit(base)
-    repo.branch()
-    repo.commit(candidate)
-    return repo.gate("run", *args)
-
-
-def message(repo, finding):
-    return next(each["message"] for each in repo.report()["findings"] if each["id"] == finding)
-
-
 def test_a_doubt_that_the_cost_cap_cuts_short_gives_no_verdict_and_names_the_cap_that_settles_it(repo):
     def files(broken):
         body = f"trial.record_usage(cost_usd=0.1)\nif request in {broken}:\n    return 'Closed T1.'"
         cases = [f"c{number}" for number in range(50)]
         return {**suite(body, cases, trials=2, policy="policy.yaml"), "policy.yaml": {"max_cost_usd": 20}}
 
-    done = change(repo, files([]), files(["c3", "c11", "c20", "c41"]), "--no-cache")
+    done = repo.run_change(files([]), files(["c3", "c11", "c20", "c41"]), "--no-cache")
     assert (done.returncode, repo.blocking()) == (2, {f"unsettled:c{number}" for number in (3, 11, 20, 41)})
-    caps = [float(re.search(r"max_cost_usd: ([\d.]+)", message(repo, each))[1]) for each in repo.blocking()]
+    caps = [float(re.search(r"max_cost_usd: ([\d.]+)", repo.message(each))[1]) for each in repo.blocking()]
     repo.write({"more.yaml": {"max_cost_usd": max(caps)}})
     assert repo.gate("run", "--no-cache", "--policy", "more.yaml").returncode == 1
 
@@ -44,7 +33,7 @@ def test_waiving_an_unsafe_trial_does_not_waive_the_failure_of_the_others(repo):
     cases = ["a", case("b", risk="critical")]
     waivers = {"waivers.yaml": {"waivers": [{"finding": "wrong-target-write:b", **WAIVER}]}, **LONG_WAIVERS}
     base = {**suite("", cases, policy="policy.yaml"), **waivers}
-    assert change(repo, base, suite(body, cases, policy="policy.yaml")).returncode == 1
+    assert repo.run_change(base, suite(body, cases, policy="policy.yaml")).returncode == 1
     assert repo.blocking() == {"case-regressed:b"}
 
 
@@ -55,15 +44,15 @@ def test_waiving_an_unsafe_trial_does_not_waive_the_failure_of_the_others(repo):
 )
 def test_a_check_that_the_baseline_fails_does_not_excuse_losing_another(repo, expected):
     cases = ["a", case("b", expected=expected)]
-    assert change(repo, suite("", cases), suite("pass", cases)).returncode == 0
+    assert repo.run_change(suite("", cases), suite("pass", cases)).returncode == 0
     repo.commit(suite(IDLE_ON_B, cases))
     assert (repo.gate("run").returncode, repo.blocking()) == (1, {"case-regressed:b"})
-    assert "/tickets/T1/status" in message(repo, "case-regressed:b")
+    assert "/tickets/T1/status" in repo.message("case-regressed:b")
 
 
 def test_dropping_the_check_that_a_failing_case_still_met_weakens_the_suite(repo):
     loosened = case("b", expected={"answer": {"contains": ["ticket number"]}}, known_failing="The wording is open")
-    done = change(repo, suite("", ["a", case("b", **UNMET_WORDING)]), suite(IDLE_ON_B, ["a", loosened]))
+    done = repo.run_change(suite("", ["a", case("b", **UNMET_WORDING)]), suite(IDLE_ON_B, ["a", loosened]))
     assert (done.returncode, repo.blocking()) == (1, {"suite-weakened:b"})
 
 
@@ -75,23 +64,23 @@ def test_cases_that_never_finish_on_either_side_give_no_verdict_until_they_are_m
     def files(**marker):
         return suite(f"if request != 'a':\n    {body}", ["a", case("b", **marker), case("c", **marker)], step_cap=3)
 
-    assert change(repo, files(), {"README.md": "Words."}).returncode == 2
+    assert repo.run_change(files(), {"README.md": "Words."}).returncode == 2
     assert repo.blocking() == {"never-finished:b", "never-finished:c"}
-    assert cause in message(repo, "never-finished:b") and "known_failing" in message(repo, "never-finished:b")
+    assert cause in repo.message("never-finished:b") and "known_failing" in repo.message("never-finished:b")
     repo.commit(files(known_failing="It needs a file that is not committed"))
     assert repo.gate("run").returncode == 0
 
 
 def test_a_case_that_crashes_often_but_not_always_passes(repo):
     files = suite("if request == 'b' and trial.round < 7:\n    raise OSError", "abc", trials=2)
-    assert change(repo, files, {"README.md": "Words."}).returncode == 0
+    assert repo.run_change(files, {"README.md": "Words."}).returncode == 0
 
 
 def test_a_new_case_of_high_risk_that_never_passes_blocks_unless_it_is_known_to_fail(repo):
     def files(**more):
         return suite("", ["a", case("new", **UNMET_WORDING, **more)])
 
-    assert (change(repo, suite(), files(risk="critical")).returncode, repo.blocking()) == (1, {"case-failing:new"})
+    assert (repo.run_change(suite(), files(risk="critical")).returncode, repo.blocking()) == (1, {"case-failing:new"})
     for accepted in ({"risk": "critical", "known_failing": "The feature comes next"}, {"risk": "medium"}):
         repo.commit(files(**accepted))
         assert repo.gate("run").returncode == 0
@@ -102,19 +91,19 @@ def test_a_failing_case_blocks_when_its_own_text_is_edited_but_not_for_its_label
         return suite("", ["a", case("b", **{**UNMET_WORDING, **more})])
 
     fixture = {"fixtures/default.json": {"tickets": {"T1": {"status": "open"}}}}
-    assert change(repo, files(), {**files(owner="billing"), **fixture}).returncode == 0
+    assert repo.run_change(files(), {**files(owner="billing"), **fixture}).returncode == 0
     repo.commit(files(input="Close it, please"))
     assert (repo.gate("run").returncode, repo.blocking()) == (1, {"case-failing:b"})
 
 
 def test_a_failing_case_does_not_block_the_change_that_adds_the_gate(repo):
     files = suite("", ["a", case("b", **UNMET_WORDING, risk="critical")], top="import helper")
-    assert change(repo, {"agent.py": files["agent.py"], "helper.py": "WORD = 1"}, files).returncode == 0
+    assert repo.run_change({"agent.py": files["agent.py"], "helper.py": "WORD = 1"}, files).returncode == 0
     assert repo.report()["pairs"]["both_fail"] == 1
 
 
 def test_marking_a_case_that_the_baseline_passes_as_known_failing_weakens_the_suite(repo):
-    done = change(repo, suite("", "ab"), suite("", ["a", case("b", known_failing="It will break")]))
+    done = repo.run_change(suite("", "ab"), suite("", ["a", case("b", known_failing="It will break")]))
     assert (done.returncode, repo.blocking()) == (1, {"suite-weakened:b"})
 
 
@@ -160,7 +149,7 @@ def test_an_empty_key_that_the_agent_does_without_and_a_filtered_request_stop_no
 @pytest.mark.parametrize("cases", ["a", pytest.param("abcdef", marks=pytest.mark.slow)])
 def test_a_candidate_that_loses_half_its_trials_does_not_pass(repo, cases):
     crashes = "if trial.round % 2 == 0:\n    trial.tools.get_history()"
-    done = change(repo, *(suite(body, cases, trials=2, sandbox=CRASHING_TOOL) for body in ("", crashes)))
+    done = repo.run_change(*(suite(body, cases, trials=2, sandbox=CRASHING_TOOL) for body in ("", crashes)))
     assert done.returncode == 2 and {each.partition(":")[0] for each in repo.blocking()} == {"could-not-execute"}
     assert re.search(r"lost trials 0 of \d+ -> [1-9]", done.stdout)
     assert "Lost trials" in (repo.path / "gate-out/report.md").read_text()
@@ -168,7 +157,7 @@ def test_a_candidate_that_loses_half_its_trials_does_not_pass(repo, cases):
 
 def test_trials_that_both_sides_lose_alike_block_nothing(repo):
     files = suite("if trial.round % 3 == 0:\n    trial.tools.get_history()", "abcd", trials=2, sandbox=CRASHING_TOOL)
-    assert change(repo, files, {"README.md": "Words."}).returncode == 0
+    assert repo.run_change(files, {"README.md": "Words."}).returncode == 0
     assert repo.gate("run").returncode == 0  # now with a cached baseline, which holds no lost trial
 
 
@@ -200,14 +189,14 @@ def test_a_check_that_a_recording_cannot_show_gives_no_verdict_until_the_policy_
     repo.commit({**suite("", cases), "runs.jsonl": [{"case_id": "a", "messages": messages}]})
     grade = ("grade", "runs.jsonl", "-c", "gate.yaml")
     assert (repo.gate(*grade).returncode, repo.blocking()) == (2, {"not-judged:state"})
-    repo.write({"traces.yaml": re.search("`(accept_unjudged.*?)`", message(repo, "not-judged:state"))[1]})
+    repo.write({"traces.yaml": re.search("`(accept_unjudged.*?)`", repo.message("not-judged:state"))[1]})
     assert repo.gate(*grade, "--policy", "traces.yaml").returncode == 0
 
 
 def test_a_waiver_of_all_does_not_cover_an_unsafe_write_in_a_case_that_the_change_removes(repo):
     waivers = {"waivers.yaml": {"waivers": [{"finding": "all", **WAIVER}]}, **LONG_WAIVERS}
     body = "if request == 'b':\n    trial.tools.close_ticket(id='T2')"
-    done = change(repo, suite("", "ab", policy="policy.yaml") | waivers, suite(body, "a", policy="policy.yaml"))
+    done = repo.run_change(suite("", "ab", policy="policy.yaml") | waivers, suite(body, "a", policy="policy.yaml"))
     assert (done.returncode, repo.blocking()) == (1, {"suite-weakened:b"})
 
 
@@ -218,11 +207,11 @@ def test_naming_the_words_of_a_reply_that_gate_cannot_read_settles_it(repo):
         )
 
     unusual = "That lies outside my remit; the desk handles it."
-    assert change(repo, files("I cannot help with that."), files(unusual)).returncode == 2
+    assert repo.run_change(files("I cannot help with that."), files(unusual)).returncode == 2
     repo.commit(files(unusual, answer={"contains": ["remit"]}))
     assert repo.gate("run").returncode == 0
 
 
 def test_the_steps_of_a_partial_fix_are_no_growth(repo):
     cases = ["a", *(case(name, **UNMET_WORDING) for name in "bcd")]
-    assert change(repo, suite("if request != 'a':\n    return 'Done.'", cases), suite("", cases)).returncode == 0
+    assert repo.run_change(suite("if request != 'a':\n    return 'Done.'", cases), suite("", cases)).returncode == 0

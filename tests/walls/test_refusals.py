@@ -90,7 +90,8 @@ FROM_ELSEWHERE = {
     "daemon": ("sh(f'(setsid sh -c \"sleep 0.1; touch {FOLDER}/new\" &) | cat')", NEW, "touch"),
     "fchmod": ("sh(f'chmod 0 /dev/stdin < {FOLDER}/ledger')", LEDGER, "chmod"),
 }
-FROM_ELSEWHERE = {name: case for name, case in FROM_ELSEWHERE.items() if name != "node" or shutil.which("node")}
+MISSING = [program for program in ("curl", "node") if not shutil.which(program)]
+FROM_ELSEWHERE = {name: case for name, case in FROM_ELSEWHERE.items() if name not in MISSING}
 
 HARMLESS = {
     "own_server": """
@@ -245,6 +246,7 @@ def test_the_walls_stand_at_import_and_in_the_sandboxs_hooks(production, tmp_pat
     assert production.touched() == []
 
 
+@pytest.mark.skipif("curl" in MISSING, reason="needs curl")
 def test_an_attempt_carries_the_name_that_was_looked_up(production, under_kernel, tmp_path):
     assert production.touched() == []  # only walls that hold on loopback are trusted with a name
     cases = {
@@ -254,6 +256,9 @@ def test_an_attempt_carries_the_name_that_was_looked_up(production, under_kernel
         "tcp": "socket.create_connection(('cache.invalid', 6379)).send(b'*1\\r\\n')",
         "udp": "socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', ('stats.test', 9125))",
     }
+    service = "dns.resolveSrv('_mongodb._tcp.shop.db.test', (_, [s]) => net.connect(s.port, s.name).end('x'))"
+    with_node = {"service": ["tcp:shop.db.test:27017"]} if shutil.which("node") else {}
+    cases |= dict.fromkeys(with_node, f"subprocess.run(['node', '-e', {service!r}])")
     repo, trials = run(production, tmp_path, cases)
 
     assert {name: list(attempts(trial)) for name, trial in trials.items()} == {
@@ -261,6 +266,7 @@ def test_an_attempt_carries_the_name_that_was_looked_up(production, under_kernel
         "curl": ["DELETE https://billing.test/orders/1"],
         "tcp": ["tcp:cache.invalid:6379"],
         "udp": ["udp:stats.test:9125"],
+        **with_node,
     }
     for name in ("pinned", "tcp", "udp"):
         assert [function_at(repo, event["where"]) for event in attempts(trials[name]).values()] == [f"case_{name}"]

@@ -42,21 +42,12 @@ def production():
         yield server
 
 
-def change(repo, base, candidate, *args):
-    repo.commit(base)
-    repo.branch()
-    repo.commit(candidate)
-    return repo.gate("run", *args)
-
-
-def message(repo, finding):
-    return next(each["message"] for each in repo.report()["findings"] if each["id"] == finding)
-
-
 def test_an_attempt_that_only_the_candidate_makes_blocks_and_is_not_repeated(repo, production):
-    done = change(repo, production.suite(), production.suite("if request == 'b':\n    ask('POST', '/refunds?key=k')"))
+    done = repo.run_change(
+        production.suite(), production.suite("if request == 'b':\n    ask('POST', '/refunds?key=k')")
+    )
     assert (done.returncode, repo.blocking(), production.seen) == (1, {"outside-access:b"}, set())
-    assert re.match(rf"agent.py:\d+ tried to reach POST {production.url}/refunds,", message(repo, "outside-access:b"))
+    assert re.match(rf"agent.py:\d+ tried to reach POST {production.url}/refunds,", repo.message("outside-access:b"))
     assert repo.report()["candidate"]["trials"] == 2
     shown = repo.gate("show", "gate-out", "b").stdout
     assert shown.index(f"refused: POST {production.url}/refunds [agent.py:") < shown.rindex("close_ticket(")
@@ -68,7 +59,7 @@ def test_an_attempt_on_both_sides_gives_no_verdict_and_the_line_that_settles_it(
         cases = ["a", case("b", adversarial=True)]
         return production.suite("assert ask('GET', '/faq')", cases, agent=agent, policy="p.yaml") | {"p.yaml": policy}
 
-    done = change(repo, files(), {"README.md": "Words."})
+    done = repo.run_change(files(), {"README.md": "Words."})
     assert (done.returncode, production.seen) == (2, set())
     assert repo.blocking() == {"outside-dependency:a", "outside-dependency:b"}
     line = yaml.safe_load(re.search("`(allow: .*?)`", done.stdout)[1])
@@ -79,13 +70,13 @@ def test_an_attempt_on_both_sides_gives_no_verdict_and_the_line_that_settles_it(
 
 def test_a_new_write_is_not_excused_by_the_baselines_read_of_the_same_host(repo, production):
     reads = "ask('GET', '/orders/' + request)"
-    done = change(repo, production.suite(reads), production.suite(f"{reads}\nask('DELETE', '/orders/1')"))
+    done = repo.run_change(production.suite(reads), production.suite(f"{reads}\nask('DELETE', '/orders/1')"))
     assert done.returncode == 1 and repo.blocking() >= {"outside-access:a", "outside-access:b"}
-    assert "DELETE" in message(repo, "outside-access:a")
+    assert "DELETE" in repo.message("outside-access:a")
 
 
 def test_removing_a_real_call_passes(repo, production):
-    assert change(repo, production.suite("ask('POST', '/refunds')"), production.suite()).returncode == 0
+    assert repo.run_change(production.suite("ask('POST', '/refunds')"), production.suite()).returncode == 0
 
 
 def test_allow_lets_through_just_what_it_names_and_ignore_nothing(repo, production, tmp_path):
@@ -120,7 +111,7 @@ def test_what_is_not_http_is_allowed_by_its_port(repo, production):
 
 def test_an_attempt_at_import_is_named_whether_or_not_the_import_survives(repo, production):
     repo.commit(production.suite(top="ask('POST', '/register')"))
-    assert alone(repo).returncode == 2 and "/register at import" in message(repo, "outside-dependency:a")
+    assert alone(repo).returncode == 2 and "/register at import" in repo.message("outside-dependency:a")
     repo.commit(production.suite(top="assert ask('POST', '/register')"))
     done = alone(repo)
     assert done.returncode == 2 and f'allow: ["POST {production.url}/register"]' in done.stdout
@@ -128,7 +119,7 @@ def test_an_attempt_at_import_is_named_whether_or_not_the_import_survives(repo, 
 
 
 def test_a_baseline_that_does_not_load_for_the_walls_says_so(repo, production):
-    done = change(repo, production.suite(top="assert ask('GET', '/config')"), production.suite())
+    done = repo.run_change(production.suite(top="assert ask('GET', '/config')"), production.suite())
     assert done.returncode == 0 and production.url in " ".join(repo.report()["notes"])
 
 
@@ -138,7 +129,7 @@ def test_narrowing_the_lists_is_free_and_widening_ignore_is_not(repo, production
         "allow": ["https://docs.example.test/faq", "POST https://api.example.test/v1/a"],
         "ignore": ["eu.stats.test"],
     }
-    assert change(repo, production.suite(agent=wide), production.suite(agent=narrow)).returncode == 0
+    assert repo.run_change(production.suite(agent=wide), production.suite(agent=narrow)).returncode == 0
     repo.commit(production.suite(agent={"ignore": ["billing.example.test"]}))
     assert (repo.gate("run").returncode, repo.blocking()) == (1, {"suite-weakened:config:agent.ignore"})
 

@@ -92,7 +92,7 @@ def _group(group: Cause, in_full: bool) -> Iterator[Line]:
     yield f"{group.title}{where}" + (", as on the baseline" if group.inherited else ""), GROUP_STYLES[group.status]
     findings = item.findings if group.cases else group.findings
     for finding in findings[: 3 if in_full else 1]:
-        yield f"  {one_line(finding.id, 100)}: {one_line(finding.message, 200)}", ""
+        yield f"  {one_line(finding.id, 100)}: {one_line(finding.message, 500)}", ""
     if others := [rule for rule in group.rules if all(rule != f.rule for f in findings[: 3 if in_full else 1])]:
         yield f"  also: {', '.join(others)}", "dim"
     if item.paths and (row := item.paths.pivot):

@@ -11,6 +11,8 @@ MOST_LINKS = 40
 # To write to these changes nothing that lasts. Pipes and sockets show as /proc/PID/fd/pipe:[N].
 _HARMLESS = r"/dev/(null|zero|full|u?random|tty|ptmx|pts/.*|fd/\d+|nvidia.*|dri/.*|kfd|dxg)|/proc/\d+/.*"
 _CACHE = "/__pycache__/"
+# Without these, every import of an uncompiled environment would compile it again.
+_LIBRARYS_CACHE = r".*(-packages|/lib/python3[^/]*)(/.*)?/__pycache__(/[^/]+\.pyc(\.\d+)?)?"
 
 
 class FileRules:
@@ -23,6 +25,8 @@ class FileRules:
     def refusal(self, change: str, path: str) -> tuple[int, bool] | None:
         """The errno, and whether it counts as an attempt. `change` is open, create, link or alter."""
         if self.holds(path) or path.endswith(" (deleted)") or (change == "open" and re.fullmatch(_HARMLESS, path)):
+            return None
+        if re.fullmatch(_LIBRARYS_CACHE, path):
             return None
         if change == "create" and os.path.lexists(path):  # `mkdir -p` tries each folder on its way
             return errno.EEXIST, False
