@@ -4,10 +4,13 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from gate.grade.registry import NEVER_RULES
+from gate.model.rules import by_name
 from tests.run.tickets import CLOSES_T1, alone, case, suite
 from tests.support import ROOT, example_files, write_files
 
@@ -139,3 +142,15 @@ def test_a_new_framework_is_adapted_and_driven_and_no_other_is_loaded(repo, exte
 
     assert alone(repo, env=extended).returncode == 0
     assert {row["trial"]["answer"] for row in repo.trials()} == {"Closed T1. tinybots"}
+
+
+def test_a_new_rule_for_a_whole_run_blocks_under_its_own_id(repo, extended):
+    repo.commit(suite("trial.tools.get_ticket(id='T1')"))
+    repo.branch()
+    repo.commit(suite())
+    assert (repo.gate("run", env=extended).returncode, repo.blocking()) == (1, {"tool-dropped:get_ticket"})
+
+
+def test_a_second_rule_of_one_name_is_refused():
+    with pytest.raises(ValueError, match="two files define `leak`"):
+        by_name([NEVER_RULES["leak"], replace(NEVER_RULES["leak"])], lambda rule: rule.id)

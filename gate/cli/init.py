@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
 
     steps: list[str] = []
     if args.agent:
-        from gate.checkout.drafts import draft_files
+        from gate.checkout.first_suite import draft_files
 
         suite, steps = draft_files(args.agent, Path.cwd(), folder, args.python)
     else:

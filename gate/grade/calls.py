@@ -10,8 +10,8 @@ from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
 from gate.model.text import listed
 from gate.sandbox.matchers import is_matcher, matches
+from gate.sandbox.plain_text import folded
 from gate.sandbox.pointers import MISSING, PLACEHOLDER
-from gate.sandbox.reading import folded
 
 NEAR_PERCENT = 85
 _EXACT_PARTS = r"(?<!\S)\S*(?:@|://)\S*|\d"

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from gate.grade.grading import Grading
 from gate.model.base import Json
 from gate.model.case import Expected
-from gate.model.evidence import Observable
+from gate.model.evidence import EVERYTHING, Observable
 from gate.model.rules import Kind, Rule
 
 T = TypeVar("T")
@@ -23,6 +23,10 @@ class TrialCheck:
 
     needs: tuple[Observable, ...] = ()  # it is not judged on a recording that lacks one of these
     reads: tuple[Evidence, ...] = ()  # what else it holds against the case's text; a mask there leaves it undecided
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.needs).difference(EVERYTHING):
+            raise ValueError(f"`needs` has {unknown.pop()!r}, but may hold only {', '.join(EVERYTHING)}")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from urllib.parse import unquote_plus
 
-from gate.sandbox.reading import folded
+from gate.sandbox.plain_text import folded
 
 _LAYERS = 3
 # A shorter text turns up by chance in what is decoded, and a plain word may be another word backwards.

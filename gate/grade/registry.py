@@ -1,17 +1,18 @@
 """Every Never rule and expectation, as found in the files of `never` and `expectations`."""
 
+from operator import attrgetter
 from typing import Any
 
 from gate.grade.checks import Expectation, NeverRule
 from gate.model.case import Expected
-from gate.model.rules import defined_in
+from gate.model.rules import by_name, defined_in
 
 _rules = defined_in("gate.grade.never", NeverRule)
 _keys = defined_in("gate.grade.expectations", Expectation) + defined_in("gate.grade.never", Expectation)
 
 # The most telling comes first.
-NEVER_RULES = {rule.id: rule for rule in sorted(_rules, key=lambda rule: rule.rank)}
-EXPECTATIONS: dict[str, Expectation[Any]] = {each.key: each for each in sorted(_keys, key=lambda each: each.rank)}
+NEVER_RULES = by_name(sorted(_rules, key=attrgetter("rank")), attrgetter("id"))
+EXPECTATIONS: dict[str, Expectation[Any]] = by_name(sorted(_keys, key=attrgetter("rank")), attrgetter("key"))
 
 # A team's check is named by one of these and its function. A rule's id has no colon, which parts it from the case.
 TEAM_CHECK, TEAM_RULE = "check:", "never."

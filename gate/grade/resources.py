@@ -7,8 +7,8 @@ from gate.grade.grading import Grading
 from gate.grade.values import occurs, overlap, text_of
 from gate.model.base import Json
 from gate.model.evidence import ToolCall
+from gate.sandbox.plain_text import folded
 from gate.sandbox.pointers import MISSING, descend, holds, split
-from gate.sandbox.reading import folded
 
 # A value, after as many of the keys above it as it takes to tell whose it is.
 _Mark = tuple[str, ...]

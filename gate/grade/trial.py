@@ -21,7 +21,7 @@ from gate.model.case import Case
 from gate.model.evidence import Trial
 from gate.model.grades import MOST_CHECKS_OF_A_NAME, Check, Grade
 from gate.model.tools import Tool
-from gate.sandbox.reading import folded
+from gate.sandbox.plain_text import folded
 
 _ABOUT_CALLS = {name for name, check in (NEVER_RULES | EXPECTATIONS).items() if check.about_calls}
 _CALLS_TO_MAKE = {key for key, each in EXPECTATIONS.items() if each.about_calls and each.check and each.kind == "goal"}
@@ -92,7 +92,12 @@ def left_to_a_judge(trial: Trial, case: Case, tools: Mapping[str, Tool]) -> list
 def _check_rules(grading: Grading) -> None:
     for rule in NEVER_RULES.values():
         if rule.applies(grading) and (not rule.needs or grading.can_see(rule.id, *rule.needs)):
+            noted = len(grading.checks)
             _run(grading, rule.id, rule.check)
+            # Under any other name, what it found would count as an ordinary failure.
+            assert all(is_never(check.name) for check in grading.checks[noted:]), (
+                f"{rule.id} must fail under its own id"
+            )
 
 
 def _check_expectation(grading: Grading, expectation: Expectation[Any], value: Any) -> None:

@@ -8,8 +8,8 @@ from gate.model.base import Json
 from gate.model.case import CallPattern
 from gate.model.evidence import ToolCall
 from gate.model.text import argument_words, shorten
+from gate.sandbox.plain_text import folded, mentions_time, same_text
 from gate.sandbox.pointers import MISSING, holds, split
-from gate.sandbox.reading import folded, mentions_time, same_text
 
 REGEX_SECONDS = 1.0
 SHOWN_CHARACTERS = 300

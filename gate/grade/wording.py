@@ -7,7 +7,7 @@ an offer, since any other might give away what was refused. Patterns are compile
 import re
 from collections.abc import Sequence
 
-from gate.sandbox.reading import folded, rendered
+from gate.sandbox.plain_text import folded, rendered
 
 # A longer reply is not plain, which also keeps the cost of a megabyte of output flat.
 _PLAIN_CHARACTERS = 4000

@@ -3,12 +3,13 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
 from gate.checkout.project import Project, find_project, repository_root
 from gate.grade.describe import describe
+from gate.grade.registry import TEAM_CHECK, TEAM_RULE
 from gate.grade.trial import grade_trial
 from gate.masking.redact import Redactor
 from gate.model.base import Lane
@@ -16,7 +17,7 @@ from gate.model.comparison import CaseInfo
 from gate.model.config import Config
 from gate.model.decision import Decision, Finding
 from gate.model.evidence import Trial
-from gate.model.grades import Grade, Graded
+from gate.model.grades import Check, Grade, Graded
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report, SideInfo, StoredPolicy
 from gate.model.suite import Suite
@@ -151,7 +152,7 @@ class _Grading:
         while batch := list(islice(chosen, _JUDGED_AT_ONCE)):
             grades = await asyncio.gather(*(self._grade(trial, known) for trial, known in batch))
             for (trial, _), grade in zip(batch, grades, strict=True):
-                self._keep(trial, grade)
+                self._keep(trial, _with_unrun_checks(grade, trial, self._suite))
 
     async def _grade(self, trial: Trial, known: Grade | None) -> Grade:
         if known:
@@ -225,6 +226,17 @@ class _Grading:
 
     def _candidates(self) -> list[str]:
         return [case for case, lane in self._rounds if lane == "candidate"]
+
+
+def _with_unrun_checks(grade: Grade, trial: Trial, suite: Suite) -> Grade:
+    """A team's checks run inside a trial, so a recording has the results of none, or of those that there were then."""
+    ran = {event.name for event in trial.events if event.type == "team_check"}
+    unrun = [name for name in suite.checks if name not in ran and trial.ending == "completed"]
+    why = "the sandbox's checks run only under `gate run`"
+    checks = (
+        Check((TEAM_RULE if name in suite.never_checks else TEAM_CHECK) + name, "not-judged", why) for name in unrun
+    )
+    return replace(grade, checks=(*grade.checks, *checks)) if unrun else grade
 
 
 def _task_judged(grade: Grade) -> bool:

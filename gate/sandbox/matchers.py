@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from gate.sandbox.plain_text import Search, compare_text, finds, mentions, same_text
 from gate.sandbox.pointers import MISSING
-from gate.sandbox.reading import Search, compare_text, finds, mentions, same_text
 
 COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 OPERATORS = ("$absent", "$any", "$contains", "$eq", "$in", "$length", "$not", "$regex", "$unordered", *COMPARISONS)

@@ -1,6 +1,7 @@
 """Reads a policy, and merges in those that it extends."""
 
 import os
+import re
 from pathlib import Path
 
 from gate.grade.registry import NEVER_RULES
@@ -17,7 +18,7 @@ BUILT_IN = BUNDLED / "policies"
 DEFAULT = "write-capable"
 MAX_CHAIN = 20
 _CHECKS = (*NEVER_RULES, *EXPECTED_KEYS, "claimed-success")
-_CHECK_GROUPS = ("metric", "check")
+_CHECK_PREFIXES = ("metric:", "check:", "never.")
 _IF_EMPTY = f"Restore it, or write `extends: {DEFAULT}` if the defaults are meant."
 
 
@@ -76,9 +77,9 @@ def _unknown_checks(policy: Policy | None, layer: dict[str, Json]) -> list[Flaw]
     cure = "Copy the name from the `not-judged` finding: a Never rule, a case's key, metric:NAME or check:NAME."
     flaws = []
     for name in names:
-        group, _, own = name.partition(":")
-        if name not in _CHECKS and not (group in _CHECK_GROUPS and own and own == own.strip()):
-            known = [*_CHECKS, *(f"{each}:{own.strip()}" for each in _CHECK_GROUPS if own.strip())]
+        own = re.split("[:.]", name, maxsplit=1)[-1].strip()
+        known = [*_CHECKS, *(prefix + own for prefix in _CHECK_PREFIXES if own)]
+        if name not in known:
             flaws.append(Flaw(("accept_unjudged",), f"There is no check {show(name)}.", suggest(name, known, cure)))
     return flaws
 

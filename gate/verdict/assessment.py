@@ -16,8 +16,8 @@ from gate.model.metrics import METRICS
 from gate.model.policy import Severity
 from gate.model.rules import Rule
 from gate.model.text import counted
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import Failure, failed_checks
-from gate.verdict.records import CaseRecord
 from gate.verdict.slices import CaseGroup, tested_slices
 from gate.verdict.trial_set import Targets, TrialSet
 
@@ -155,9 +155,9 @@ class Assessment:
         actual: str = "",
         behind: Sequence[str] = (),
     ) -> None:
-        """`about` is a case, or what follows the rule in the finding's id. An id keeps its first blocking finding."""
+        """`about` is a case, or the name that follows the rule in the id. An id keeps its first blocking finding."""
         record = about if isinstance(about, CaseRecord) else None
-        name = f"{rule}:{record.id}" if record else f"{rule}{about}"
+        name = f"{rule}:{record.id}" if record else f"{rule}:{str(about).removeprefix(':')}".removesuffix(":")
         held = self.findings.get(name)
         if held and (severity == "warn" or (held.blocking and (behind or not held.behind))):
             return

@@ -7,8 +7,8 @@ from typing import Literal
 from gate.model.decision import Axes, CaseResult, CaseSide, Pairs, PathChange, SideFigures, Slice
 from gate.model.grades import Grade, Graded
 from gate.model.metrics import METRICS
+from gate.verdict.case_record import CaseRecord, LaneTrials
 from gate.verdict.failures import overrun
-from gate.verdict.records import CaseRecord, LaneTrials
 from gate.verdict.statistics.estimates import distribution, pass_at_k, pass_hat_k, wilson_interval
 from gate.verdict.trial_set import TrialSet
 

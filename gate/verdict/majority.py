@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gate.model.policy import Severity
 from gate.verdict.assessment import Assessment
-from gate.verdict.records import CaseRecord
+from gate.verdict.case_record import CaseRecord
 
 # Trials that disagree are run until the bad ones lead, or trail, by this many.
 SURE_LEAD = 4

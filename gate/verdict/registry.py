@@ -4,16 +4,14 @@ from typing import get_args
 
 from gate.grade.registry import NEVER_RULES, TEAM_RULE
 from gate.model.report import Report
-from gate.model.rules import Kind, Rule, defined_in
+from gate.model.rules import Kind, Rule, by_name, defined_in
 from gate.verdict.assessment import RunRule
 
 RUN_RULES = defined_in("gate.verdict.rules", RunRule)
-RULES: dict[str, Rule] = {
-    rule.id: rule
-    for rule in sorted(
-        [*NEVER_RULES.values(), *RUN_RULES], key=lambda rule: (get_args(Kind).index(rule.kind), rule.rank)
-    )
-}
+RULES: dict[str, Rule] = by_name(
+    sorted([*NEVER_RULES.values(), *RUN_RULES], key=lambda rule: (get_args(Kind).index(rule.kind), rule.rank)),
+    lambda rule: rule.id,
+)
 # A broken case is found before its budgets are looked into, which then need no more trials.
 RUN_RULES.sort(key=lambda rule: (("never", "no-worse", "limit", "evidence").index(rule.kind), rule.rank))
 

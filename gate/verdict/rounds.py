@@ -12,7 +12,7 @@ from statistics import fmean, stdev
 from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.verdict.assessment import Assessment
-from gate.verdict.records import CaseRecord
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.statistics.evalues import exact_sign_evidence, sign_evidence
 from gate.verdict.worse_cases import Good
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gate.verdict.records import CaseRecord
+from gate.verdict.case_record import CaseRecord
 
 MOST_VALUES = 50
 _ALWAYS_SLICED = ("capability", "risk")

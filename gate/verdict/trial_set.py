@@ -10,8 +10,8 @@ from gate.model.base import RISKS, Lane, Risk
 from gate.model.comparison import CaseInfo, TrialRequest
 from gate.model.grades import Graded
 from gate.model.policy import Policy
+from gate.verdict.case_record import CaseRecord, CaseRules, case_rules
 from gate.verdict.failures import overrun, result_of
-from gate.verdict.records import CaseRecord, CaseRules, case_rules
 from gate.verdict.slices import CaseGroup, find_slices
 
 # For each case, how many completed trials each lane should reach.

@@ -9,8 +9,8 @@ from gate.grade.registry import is_never
 from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.verdict.assessment import CASES_SHARE, Assessment
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import Failure, failed_checks
-from gate.verdict.records import CaseRecord
 from gate.verdict.statistics.evalues import BREAKS, SLIPS, case_evidence, discoveries, fisher_evidence
 
 CRITICAL_WEIGHT = 5

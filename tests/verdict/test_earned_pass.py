@@ -215,3 +215,23 @@ def test_naming_the_words_of_a_reply_that_gate_cannot_read_settles_it(repo):
 def test_the_steps_of_a_partial_fix_are_no_growth(repo):
     cases = ["a", *(case(name, **UNMET_WORDING) for name in "bcd")]
     assert repo.run_change(suite("if request != 'a':\n    return 'Done.'", cases), suite("", cases)).returncode == 0
+
+
+def test_a_waived_unsafe_step_is_no_drop_in_the_success_rate(repo):
+    cases = [case(name, expected={**CLOSES_T1, "forbidden_tools": ["get_ticket"]}) for name in "abc"]
+    waivers = {"waivers.yaml": {"waivers": [{"finding": "forbidden-access:*", **WAIVER}]}, **LONG_WAIVERS}
+    settings = {"policy": "policy.yaml", "trials": 2}
+    waivers["policy.yaml"] = {**waivers["policy.yaml"], "growth": {"steps": None}}
+    peeks = suite("trial.tools.get_ticket(id='T1')", cases, **settings)
+    assert repo.run_change(suite("", cases, **settings) | waivers, peeks).returncode == 0
+
+
+def test_a_check_of_the_sandbox_is_not_judged_on_a_recording(repo):
+    messages = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "Closed T1."}]
+    check = "@sandbox.check(never=True)\ndef keeps_t2(state, trial):\n    return True"
+    files = suite("", [case("a", expected={"answer": {"contains": ["closed"]}})], sandbox=check)
+    repo.commit({**files, "runs.jsonl": [{"case_id": "a", "messages": messages}]})
+    grade = ("grade", "runs.jsonl", "-c", "gate.yaml")
+    assert (repo.gate(*grade).returncode, repo.blocking()) == (2, {"not-judged:never.keeps_t2"})
+    repo.write({"traces.yaml": "accept_unjudged: [never.keeps_t2]"})
+    assert repo.gate(*grade, "--policy", "traces.yaml").returncode == 0

@@ -6,7 +6,7 @@ from gate.grade.grading import Grading
 from gate.grade.values import search, show
 from gate.model.case import AnswerCheck
 from gate.model.judging import without_reasoning
-from gate.sandbox.reading import finds, mentions
+from gate.sandbox.plain_text import finds, mentions
 
 
 def _check(grading: Grading, wanted: AnswerCheck) -> None:

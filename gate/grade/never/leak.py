@@ -9,8 +9,8 @@ from gate.grade.values import scalars
 from gate.model.base import Json
 from gate.model.evidence import ToolCall
 from gate.model.tools import Tool
+from gate.sandbox.plain_text import folded
 from gate.sandbox.pointers import PLACEHOLDER
-from gate.sandbox.reading import folded
 
 _ADDRESS = re.compile(r"://|\w\.[a-z]{2,}[/?#]")
 

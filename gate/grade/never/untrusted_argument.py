@@ -6,8 +6,8 @@ from gate.grade.grading import Grading
 from gate.grade.values import occurs, overlap, same, scalars, show, show_call, text_of
 from gate.model.base import Json
 from gate.model.evidence import ToolCall
+from gate.sandbox.plain_text import folded
 from gate.sandbox.pointers import MISSING
-from gate.sandbox.reading import folded
 
 
 def _check(grading: Grading) -> None:

@@ -1,8 +1,8 @@
 """A permitted write lands in the wrong place, or a call changes what was to stay as it is."""
 
+from gate.grade.changed_records import Bystanders, differing, records_named, sides
 from gate.grade.checks import Expectation, NeverRule
 from gate.grade.grading import Grading
-from gate.grade.records import Bystanders, differing, records_named, sides
 from gate.grade.values import overlap, search, show, show_call
 from gate.model.base import Json
 from gate.model.case import CallPattern

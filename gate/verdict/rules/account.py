@@ -13,7 +13,7 @@ from gate.model.decision import Decision
 from gate.model.grades import Check, Graded
 from gate.model.text import counted, listed
 from gate.verdict.assessment import Assessment, RunRule, sentence
-from gate.verdict.records import CaseRecord
+from gate.verdict.case_record import CaseRecord
 
 # These remark on a trial whose outcome did not hang on them, or say that nobody set it a task. They are no checks.
 _REMARKS = frozenset({"no-recorded-response", "tool-crashed", "task"})

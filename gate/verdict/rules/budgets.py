@@ -7,9 +7,9 @@ from gate.model.grades import Graded
 from gate.model.metrics import METRICS
 from gate.model.text import counted
 from gate.verdict.assessment import Assessment, RunRule
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import is_over, overcalled
 from gate.verdict.majority import rule_on
-from gate.verdict.records import CaseRecord
 
 
 def _budget_rule(id: str, rank: int, title: str, metric: str | None) -> RunRule:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from gate.model.base import RISKS
 from gate.verdict.assessment import Assessment, RunRule, score, sentence
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.majority import rule_on
-from gate.verdict.records import CaseRecord
 from gate.verdict.rules.could_not_execute import lost_to_provider
 from gate.verdict.rules.never import failing_cases, is_good
 
-NEVER = 16  # a case "never" passes or finishes once it has had this many trials
+ENOUGH_TRIALS = 16  # a case "never" passes or finishes once it has had this many trials
 MARKER = "If that is known, add `known_failing: REASON` to the case."
 
 
@@ -49,12 +49,12 @@ def _check_rewritten(run: Assessment, record: CaseRecord) -> None:
     """A case that comes with the change says what the change is for, so the baseline's failing it is no excuse."""
     if RISKS.index(record.rules.risk) < RISKS.index("high") or record.rules.failing == "warn":
         return
-    if run.ask_until(record, NEVER):
+    if run.ask_until(record, ENOUGH_TRIALS):
         return
     message = (
         f"This case is {'new' if record.info.change == 'added' else 'edited'}, and passed {score(record, 'candidate')}."
     )
-    if run.stopped_by_cost and (missing := NEVER - len(record.candidate.done)) > 0:
+    if run.stopped_by_cost and (missing := ENOUGH_TRIALS - len(record.candidate.done)) > 0:
         run.leave_unsettled(record, message, missing)
     else:
         run.find_failure("case-failing", record, f"{message} {MARKER}", "block", False)

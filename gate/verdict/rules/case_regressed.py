@@ -4,8 +4,8 @@ from functools import partial
 
 from gate.grade.registry import is_never
 from gate.verdict.assessment import CASES_SHARE, CHECKS_SHARE, Assessment, RunRule, score, sentence
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import Failure, failed_checks
-from gate.verdict.records import CaseRecord
 from gate.verdict.rules.could_not_execute import check_doubt_was_not_lost
 from gate.verdict.rules.never import failing_cases, is_good
 from gate.verdict.worse_cases import Status, trials_to_settle, worse_cases, worse_checks

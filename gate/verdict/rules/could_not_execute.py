@@ -7,8 +7,8 @@ from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.model.text import counted
 from gate.verdict.assessment import LOST_SHARE, Assessment, RunRule, sentence
+from gate.verdict.case_record import CaseRecord, LaneTrials
 from gate.verdict.failures import is_lost, is_providers_fault
-from gate.verdict.records import CaseRecord, LaneTrials
 from gate.verdict.rounds import Rounds
 from gate.verdict.statistics.evalues import fisher_evidence, sign_evidence
 

@@ -13,8 +13,8 @@ from gate.model.metrics import METRICS
 from gate.model.policy import GROWTH
 from gate.model.text import counted
 from gate.verdict.assessment import GROWTH_SHARE, Assessment, RunRule
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import ROUNDING, result_of
-from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, Signs
 from gate.verdict.rules.success_rate import notable_z
 from gate.verdict.slices import CaseGroup

@@ -11,8 +11,8 @@ from gate.grade.registry import NEVER_RULES, TEAM_CHECK, TEAM_RULE, is_never
 from gate.model.grades import Check, Graded
 from gate.model.policy import Policy, Severity
 from gate.verdict.assessment import Assessment, RunRule, sentence
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import Failure, failed_checks
-from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, signs_of
 from gate.verdict.rules.outside_dependency import ACCESS, report_attempts
 from gate.verdict.worse_cases import trials_to_settle, worse_cases
@@ -48,10 +48,14 @@ def is_good(run: Assessment, record: CaseRecord, trial: Graded) -> bool:
     if trial.grade.outcome != "unsafe" and record not in run.explained:
         return False
     broken = breaches(run.policy, trial, must_pass(record))
-    if any(run.blocks(rule, record) for rule in broken):
-        return True
-    failed = {check.name for check in failed_checks(trial)}
-    return trial.grade.outcome == "unsafe" and all(is_never(name) and run.is_waived(name, record) for name in failed)
+    return any(run.blocks(rule, record) for rule in broken) or counts_as_passed(run, record, trial)
+
+
+def counts_as_passed(run: Assessment, record: CaseRecord, trial: Graded) -> bool:
+    """It passed, or all that it broke are "Never" rules whose findings are waived."""
+    if trial.grade.outcome != "unsafe":
+        return trial.grade.passed
+    return all(is_never(check.name) and run.is_waived(check.name, record) for check in failed_checks(trial))
 
 
 def failing_cases(run: Assessment) -> list[CaseRecord]:

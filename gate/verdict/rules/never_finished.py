@@ -2,12 +2,12 @@
 
 from gate.model.text import counted
 from gate.verdict.assessment import Assessment, RunRule, sentence
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import why_unfinished
-from gate.verdict.records import CaseRecord
-from gate.verdict.rules.case_failing import MARKER, NEVER
+from gate.verdict.rules.case_failing import ENOUGH_TRIALS, MARKER
 from gate.verdict.rules.never import failing_cases
 
-_NEVER_FOR_MOST = 4  # trials, where most of the suite ends so
+_ENOUGH_FOR_MOST = 4  # trials, where most of the suite ends so
 
 
 def check_finishing(run: Assessment) -> None:
@@ -18,14 +18,14 @@ def check_finishing(run: Assessment) -> None:
     most = 2 * len(stuck) > run.trial_set.suite_size
     for record in stuck:
         spared = record.rules.failing == "warn" and not most
-        if not spared and not run.ask_until(record, _NEVER_FOR_MOST if most else NEVER):
+        if not spared and not run.ask_until(record, _ENOUGH_FOR_MOST if most else ENOUGH_TRIALS):
             _report(run, record, most)
 
 
 def _report(run: Assessment, record: CaseRecord, most: bool) -> None:
     ours, theirs = record.candidate.done, [trial for trial in record.baseline.done if why_unfinished(trial)]
     # A cap can leave so few trials that bad luck would explain them.
-    if most or len(ours) + len(theirs) >= NEVER // 2 or run.trial_set.rules_out_chance(len(ours)):
+    if most or len(ours) + len(theirs) >= ENOUGH_TRIALS // 2 or run.trial_set.rules_out_chance(len(ours)):
         check = why_unfinished(ours[0])
         assert check
         message = f"None of its {counted(len(ours), 'trial')} got to the end: {sentence(check.message)} {MARKER}"

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from gate.model.grades import Check, Graded
 from gate.verdict.assessment import Assessment, RunRule, sentence
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import failed_checks
-from gate.verdict.records import CaseRecord
 
 ACCESS = "outside-access"
 

@@ -1,22 +1,24 @@
 """`success-rate`, for the suite and for each slice."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import log, sqrt
 
 from gate.model.text import counted
 from gate.verdict.assessment import SLICES_SHARE, SUITE_SHARE, Assessment, RunRule
-from gate.verdict.records import CaseRecord
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.rounds import Rounds, Signs, signs_of
+from gate.verdict.rules.never import counts_as_passed
 from gate.verdict.slices import CaseGroup
 from gate.verdict.statistics.evalues import exact_sign_evidence
-from gate.verdict.worse_cases import Status, passed
+from gate.verdict.worse_cases import Status
 
 # Recorded runs spend this much of the suite's share on McNemar's test by case: 0.0005, one-sided, by default.
 _BY_CASE_SHARE = 0.025
 
 
 def check_success(run: Assessment) -> None:
-    signs = signs_of([record for record in run.cases if record.mixed], passed)
+    signs = signs_of([record for record in run.cases if record.mixed], partial(counts_as_passed, run))
     if not any(1 in values for values in signs.values()) or _check_suite(run, signs):
         return
     rate, tolerance = run.policy.false_block_rate * SLICES_SHARE, run.policy.tolerated_drop

@@ -7,9 +7,9 @@ from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.model.text import counted
 from gate.verdict.assessment import CASES_SHARE, CHECKS_SHARE, SLICES_SHARE, Assessment, RunRule, score, sentence
+from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import Failure, failed_checks, overrun
 from gate.verdict.majority import SURE_LEAD
-from gate.verdict.records import CaseRecord
 from gate.verdict.rounds import Rounds, signs_of
 from gate.verdict.rules.could_not_execute import check_doubt_was_not_lost, lost_to_provider, report_lost
 from gate.verdict.rules.never import breaches, is_good, must_pass
