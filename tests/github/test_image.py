@@ -15,7 +15,6 @@ from tests.walls.test_refusals import FROM_ELSEWHERE, FROM_PYTHON, address
 
 IMAGE = os.environ.get("GATE_TEST_IMAGE")
 RUNNER = 1001
-NOT_IN_THE_IMAGE = ("curl", "node")
 pytestmark = pytest.mark.skipif(not IMAGE, reason="needs the image, which .ci/image builds")
 
 PLACES = [
@@ -107,8 +106,11 @@ def test_an_agents_own_dependencies_are_installed_inside_the_image(team):
     assert step.code == 0, step.log
 
 
-def test_production_sees_nothing_of_a_trial_in_the_image(team):
-    tries = {name: each for name, each in {**FROM_PYTHON, **FROM_ELSEWHERE}.items() if name not in NOT_IN_THE_IMAGE}
+def test_production_sees_nothing_of_a_trial_in_the_image(team, container):
+    # As a team would add them, in an image of its own.
+    install = "apt-get update -q && apt-get install -y -q --no-install-recommends curl nodejs"
+    buildah("run", container, "--", "sh", "-c", install)
+    tries = {**FROM_PYTHON, **FROM_ELSEWHERE}
     with Production() as production:
         team.runner.broken_jobs = {"publish"}
         team.runner.launch = partial(team.runner.launch, folders=[production.folder])

@@ -283,6 +283,7 @@ def test_what_allow_lists_is_reached(tmp_path, before):
     assert {trial["outcome"] for trial in trials.values()} == {"passed"}
 
 
+@pytest.mark.skipif("curl" in MISSING, reason="needs curl")
 def test_a_program_without_the_kernels_walls_is_sent_to_the_proxy(production, tmp_path):
     repo = Repo(tmp_path / "repo")
     # NO_PROXY leaves loopback to the trial's own servers, so this one has to insist.
