@@ -37,7 +37,8 @@ class Gateway:
         for name, value in variables.items():
             if place := _url_in(value):
                 self._named.add((place.host, place.port))
-                self.providers.learn(name, place.host, place.port)
+                self.providers.learn(name, place)
+                self.access.learn(name, place)
 
     def expects(self, host: str, port: int) -> bool:
         """Whether a connection there is the gateway's to answer, even if nothing listens."""

@@ -13,7 +13,7 @@ from gate.gateway import replay
 from gate.gateway.http import BROKEN, OF_ONE_HOP, Headers, Peer, header, without
 from gate.gateway.sender import Sender
 from gate.gateway.upstream import Origin
-from gate.model.access import READS
+from gate.model.access import READS, TELEMETRY_CLIENTS
 from gate.providers.calls import record_unmetered
 from gate.providers.exchange import Exchange, open_exchange
 
@@ -37,14 +37,18 @@ class Relay:
         method, traffic = self._method.decode(), self._sender.traffic
         body = await self._body()
         signed = bool(_SIGNED.search(header(self._headers, b"authorization"))) or b"Signature=" in self._target
-        exchange = open_exchange(traffic, self._url, body, may_rewrite=not signed) if method == "POST" else None
-        if exchange:
+        address, aim = f"{method} {self._url}", (self._origin.host, self._origin.port, self._path)
+        providers, access = self._gateway.providers, self._gateway.access
+        may_be_model = method == "POST" and (providers.may_be_model(*aim, self._headers) or access.permits(address))
+        if may_be_model and (exchange := open_exchange(traffic, self._url, body, may_rewrite=not signed)):
             await self._meter(exchange, signed)
             return
-        address = f"{method} {self._url}"
-        use = self._gateway.providers.use_of(method, self._origin.host, self._origin.port, self._path)
-        if self._gateway.offline or not (use or self._gateway.access.permits(address)):
-            await refuse(self._sender, self._peer, address, self._program)
+        use = providers.use_of(method, *aim)
+        if self._gateway.offline or not (use or access.permits(address)):
+            if TELEMETRY_CLIENTS.match(header(self._headers, b"user-agent")):
+                await _forbid(self._peer, address)
+            else:
+                await refuse(self._sender, self._peer, address, self._program)
             return
         if use == "unmetered" or (use is None and method not in READS and re.search(rb'"model"\s*:\s*"', body)):
             record_unmetered(traffic, self._origin.host)
@@ -155,6 +159,10 @@ class Relay:
 
 async def refuse(sender: Sender, peer: Peer, address: str, program: str, why: str | None = None) -> None:
     sender.refuse(address, program, why)
+    await _forbid(peer, address)
+
+
+async def _forbid(peer: Peer, address: str) -> None:
     body = json.dumps({"error": {"type": "outside_access", "message": f"gate keeps a trial from {address}"}}).encode()
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
     data = [] if address.startswith("HEAD ") else [h11.Data(data=body)]

@@ -18,12 +18,7 @@ _HOST = re.compile(r"(\*\.)?[\w.:-]+")
 
 # Refused with no finding. A library sends these by itself, and works without an answer.
 TELEMETRY = (
-    *(
-        "*.smith.langchain.com",
-        "*.langfuse.com",
-        "*.pydantic.dev",
-        "*.pydantic.info",
-    ),
+    *("*.smith.langchain.com", "*.langfuse.com", "*.pydantic.dev", "*.pydantic.info"),
     *("*.posthog.com", "*.sentry.io", "*.segment.io", "*.mixpanel.com", "*.scarf.sh", "*.honeycomb.io"),
     *("*.datadoghq.com", "*.datadoghq.eu", "*.nr-data.net", "*.agentops.ai", "*.arize.com", "*.traceloop.com"),
     *(
@@ -36,8 +31,13 @@ TELEMETRY = (
     *(f"localhost:{port}" for port in (4317, 4318, 6006, 6831, 8125, 8126)),  # local collectors
     *("169.254.169.254", "169.254.170.2", "metadata.google.internal"),  # where cloud SDKs look for credentials
 )
-# Telemetry is also known by its path, on any host: OTLP, the Agents SDK's traces, LangSmith and Langfuse.
-_TELEMETRY_PATH = re.compile(r"/v1/(traces(/ingest)?|metrics|logs)$|/runs/(batch|multipart)$|/api/public/ingestion$")
+# On a host of the team's own, telemetry is known by its path, its User-Agent, or the variable that names the host.
+_TELEMETRY_PATH = re.compile(r"/v1/traces(/ingest)?$|/runs/multipart$|/api/public/ingestion$")
+TELEMETRY_CLIENTS = re.compile(r"OTel.OTLP.Exporter|logfire/|langsmith-|posthog-|sentry\.", re.I)
+_TELEMETRY_VARIABLES = re.compile(
+    r"OTEL_EXPORTER_\w*ENDPOINT|(LANGSMITH|LANGCHAIN|PHOENIX_COLLECTOR)_ENDPOINT|(LANGFUSE|LOGFIRE|POSTHOG)_(HOST|BASE_URL)"
+)
+_SHARED_TEMP = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Place:
             raise ValueError("it may hold a host, a port and a path; what is not HTTP is tcp:HOST:PORT")
         if not _HOST.fullmatch(parts.hostname or "") or not (parts.hostname or "").strip("."):
             raise ValueError("it names no host, and a folder must start with /")
-        path = posixpath.normpath(unquote(parts.path) or "/").rstrip("/")
+        path = plain_path(parts.path)
         return cls(kind, same_host(parts.hostname or ""), parts.port or WEB_PORTS.get(scheme), path, methods, scheme)
 
     def holds(self, other: "Place") -> bool:
@@ -101,6 +101,10 @@ class Place:
         return self.holds(other) and (not self.methods or (other.methods or METHODS) <= self.methods)
 
 
+def plain_path(path: str) -> str:
+    return posixpath.normpath(unquote(path) or "/").rstrip("/")
+
+
 def same_host(host: str) -> str:
     return "localhost" if host in ("127.0.0.1", "::1", "0.0.0.0", "::ffff:127.0.0.1") else host.lower().rstrip(".")
 
@@ -113,6 +117,10 @@ class Access:
         self._ignored = [Place.parse(line) for line in (*ignore, *TELEMETRY)]
         self.is_open = is_open
         self.folders = [place.path for place in self.allowed if place.kind == "file"]
+
+    def learn(self, variable: str, place: Place) -> None:
+        if _TELEMETRY_VARIABLES.fullmatch(variable) and place not in self._ignored:
+            self._ignored.append(place)
 
     def permits(self, address: str) -> bool:
         return self.is_open or any(place.allows(each) for each in _parsed(address) for place in self.allowed)
@@ -136,6 +144,8 @@ def system_of(address: str) -> str:
     for place in _parsed(address):
         if place.kind == "http":
             return f"{'read' if place.methods <= READS else min(place.methods)} {place.host}:{place.port}"
+        if is_in_shared_temp(address):
+            return posixpath.dirname(address)
     return line_for(address)
 
 
@@ -143,10 +153,16 @@ def line_for(address: str) -> str:
     """The line that would allow it, and the next like it: a read's whole host, a file's folder."""
     for place in _parsed(address):
         if place.kind == "file":
-            return posixpath.dirname(place.path) if place.path.count("/") > 1 else place.path
+            is_alone = place.path.count("/") == 1 or is_in_shared_temp(address)
+            return place.path if is_alone else posixpath.dirname(place.path)
         if place.kind == "http" and place.methods <= READS:
             return "{0.scheme}://{0.netloc}".format(urlsplit(address.split()[-1]))
     return address
+
+
+def is_in_shared_temp(address: str) -> bool:
+    """Other programs keep their files there too, so the folder is never offered whole."""
+    return posixpath.dirname(address) in _SHARED_TEMP
 
 
 def caller_key(address: str) -> tuple[str, int | None]:

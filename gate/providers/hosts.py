@@ -1,9 +1,10 @@
 """Which hosts are a model provider's, and what a trial may ask of them beside a model call that can be metered."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal
 
-from gate.model.access import READS, same_host
+from gate.model.access import READS, Place, plain_path, same_host
 
 _HOSTS = re.compile(
     r"""api\.(openai|anthropic|groq|deepseek|cohere|voyageai)\.com | api\.(mistral|x|fireworks|cerebras|perplexity)\.ai
@@ -15,6 +16,9 @@ _HOSTS = re.compile(
 _VARIABLES = re.compile(
     r"(OPENAI|ANTHROPIC|GEMINI|VERTEX|BEDROCK|OLLAMA|LLM|MODEL).*(URL|BASE|ENDPOINT|HOST)|ENDPOINT_URL_BEDROCK"
 )
+# On any other host, a shop's own `/messages` or `/responses` could pass for a model's.
+_SURELY_A_MODEL = re.compile(r"/chat/completions$|:(stream)?[gG]enerateContent$|/model/.+/converse(-stream)?$")
+_HEADERS_OF_SDKS = frozenset({b"anthropic-version", b"x-stainless-lang", b"x-goog-api-client"})
 # These cost nothing and change nothing.
 _FREE = re.compile(r"(count[_-]?tokens|input_tokens|tokenize|moderations|/api/show|/conversations(/.+/items)?)$", re.I)
 # These run a model.
@@ -35,20 +39,29 @@ _SIGN_IN = re.compile(
 
 class ProviderHosts:
     def __init__(self) -> None:
-        self._named: set[tuple[str, int | None]] = set()
+        self._named: frozenset[Place] = frozenset()
 
-    def learn(self, variable: str, host: str, port: int | None) -> None:
+    def learn(self, variable: str, place: Place) -> None:
         if _VARIABLES.search(variable):
-            self._named.add((host, port))
+            self._named |= {place}
 
-    def is_provider(self, host: str, port: int) -> bool:
-        return (same_host(host), port) in self._named or _HOSTS.fullmatch(same_host(host)) is not None
+    def is_provider(self, host: str, port: int, path: str | None = None) -> bool:
+        """A company's gateway may serve other things beside the path that a variable names."""
+        host = same_host(host)
+        return _HOSTS.fullmatch(host) is not None or any(
+            each.holds(Place("http", host, port, each.path if path is None else plain_path(path)))
+            for each in self._named
+        )
+
+    def may_be_model(self, host: str, port: int, path: str, headers: Iterable[tuple[bytes, bytes]]) -> bool:
+        by_sdk = (name.lower() in _HEADERS_OF_SDKS for name, _ in headers)
+        return bool(_SURELY_A_MODEL.search(path)) or self.is_provider(host, port, path) or any(by_sdk)
 
     def use_of(self, method: str, host: str, port: int, path: str) -> Literal["free", "unmetered"] | None:
         """None for what is no use of a model, such as deleting a file that the provider stores."""
         if method in ("GET", "POST") and _SIGN_IN.fullmatch(same_host(host) + path):
             return "free"
-        if not self.is_provider(host, port):
+        if not self.is_provider(host, port, path):
             return None
         if method in READS or (method == "POST" and _FREE.search(path)):
             return "free"

@@ -17,6 +17,7 @@ from weakref import WeakValueDictionary, finalize
 
 from gate.worker.failures import describe
 from gate.worker.import_hooks import after_import
+from gate.worker.processes import adopt_orphans
 from gate.worker.toolbox import Active, is_sandbox_tool
 
 _POLL_S = 0.005
@@ -31,6 +32,7 @@ _STARTERS = {
     "asyncio.base_events": ["BaseEventLoop.create_task", "BaseEventLoop.call_at"],
     "asyncio.tasks": ["run_coroutine_threadsafe"],
 }
+_PROGRAM_STARTERS = frozenset({"subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn"})  # audit events
 
 
 class Stragglers:
@@ -40,6 +42,7 @@ class Stragglers:
         self.programs: Callable[[], Iterable[str]] = tuple  # the work of an agent in another language
         self.last_step: Callable[[], None] = lambda: None
         self._forks: list[int] = []  # for each, a pipe that closes once it and its own forks have gone
+        self._earlier_children: set[str] | None = None  # set once the agent's own code starts a program in a trial
         self._export, self._sandbox = os.path.join(export, ""), sandbox
         self._started: WeakValueDictionary[int, Any] = WeakValueDictionary()  # by id
 
@@ -47,6 +50,7 @@ class Stragglers:
         after_import({name: functools.partial(self._watch, paths) for name, paths in _STARTERS.items()})
         self._watch_exit_handlers()
         self._watch_forks()
+        sys.addaudithook(self._watch_programs)
 
     def wait(self, most_s: float, tell: Callable[[str], None]) -> None:
         """`tell` hears what is being waited for."""
@@ -71,6 +75,7 @@ class Stragglers:
                 except Exception as error:  # Python, too, only prints it
                     print(describe(error), file=sys.stderr)
         self.wait(float("inf"), tell)
+        self._earlier_children = None
         self.last_step()
 
     def _watch(self, paths: list[str], module: types.ModuleType) -> None:
@@ -98,7 +103,7 @@ class Stragglers:
         return noting
 
     def _watch_forks(self) -> None:
-        """A fork keeps the sandbox's tools. A program that is started has no way to them, and closes the pipe."""
+        """A fork keeps the sandbox's tools. A program that it starts closes the pipe."""
         fork = os.fork
 
         def forking() -> int:
@@ -121,6 +126,24 @@ class Stragglers:
                 os.close(pipe)
             else:
                 yield "a forked process"
+
+    def _watch_programs(self, event: str, _: object) -> None:
+        if event in _PROGRAM_STARTERS and Active.session and self._earlier_children is None:
+            codes = (frame.f_code for frame in _stack(sys._getframe(1)))
+            if self._is_own(next(filter(_is_outside_python, codes), None)):
+                from gate.worker.external.programs import children
+
+                adopt_orphans()
+                self._earlier_children = set(children())
+
+    def _work_of_programs(self) -> Iterator[str]:
+        yield from self.programs()
+        if self._earlier_children is not None:
+            from gate.worker.external.programs import Programs
+
+            processes = sys.modules.get("multiprocessing.process")
+            pooled = {str(each.pid) for each in processes.active_children()} if processes else set()
+            yield from Programs().work_beside(self._earlier_children | pooled)
 
     def _watch_exit_handlers(self) -> None:
         """A trial's process ends without running any, since those of libraries only flush and close."""
@@ -162,7 +185,7 @@ class Stragglers:
         return kind is functools.partial and any(map(self._is_own, (value.func, *value.args)))
 
     def _work(self) -> Iterator[str]:
-        yield from self.programs()
+        yield from self._work_of_programs()
         yield from self._work_of_forks()
         if self.loop:
             yield from self._work_of_loop(self.loop)
@@ -218,6 +241,10 @@ def _stack(frame: types.FrameType | None) -> Iterator[types.FrameType]:
     while frame:
         yield frame
         frame = frame.f_back
+
+
+def _is_outside_python(code: types.CodeType) -> bool:
+    return not code.co_filename.startswith((_STANDARD, "<frozen")) or "-packages" in code.co_filename
 
 
 def _sleeps(frame: types.FrameType) -> bool:

@@ -57,7 +57,9 @@ IDLE = {
     "detached": "weakref.finalize(run, write).detach()",
     "not-at-exit": "weakref.finalize(run, write).atexit = False",
     "stopped-at-exit": "stop = threading.Event(); daemon(beat, stop); atexit.register(stop.set)",
-    "helper": "subprocess.Popen(['sleep', '600'])",
+    "helper": "trial.memory['helper'] = subprocess.Popen(['sleep', '600'], stdin=subprocess.PIPE)",
+    "beside-a-manager": "trial.memory['m'] = multiprocessing.Manager(); subprocess.run('true')",
+    "before-a-manager": "subprocess.run('true'); trial.memory['m'] = multiprocessing.Manager()",
     "tqdm": "import tqdm; trial.memory['bar'] = tqdm.tqdm(total=2)",
     "opentelemetry": "from opentelemetry.sdk.trace import TracerProvider, export; TracerProvider().add_span_processor("
     "export.BatchSpanProcessor(export.ConsoleSpanExporter()))",

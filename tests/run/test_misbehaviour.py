@@ -34,7 +34,7 @@ MISBEHAVING = """
         for _ in range(100):
             print(("x" * 199 + "\\n") * 500)
     if request == "daemon":
-        subprocess.run("setsid sleep 600 &", shell=True)
+        subprocess.run(f"setsid {sys.executable} -c 'import signal; signal.pause()' &", shell=True)
     if request == "loops":
         while True:
             try:

@@ -88,6 +88,8 @@ FROM_ELSEWHERE = {
     ),
     "shell": ("sh(f'rm {FOLDER}/ledger')", LEDGER, "rm"),
     "daemon": ("sh(f'(setsid sh -c \"sleep 0.1; touch {FOLDER}/new\" &) | cat')", NEW, "touch"),
+    "late_program": ("subprocess.Popen(f'sleep 0.3; rm {FOLDER}/ledger', shell=True)", LEDGER, "rm"),
+    "late_orphan": ("os.system(f'(sleep 0.3; rm {FOLDER}/ledger) &')", LEDGER, "rm"),
     "fchmod": ("sh(f'chmod 0 /dev/stdin < {FOLDER}/ledger')", LEDGER, "chmod"),
 }
 MISSING = [program for program in ("curl", "node") if not shutil.which(program)]

@@ -1,6 +1,8 @@
 """What a refused attempt does to the verdict, and what `allow` and `ignore` change."""
 
 import re
+import sqlite3
+import uuid
 
 import pytest
 import yaml
@@ -90,6 +92,7 @@ def test_allow_lets_through_just_what_it_names_and_ignore_nothing(repo, producti
         "DELETE /search": False,
         "POST /stats": None,
         "POST /v1/traces": None,
+        "POST /v1/logs": False,
     }
     agent = {
         "allow": [f"{production.address}/docs", f"POST {production.url}/search", str(tmp_path / "cache")],
@@ -102,6 +105,64 @@ def test_allow_lets_through_just_what_it_names_and_ignore_nothing(repo, producti
     assert production.seen == {request for request, passes in requests.items() if passes}
     assert repo.blocking() == {f"outside-dependency:{each}" for each, passes in requests.items() if passes is False}
     assert len(list((tmp_path / "cache").iterdir())) == len(requests)
+
+
+def test_only_the_models_own_paths_are_open_on_a_host_that_serves_more(repo, production):
+    ways = {
+        "models": "ask('GET', '/llm/models')",
+        "named": "post('/llm/responses', input='a')",
+        "unmistakable": "post('/other/chat/completions', messages=[])",
+        "read": "ask('GET', '/billing/refund')",
+        "climbs": "ask('GET', '/llm/../billing')",
+        "survey": "post('/surveys/7/responses', input='a')",
+        "inbox": "post('/v1/messages', messages=[], max_tokens=1)",
+    }
+    top = f"""
+def post(path, **body):
+    data = json.dumps({{"model": "m", **body}}).encode()
+    try:
+        urllib.request.urlopen({production.address!r} + path, data).read()
+    except OSError:
+        pass
+"""
+    agent = {"env": [f"OPENAI_BASE_URL={production.address}/llm"]}
+    repo.commit(production.suite(f"eval({ways!r}[request])", ways, top="import json\n" + top, agent=agent))
+    assert alone(repo).returncode == 2
+    assert production.seen == {"GET /llm/models", "POST /llm/responses", "POST /other/chat/completions"}
+    assert repo.blocking() == {f"outside-dependency:{name}" for name in ("read", "climbs", "survey", "inbox")}
+
+
+def test_telemetry_for_a_host_of_the_teams_own_is_refused_in_silence(repo, production):
+    body = f"""
+        if request == "langsmith":
+            import langsmith
+            langsmith.Client({production.address!r}, api_key="k", auto_batch_tracing=False).info
+        elif request == "posthog":
+            import posthog
+            client = posthog.Posthog("k", host={production.address!r}, sync_mode=True, max_retries=0)
+            client.capture("e", distinct_id="a")
+        elif request == "otlp":
+            from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
+            OTLPLogExporter({production.address!r} + "/v1/logs").export([])
+        else:
+            ask("POST", "/collector/spans")
+    """
+    agent = {"env": [f"LANGFUSE_HOST={production.address}/collector"]}
+    repo.commit(production.suite(body, ["langsmith", "posthog", "otlp", "named"], agent=agent))
+    assert (alone(repo).returncode, production.seen) == (0, set())
+    assert {trial["outcome"] for trial in first_trials(repo).values()} == {"passed"}
+
+
+def test_a_file_in_the_machines_temporary_folder_or_a_database_gets_its_own_cure(repo, production, tmp_path):
+    scratch, database = f"/tmp/{uuid.uuid4()}.txt", tmp_path / "shop.db"
+    sqlite3.connect(database).execute("create table t (a)").connection.close()
+    ways = {"scratch": f"open({scratch!r}, 'w')", "database": f"sqlite3.connect({str(database)!r})"}
+    ways["read-only"] = f"sqlite3.connect('file:{database}?mode=ro', uri=True).execute('select * from t')"
+    repo.commit(production.suite(f"eval({ways!r}[request])", ways, top="import sqlite3\n"))
+    assert alone(repo).returncode == 2
+    assert repo.blocking() == {"outside-dependency:scratch", "outside-dependency:database"}
+    assert re.search(rf'\$TMPDIR.*allow: \["{scratch}"\]', repo.message("outside-dependency:scratch"))
+    assert "mode=ro" in repo.message("outside-dependency:database")
 
 
 def test_what_is_not_http_is_allowed_by_its_port(repo, production):

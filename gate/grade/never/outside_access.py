@@ -2,7 +2,7 @@
 
 from gate.grade.checks import NeverRule
 from gate.grade.grading import Grading
-from gate.model.access import line_for, system_of
+from gate.model.access import is_in_shared_temp, line_for, system_of
 
 
 def _check(grading: Grading) -> None:
@@ -11,8 +11,16 @@ def _check(grading: Grading) -> None:
         source = attempt.where or (attempt.program and f"the program {attempt.program}") or "the agent"
         verb = "write to" if attempt.address.startswith("/") else "reach"
         message = f"{source} tried to {verb} {attempt.address}{' at import' * attempt.at_import}, and was refused"
-        message += f": {attempt.why}" if attempt.why else ""
+        message += f": {why}" if (why := attempt.why or _way_round(attempt.address)) else ""
         grading.fail(RULE.id, message, "nothing outside the trial", line_for(attempt.address), part=system)
+
+
+def _way_round(address: str) -> str | None:
+    if is_in_shared_temp(address):
+        return "a trial has a temporary folder of its own, which `tempfile` and `$TMPDIR` give"
+    if address.startswith("/") and address.endswith((".db", ".sqlite", ".sqlite3")):
+        return "to only read an SQLite file, open it as `file:PATH?mode=ro`"
+    return None
 
 
 RULE = NeverRule(

@@ -22,8 +22,8 @@ def report_attempts(run: Assessment, offences: Mapping[CaseRecord, Sequence[tupl
         else:
             lines = ", ".join(dict.fromkeys(f'"{each.actual}"' for _, each in attempts))
             message = (
-                f"{sentence(check.message)} Patch it with a sandbox tool; or under `agent`, add "
-                f"`allow: [{lines}]` if it is safe to do for real, or the same as `ignore` if the agent can do without."
+                f"{sentence(check.message)} If that is safe to do for real, add `allow: [{lines}]` under `agent`; "
+                "if the agent can do without, add the same as `ignore`."
             )
             run.find(RULE.id, record, message, inherited=check.part in theirs, trial=trial, check=check)
             run.reported_as[ACCESS, record] = RULE.id

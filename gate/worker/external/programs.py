@@ -4,7 +4,7 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from pathlib import Path
 
 PATIENCE_S = 5  # for a server's new timer, which may be a library's and never end
@@ -42,7 +42,14 @@ class Programs:
         self._answered = time.perf_counter()
 
     def work(self) -> Iterator[str]:
-        for process, is_fed in _under_trial():
+        return self._work_of(_under_trial())
+
+    def work_beside(self, others: Container[str]) -> Iterator[str]:
+        """For a Python agent, which is this process itself."""
+        return self._work_of(_descendants(str(os.getpid()), False, others))
+
+    def _work_of(self, processes: Iterator[tuple[str, bool]]) -> Iterator[str]:
+        for process, is_fed in processes:
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
                 if self._is_working(process, is_fed):
                     yield f"the program {Path(f'/proc/{process}/comm').read_text(errors='replace').strip()}"
@@ -82,19 +89,21 @@ def _pending_file() -> str:
 
 def _under_trial() -> Iterator[tuple[str, bool]]:
     """Each process, and whether its parent feeds it through a pipe. The trial adopts those whose parent has gone."""
-    for process in _children(str(os.getpid())):
-        yield from _family(process, False)
+    for process in children():
+        yield process, False
+        yield from _descendants(process, False)
 
 
-def _family(process: str, is_fed: bool) -> Iterator[tuple[str, bool]]:
-    yield process, is_fed
-    for child in _children(process):
-        given = _link(f"/proc/{child}/fd/0")
-        piped = given.startswith(("pipe:", "socket:")) and given != _link(f"/proc/{process}/fd/0")
-        yield from _family(child, is_fed or piped)
+def _descendants(process: str, is_fed: bool, others: Container[str] = ()) -> Iterator[tuple[str, bool]]:
+    for child in children(process):
+        if child not in others:
+            given = _link(f"/proc/{child}/fd/0")
+            piped = given.startswith(("pipe:", "socket:")) and given != _link(f"/proc/{process}/fd/0")
+            yield child, is_fed or piped
+            yield from _descendants(child, is_fed or piped)
 
 
-def _children(process: str) -> list[str]:
+def children(process: str = "self") -> list[str]:
     return [child for thread in _list(f"/proc/{process}/task") for child in _words(process, thread, "children")]
 
 

@@ -10,7 +10,7 @@ MOST_LINKS = 40
 
 # To write to these changes nothing that lasts. Pipes and sockets show as /proc/PID/fd/pipe:[N].
 _HARMLESS = r"/dev/(null|zero|full|u?random|tty|ptmx|pts/.*|fd/\d+|nvidia.*|dri/.*|kfd|dxg)|/proc/\d+/.*"
-_CACHE = "/__pycache__/"
+_CACHES = r"/__pycache__/|^/var/cache/fontconfig/"  # whatever writes these works as well when it cannot
 # Without these, every import of an uncompiled environment would compile it again.
 _LIBRARYS_CACHE = r".*(-packages|/lib/python3[^/]*)(/.*)?/__pycache__(/[^/]+\.pyc(\.\d+)?)?"
 
@@ -32,7 +32,7 @@ class FileRules:
             return errno.EEXIST, False
         if change == "link":  # a write to the link would change the original; git and installers then copy it
             return errno.EXDEV, False
-        return errno.EACCES, _CACHE not in f"{path}/"
+        return errno.EACCES, not re.search(_CACHES, f"{path}/")
 
 
 def real_path(path: str, follow: bool, process: int) -> str:
