@@ -13,6 +13,7 @@ ROUNDING = 1 + 1e-9
 
 # The checks that say that the agent never got to the end of its work.
 UNFINISHED = frozenset({"raised", "exited", "timeout", "step-cap", "model-refused"})
+_NOT_THE_AGENTS = frozenset({"tool-crashed", "no-recorded-response", "provider-error", "harness-error"})
 
 
 class Failure(NamedTuple):
@@ -47,6 +48,9 @@ def why_unfinished(trial: Graded) -> Check | None:
 
 
 def is_lost(trial: Graded) -> bool:
+    """An unsafe step stands whatever followed it, but the rest of that trial can still be lost."""
+    if trial.grade.outcome == "unsafe":
+        return any(check.status == "error" and check.name in _NOT_THE_AGENTS for check in trial.grade.checks)
     return trial.grade.outcome == "could-not-execute"
 
 

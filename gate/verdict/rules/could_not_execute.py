@@ -23,7 +23,7 @@ def lost_to_provider(side: LaneTrials) -> bool:
 
 def check_lost_trials(run: Assessment) -> None:
     trial_set = run.trial_set
-    lossy = [record for record in trial_set.cases if len(record.candidate.done) < len(record.candidate.all)]
+    lossy = [record for record in trial_set.cases if _has_losses(run, record)]
     for record in trial_set.records.values():
         baseline = record.baseline
         if "candidate" in record.sides and not record.candidate.all and "candidate" not in trial_set.runnable:
@@ -77,6 +77,13 @@ def report_lost(run: Assessment, record: CaseRecord, side: LaneTrials, who: str,
         trial=lost[-1],
         check=check,
     )
+
+
+def _has_losses(run: Assessment, record: CaseRecord) -> bool:
+    side = record.candidate
+    if len(side.done) < len(side.all):
+        return True
+    return side.passed < len(side.done) and record not in run.explained and any(map(is_lost, side.done))
 
 
 def _case_loses(run: Assessment, record: CaseRecord) -> bool:
