@@ -91,7 +91,8 @@ def main_table(simulation: Simulation) -> list[str]:
             cells = (name, suite.__name__, same.share(), broken.share(), fallen.share(), same.cost())
             print(f"| {' | '.join(cells)} |", flush=True)
             met = same.rate <= 0.02 and broken.rate >= 0.95 and fallen.rate >= 0.8
-            if most_runs and not (met and fmean(same.runs) <= most_runs):
+            blocks_on_noise = wilson_interval(same.blocked, len(same.runs))[0] > 0.02
+            if blocks_on_noise or (most_runs and not (met and fmean(same.runs) <= most_runs)):
                 missed.append(f"{name}, {suite.__name__}")
     return missed
 

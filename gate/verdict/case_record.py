@@ -14,7 +14,6 @@ from gate.model.grades import Graded
 from gate.model.policy import LIMITS, Capability, Policy, Severity, Tier
 
 CRITICAL_TRIALS = 3
-SPARE_ATTEMPTS = 2
 _WORST_LAST = ("could-not-execute", "passed", "recovered", "incorrect", "unsafe")
 
 
@@ -97,9 +96,9 @@ class LaneTrials:
     def flaky(self) -> bool:
         return 0 < self.passed < len(self.done)
 
-    def attempts_left(self, first: int) -> int:
+    def attempts_left(self, at_first: int) -> int:
         """How many more trials may fail to execute. An earlier run's failures don't count, so resuming retries them."""
-        allowed = first + SPARE_ATTEMPTS + len(self.done) // 2
+        allowed = at_first + len(self.done) // 2
         if len(self.all) == len(self.done):
             return allowed
         return allowed - sum(each.origin == "fresh" and each.grade.outcome == "could-not-execute" for each in self.all)

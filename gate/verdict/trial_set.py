@@ -10,7 +10,7 @@ from gate.model.base import RISKS, Lane, Risk
 from gate.model.comparison import CaseInfo, TrialRequest
 from gate.model.grades import Graded
 from gate.model.policy import Policy
-from gate.verdict.case_record import CaseRecord, CaseRules, case_rules
+from gate.verdict.case_record import CaseRecord, CaseRules, LaneTrials, case_rules
 from gate.verdict.failures import overrun, result_of
 from gate.verdict.slices import CaseGroup, find_slices
 
@@ -18,6 +18,7 @@ from gate.verdict.slices import CaseGroup, find_slices
 Targets = dict[CaseRecord, dict[Lane, int]]
 
 _STALE = 2.5  # standard errors
+_SPARE_ATTEMPTS = 2
 
 
 class TrialSet:
@@ -37,6 +38,8 @@ class TrialSet:
         self.policy, self.trials, self.has_baseline, self.shard = policy, trials, baseline, shard
         self.runnable = frozenset(runnable)
         self.suite_size = len(cases)
+        # Among many cases, bad luck strikes some one of them for longer. This counts from 128 cases.
+        self.doublings = max(0, len(cases).bit_length() - 7)
         self.critical_cases = sum([rules(case.risk, case.capability).risk == "critical" for case in cases])
         if shard:
             mine = set(sorted(case.id for case in cases)[shard[0] - 1 :: shard[1]])
@@ -73,11 +76,22 @@ class TrialSet:
         if record is None or trial.lane not in record.sides:
             return False
         self.__dict__.pop("noisy", None)
+        self.__dict__.pop("_spare_attempts", None)
         return record.sides[trial.lane].add(trial, record.rules.first)
 
     def can_run(self, record: CaseRecord, lane: Lane) -> bool:
         side = record.sides.get(lane)
-        return side is not None and lane in self.runnable and side.attempts_left(record.rules.first) > 0
+        return side is not None and lane in self.runnable and self._attempts_left(record, side) > 0
+
+    def _attempts_left(self, record: CaseRecord, side: LaneTrials) -> int:
+        return side.attempts_left(record.rules.first + self._spare_attempts)
+
+    @cached_property
+    def _spare_attempts(self) -> int:
+        """Losses that are common are no bad luck, so more attempts would only cost more."""
+        sides = [side for record in self.records.values() for side in record.sides.values()] if self.doublings else []
+        are_rare = 10 * sum([len(side.done) for side in sides]) > 9 * sum([len(side.all) for side in sides])
+        return _SPARE_ATTEMPTS + self.doublings * are_rare
 
     def first_rounds(self) -> list[TrialRequest]:
         """What is missing of the trials that every case gets. The cap on dollars does not cut these."""
@@ -145,7 +159,7 @@ class TrialSet:
         numbers: Iterable[int] = range(target)
         missing = target
         if side.all or side.retired:
-            missing = max(0, min(target - len(side.paired), side.attempts_left(record.rules.first)))
+            missing = max(0, min(target - len(side.paired), self._attempts_left(record, side)))
             numbers = islice(side.free_rounds(), missing)
         for turn, number in enumerate(numbers):
             rounds.setdefault(turn, []).append(TrialRequest(record.id, lane, number))

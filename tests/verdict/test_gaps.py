@@ -59,6 +59,14 @@ def test_a_case_that_cannot_execute_does_not_stop_the_suites_test():
     assert "success-rate" in Run(suite(40), candidate, flaky(0.85, 2)).blocking
 
 
+def test_a_large_suite_outlasts_a_longer_run_of_bad_luck_but_pays_no_more_for_an_outage():
+    stopped = Grade("incorrect", checks=(Check("step-cap", "fail", "It reached the step cap."),))
+    unlucky = script(c0=[*[RATE_LIMITED] * 5, *[PASS] * 30], c1=[*[stopped] * 18, *[FAIL] * 30])
+    assert Run(suite(50), unlucky, unlucky).blocking == {"could-not-execute:c0", "never-finished:c1"}
+    assert Run(suite(600), unlucky, unlucky).verdict == "pass"
+    assert Run(suite(600), script(RATE_LIMITED), script()).count("c0", "candidate") == 4
+
+
 def test_resuming_fills_gaps_and_retries_what_an_outage_lost():
     cases = suite(2)
     held = [

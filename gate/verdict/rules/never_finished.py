@@ -16,9 +16,10 @@ def check_finishing(run: Assessment) -> None:
         each for each in undecided if not each.info.known_failing and all(map(why_unfinished, each.candidate.done))
     ]
     most = 2 * len(stuck) > run.trial_set.suite_size
+    enough = _ENOUGH_FOR_MOST if most else ENOUGH_TRIALS + 4 * run.trial_set.doublings
     for record in stuck:
         spared = record.rules.failing == "warn" and not most
-        if not spared and not run.ask_until(record, _ENOUGH_FOR_MOST if most else ENOUGH_TRIALS):
+        if not spared and not run.ask_until(record, enough):
             _report(run, record, most)
 
 
