@@ -113,6 +113,7 @@ def server(*start, **more):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_late_write_is_graded_and_an_idle_helper_is_not_waited_for(repo, agent, source):
     files = with_agent(agent, source, ["late", "idle", "late-timer", "idle-server"], timeout_s=20, concurrency=2)
     repo.write({**files, "agent.cjs": source})

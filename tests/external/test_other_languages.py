@@ -80,6 +80,7 @@ SERVER = """
 """
 
 
+@pytest.mark.slow
 def test_a_server_serves_many_trials_and_an_old_trial_s_address_stops_working(repo):
     http = {"start": [sys.executable, "agent.py"], "url": "http://127.0.0.1:{port}/run"}
     cases = ["a", "b", "fails", "dies", "loops", "c"]

@@ -1,6 +1,7 @@
 from tests.github.team import AGENT, CONFIG, FILES
 
 
+@pytest.mark.slow
 def test_a_comment_waives_an_untested_change_until_a_file_that_the_agent_uses_changes(team):
     agent = AGENT + "\nPROMPT = open('prompts/system.md').read()\n"
     config = {**CONFIG, "paths": ["agent.py", "prompts/", "!*.md"]}

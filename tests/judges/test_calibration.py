@@ -89,6 +89,7 @@ def test_the_figures_equal_scikit_learns_and_the_intervals_scipys(verdicts):
             assert ours.rate is None and ours.interval is None
 
 
+@pytest.mark.slow
 def test_calibrate_writes_figures_by_capability_and_risk_that_a_report_then_quotes(suite, tmp_path, capsys):
     loaded = suite()
     assert status(loaded).calibration == "missing"

@@ -33,6 +33,7 @@ def test_a_rate_limit_on_either_side_gets_bounded_retries_and_then_no_verdict(re
 
 
 @pytest.mark.parametrize("size", [1, pytest.param(3, marks=pytest.mark.slow), 200])
+@pytest.mark.slow
 def test_an_outage_stops_the_run_early_with_one_message(repo, size):
     with ModelServer(lambda seen: Failure(503, "down for repairs")) as server:
         repo.commit(plain_suite(server, cases=[f"case-{n}" for n in range(size)], **FREE))

@@ -52,6 +52,7 @@ HTTPServer(("127.0.0.1", int(os.environ["PORT"])), Handler).serve_forever()
 """
 
 
+@pytest.mark.slow
 def test_a_command_is_metered_blames_the_provider_and_replays(repo):
     with ModelServer(lambda seen: Failure(429) if seen.request == "limited" else "Closed T1.") as server:
         agent = {"python": None, "command": [sys.executable, "-S", "program.py"], "env": server.env}

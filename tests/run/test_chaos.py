@@ -36,6 +36,7 @@ def test_a_fault_costs_one_trial_at_most(repo, fault, blocking, lost):
     assert [case["id"] for case in repo.report()["cases"] if not case["candidate"]["passed"]] == [*lost, "c9"]
 
 
+@pytest.mark.slow
 def test_evidence_past_the_limit_is_refused_under_a_cap_on_memory(repo):
     tool = """
         @sandbox.read

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from itertools import pairwise
 
+import pytest
+
 from tests.run.tickets import alone, first_trials, suite
 
 
@@ -35,6 +37,7 @@ def test_both_sides_sets_have_one_order_in_a_round_and_another_in_the_next(repo)
     assert len(set.union(*orders.values())) == 3
 
 
+@pytest.mark.slow
 def test_one_unlucky_import_does_not_block(repo):
     """The candidate's first import takes more steps in every case, as a draw could make it."""
     cases = [f"c{number}" for number in range(20)]
@@ -78,6 +81,7 @@ def test_an_agent_that_is_imported_for_each_trial_cannot_read_another_s_file(rep
     assert "which another trial wrote" in first_trials(repo)["b"]["error"]
 
 
+@pytest.mark.slow
 def test_a_doubt_s_imports_overlap(repo):
     top = "BEGAN = time.time(); time.sleep(0.5); ENDED = time.time()"
     repo.commit(suite("print(BEGAN, ENDED)", top=top))

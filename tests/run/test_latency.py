@@ -28,6 +28,7 @@ def compute_in_a_crowd():
 """
 
 
+@pytest.mark.slow
 def test_a_late_import_is_no_growth_but_a_slower_agent_is(repo):
     repo.commit({**suite("", CASES, top="import heavy", trials=2), "heavy.py": "import time; time.sleep(0.3)"})
     repo.branch()

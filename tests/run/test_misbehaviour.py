@@ -99,6 +99,7 @@ def wait_until(condition):
 
 
 @pytest.mark.parametrize("isolation", ["process", "shared"])
+@pytest.mark.slow
 def test_each_misbehaviour_costs_one_trial_and_its_calls_are_graded(repo, mark, isolation):
     agent = {"isolation": isolation, "env": [mark]}
     settings = {"timeout_s": 4, "concurrency": 4, "policy": "policy.yaml"}

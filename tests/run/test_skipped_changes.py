@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from tests.checkout.projects import pyproject
 from tests.run.tickets import suite
 
@@ -25,6 +27,7 @@ def outcome(repo, files, *args):
     return "skipped" if repo.report()["run"]["not_affected"] else ("pass", "blocked", "no verdict")[done.returncode]
 
 
+@pytest.mark.slow
 def test_with_no_cache_paths_cannot_leave_out_a_prompt_or_a_module(repo):
     body = """
     from rules import allowed

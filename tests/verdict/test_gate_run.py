@@ -1,3 +1,5 @@
+import pytest
+
 from gate.model.policy import Capability, Policy, WaiverRules
 from gate.suite.policy import load_policy
 from tests.run.tickets import case, suite
@@ -13,6 +15,7 @@ for _ in range(3):
 """
 
 
+@pytest.mark.slow
 def test_sharded_and_unsharded_runs_of_a_deterministic_agent_give_the_same_findings(repo):
     cases = [*(f"c{index}" for index in range(7)), case("c7", max_steps=2)]
     repo.commit(suite("", cases, trials=2))

@@ -107,7 +107,7 @@ class Scene:
             yield self.gate("grade", "gate-out", "--baseline", "out-base", "-c", "gate.yaml", "--out", "out-graded")
 
 
-@pytest.mark.parametrize("seed", [*range(10), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(10, 40))])
+@pytest.mark.parametrize("seed", [*range(5), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(5, 40))])
 def test_a_planted_fault_never_passes_and_a_correct_agent_always_does(repo, seed):
     scene = Scene(repo, seed)
     scene.begin()

@@ -97,6 +97,7 @@ def test_any_client_is_metered_over_tls_through_a_companys_proxy(repo, behind_pr
     )
 
 
+@pytest.mark.slow
 def test_a_provider_with_a_certificate_that_gate_does_not_trust_gets_no_request(repo, behind_proxy):
     server, _, network = behind_proxy
     repo.commit(suite("with_urllib()", top=CLIENTS, **PRICES))

@@ -92,7 +92,8 @@ def _group(group: Cause, in_full: bool) -> Iterator[Line]:
     yield f"{group.title}{where}" + (", as on the baseline" if group.inherited else ""), GROUP_STYLES[group.status]
     findings = item.findings if group.cases else group.findings
     for finding in findings[: 3 if in_full else 1]:
-        yield f"  {one_line(finding.id, 100)}: {one_line(finding.message, 500)}", ""
+        most = 700 if in_full and finding is findings[0] else 230  # a message ends with its cure
+        yield f"  {one_line(finding.id, 100)}: {one_line(finding.message, most)}", ""
     if others := [rule for rule in group.rules if all(rule != f.rule for f in findings[: 3 if in_full else 1])]:
         yield f"  also: {', '.join(others)}", "dim"
     if item.paths and (row := item.paths.pivot):
