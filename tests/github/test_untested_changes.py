@@ -1,3 +1,5 @@
+import pytest
+
 from tests.github.team import AGENT, CONFIG, FILES
 
 
