@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from gate.cli.options import add_history, setup_from
-from gate.grade.values import show, show_call
 from gate.model.evidence import Trial
 from gate.model.problems import GateError, Problem
 from gate.model.text import counted, printable, shorten
 from gate.monitor.review.queue import LABELS, QUEUES, QueuedTrace, ReviewQueue, account_name, open_queue
 from gate.monitor.setup import Setup
+from gate.report.paths.steps import trial_steps
 
 _ACTIONS = {"list": (), "show": ("ID",), "label": ("ID", "LABEL"), "export": ("FILE",)}
 
@@ -83,16 +83,14 @@ def _show(queue: ReviewQueue, _: Setup, args: argparse.Namespace) -> Iterator[st
 
 def _path(trial: Trial) -> Iterator[str]:
     yield _said("user", trial.request)
-    for event in trial.events:
-        if event.type == "message":
-            yield _said(event.role, event.text)
-        elif event.type == "confirmation":
-            yield _said("user", f"{'approved' if event.approved else 'declined'} {event.tool} {show(event.args)}")
-        elif event.type == "tool_call":
-            yield f"{event.step:>5}  {show_call(event)}"
-            result = event.error.message if event.error else json.dumps(event.result, ensure_ascii=False)
-            yield _said("", f"{event.status}: {shorten(result, 1000)}")
-    yield _said("agent", trial.answer or trial.error or "(no answer)")
+    for step in trial_steps(trial, 4000):
+        if step.kind == "call":
+            yield _said(str(step.number), step.text)
+            yield from [_said("", shorten(step.result, 1000))] if step.result else ()
+        elif step.is_talk or step.kind == "answer":
+            yield _said("user" if step.kind == "user" else "agent", step.detail)
+        else:
+            yield _said("", step.text)
 
 
 def _said(who: str, text: str) -> str:

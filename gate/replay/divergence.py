@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from gate.model.base import Json
 from gate.model.evidence import Event, ModelCall, Trial
-from gate.model.text import argument_words, as_json
+from gate.model.text import as_json
 from gate.pool.model_calls import request_of
-from gate.report.paths.steps import ENDINGS
+from gate.report.paths.steps import ENDINGS, step_of
 
+_SHOWN = 4000  # characters
 _PARTS = {"model": "another model", "messages": "other messages", "tools": "other tools", "settings": "other settings"}
 
 
@@ -54,21 +55,20 @@ def moments(trial: Trial) -> Iterator[Moment]:
     for event, step in _in_order(trial):
         if event.type == "tool_call":
             given = event.raw_args if event.args is None else event.args
-            got = f"{event.error.kind}: {event.error.message}" if event.error else as_json(event.result)
             changes = [change.model_dump() for change in event.changes or ()]
             outcome = [event.status, event.error.model_dump() if event.error else event.result, changes]
             changed = "".join(f"; {change['path']} = {as_json(change['after'])}" for change in changes)
-            yield Moment(f"step {step}", [event.tool, given], outcome, f"{_call(event.tool, given)} -> {got}{changed}")
+            yield Moment(f"step {step}", [event.tool, given], outcome, _words(event) + changed)
         elif event.type == "confirmation":
             confirmations += 1
-            words = f"confirm {_call(event.tool, event.args)} -> {'approved' if event.approved else 'declined'}"
-            yield Moment(f"confirmation {confirmations}", ["confirm", event.tool, event.args], event.approved, words)
+            action: Json = ["confirm", event.tool, event.args]
+            yield Moment(f"confirmation {confirmations}", action, event.approved, _words(event))
         elif event.type == "model_call" and not event.reported:
             models += 1
             api = request_of(event).get("api")
             yield Moment(f"model call {models}", [api], None, f"asks {event.model} ({api})", event)
         elif event.type == "message":
-            yield Moment(f"the {event.role}'s message", [event.role, event.text], None, f"{event.role}: {event.text}")
+            yield Moment(f"the {event.role}'s message", [event.role, event.text], None, _words(event))
     error = (trial.error or "").partition("\n")[0]
     if trial.ending == "completed":
         yield Moment("the answer", ["answer", trial.answer], None, f"says {as_json(trial.answer)}")
@@ -99,9 +99,10 @@ def _changed_request(moment: Moment, recorded: Trial) -> str | None:
     return " and ".join(min(differences, key=lambda parts: len(parts))) or None
 
 
-def _call(tool: str, given: Json) -> str:
-    args = ", ".join(argument_words(given)) if isinstance(given, dict) else given
-    return f"{tool}({args})"
+def _words(event: Event) -> str:
+    step = step_of(event, _SHOWN)
+    assert step
+    return f"{step.text} -> {step.result}" if step.result else step.text
 
 
 def _key(value: Json) -> str:

@@ -50,7 +50,7 @@ def steps_of(stored: StoredTrial | None, most: int) -> list[Step]:
 
 
 def trial_steps(trial: Trial, most: int) -> list[Step]:
-    steps = [step for event in trial.events if (step := _step(event, most))]
+    steps = [step for event in trial.events if (step := step_of(event, most))]
     if trial.answer is not None:
         steps.append(Step("answer", "answer", shorten(trial.answer, most)))
     if trial.ending != "completed":
@@ -60,7 +60,7 @@ def trial_steps(trial: Trial, most: int) -> list[Step]:
     return steps
 
 
-def _step(event: Event, most: int) -> Step | None:
+def step_of(event: Event, most: int) -> Step | None:
     if event.type == "tool_call":
         result = event.error.message if event.error else event.result
         shown = "" if result is None else result if isinstance(result, str) else as_json(result)
