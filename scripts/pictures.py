@@ -1,7 +1,7 @@
 """Makes the README's pictures from a real `gate demo` run: python scripts/pictures.py [FOLDER]
 
-Needs the dev dependencies, and chromium on PATH. The comment is the gate's own Markdown, drawn here in a style like
-GitHub's.
+Needs the dev dependencies, chromium on PATH, and the Inter and Noto Color Emoji fonts. The comment is the gate's own
+Markdown, drawn here in a style like GitHub's.
 """
 
 import shutil
