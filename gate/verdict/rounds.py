@@ -100,9 +100,13 @@ class Rounds:
         sizes: Sizes | None = None,
     ) -> bool:
         """Whether the fresh pairs show that the group is worse. They do by chance at most at this rate."""
-        return self._pairs_show(signs, rate, tolerance, without) and self._outlasts_imports(sizes or signs, without)
+        if not self._pairs_show(signs, rate, tolerance, without):
+            return False
+        # A drop that lies in cases with findings of their own is not worth more rounds.
+        is_news = self._pairs_show(signs, rate, tolerance, {*without, *self.run.explained})
+        return self._outlasts_imports(sizes or signs, without, may_ask=is_news)
 
-    def _outlasts_imports(self, sizes: Sizes, without: Collection[CaseRecord]) -> bool:
+    def _outlasts_imports(self, sizes: Sizes, without: Collection[CaseRecord], *, may_ask: bool) -> bool:
         """A t-test over the rounds, which asks for those that it lacks.
 
         A round's trials fork from one import, so what that draws can move all its cases at once.
@@ -113,8 +117,8 @@ class Rounds:
         if _is_steady(by_round):
             return True
         hopeful = self.depth < FEWEST_IMPORTS or 2 * sum(each > 0 for each in by_round) > self.depth
-        # Where the policy allows no more rounds, those that there are must agree.
-        return hopeful and not self.ask_for_another() and min(by_round) > 0
+        # Where no more rounds are run, those that there are must agree.
+        return hopeful and not (may_ask and self.ask_for_another()) and min(by_round) > 0
 
     def _by_round(self, sizes: Sizes, without: Collection[CaseRecord]) -> list[float]:
         fresh = [sizes[each][each.baseline.cached :] for each in self.records if each in sizes and each not in without]

@@ -85,7 +85,7 @@ def test_enforce_false_reports_what_would_block():
     assert run.decide(errors=["Cancelled."]).verdict == "error"
 
 
-@pytest.mark.parametrize(("offences", "rounds"), [(1, 13), (3, 8), (10, 4)])  # `success-rate` asks for the 4
+@pytest.mark.parametrize(("offences", "rounds"), [(1, 13), (3, 8), (10, 1)])
 def test_no_new_searches_the_baseline_for_longer_the_rarer_the_breach_up_to_a_cap(offences, rounds):
     agent = script(**{f"c{index}": [LEAK, *[PASS] * 99] for index in range(offences)})
     run = Run(suite(100), agent, script(), unsafe="no-new", trials=1)

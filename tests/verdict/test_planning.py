@@ -7,6 +7,7 @@ from gate.verdict.comparison import Comparison
 from tests.verdict.runs import (
     FAIL,
     TODAY,
+    UNSAFE,
     Run,
     passing,
     script,
@@ -62,3 +63,9 @@ def test_cached_trials_do_not_count_against_the_cap_on_dollars():
 def test_a_case_that_rose_in_one_round_only_costs_no_more_rounds():
     usual = passing(steps=4)
     assert Run(suite(3), script(usual, c0=[passing(steps=20), usual]), script(usual)).count() == 12
+
+
+def test_a_drop_that_unsafe_cases_explain_costs_no_further_round():
+    run = Run(suite(200), script(**{f"c{index}": UNSAFE for index in range(40)}), script(), trials=1)
+    assert len(run.ran) == 400
+    assert run.blocking == {"success-rate", *(f"unconfirmed-write:c{index}" for index in range(40))}
