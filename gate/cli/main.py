@@ -1,10 +1,12 @@
 """The `gate` command. Only the module of the command that was asked for is imported."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 from gate import __version__
@@ -47,7 +49,11 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+    """Without `argv` it is the process's own command, and ends the process quickly."""
+    exit_codes: list[int] = []
+    if argv is None:
+        argv = sys.argv[1:]
+        atexit.register(_skip_teardown, exit_codes)  # first, so that it runs last
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # looking for them reads every package's metadata
     gc.set_threshold(200_000, 20, 100)  # imports and trials pile up many objects, and make few cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -61,15 +67,26 @@ def main(argv: list[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"gate {__version__}")
     commands = parser.add_subparsers(prog="gate", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
-    for name, summary in (entry for group in COMMANDS.values() for entry in group.items()):
-        command = commands.add_parser(name, description=summary[0].upper() + summary[1:] + ".")
-        if argv[:1] == [name]:
-            module = import_module(f"gate.cli.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
-    exit_code = _guarded(parser.parse_args(argv))
-    gc.freeze()  # or the interpreter would look through everything once more as it exits
-    return exit_code
+    summaries = {name: summary for group in COMMANDS.values() for name, summary in group.items()}
+    if argv and (summary := summaries.get(argv[0])):
+        command = commands.add_parser(argv[0], description=summary[0].upper() + summary[1:] + ".")
+        module = import_module(f"gate.cli.{argv[0]}")
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    else:
+        for name in summaries:
+            commands.add_parser(name)
+    exit_codes.append(_guarded(parser.parse_args(argv)))
+    return exit_codes[0]
+
+
+def _skip_teardown(exit_codes: list[int]) -> None:
+    """Threads have ended and exit handlers have run. Freeing each object would add a tenth to a short run."""
+    with suppress(AttributeError, OSError, ValueError):  # a stream that fails is the interpreter's to report
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if exit_codes:
+            os._exit(exit_codes[0])
 
 
 def _group(job: str) -> str:
