@@ -3,13 +3,16 @@
 import contextlib
 import os
 import time
+from _thread import get_ident, get_native_id
 from collections.abc import Iterator
+
+_UNINTERRUPTED_S = 2e-5  # two clocks that are read in turn differ by less
 
 
 def core_wait(task: str = "thread-self") -> float:
     """The seconds for which a thread was ready to run and had no core. Only Linux tells."""
     try:
-        figures = os.open(f"/proc/{task}/schedstat", os.O_RDONLY)  # twice a tool call, so with no file object
+        figures = os.open(f"/proc/{task}/schedstat", os.O_RDONLY)
         try:
             return int(os.read(figures, 100).split()[1]) / 1e9
         finally:
@@ -36,9 +39,13 @@ class Stopwatch:
         self._waits: dict[str, float] = {}
         self._started = self._left_out = 0.0
         self._paused = False
+        # The last thread to ask, and how long it had then been off its core, and waiting for one.
+        self._thread, self._off_core, self._waited = 0, 0.0, 0.0
 
     def start(self) -> None:
+        self._thread, self._off_core = get_ident(), _off_core()
         self._waits = core_waits()
+        self._waited = self._waits.get(str(get_native_id()), 0.0)
         self._started, self._left_out = time.perf_counter(), 0.0
 
     def leave_out(self, seconds: float) -> None:
@@ -51,18 +58,27 @@ class Stopwatch:
             yield
             return
         self._paused = True
-        began = _unhindered_clock()
+        began = self._unhindered_clock()
         try:
             yield
         finally:
-            self.leave_out(_unhindered_clock() - began)
+            self.leave_out(self._unhindered_clock() - began)
             self._paused = False
 
     def read(self) -> float:
         waited = longest_core_wait(self._waits)
         return round(max(0, time.perf_counter() - self._started - self._left_out - waited), 6)
 
+    def _unhindered_clock(self) -> float:
+        """It stands still while this thread waits for a core, which `read` leaves out already.
 
-def _unhindered_clock() -> float:
-    """It stands still while this thread waits for a core, which `read` leaves out already."""
-    return time.perf_counter() - core_wait()
+        Asking the kernel takes as long as a tool call, and a thread that has kept its core has not waited.
+        """
+        now, thread, off_core = time.perf_counter(), get_ident(), _off_core()
+        if thread != self._thread or abs(off_core - self._off_core) > _UNINTERRUPTED_S:
+            self._thread, self._off_core, self._waited = thread, off_core, core_wait()
+        return now - self._waited
+
+
+def _off_core() -> float:
+    return time.perf_counter() - time.thread_time()
