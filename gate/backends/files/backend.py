@@ -82,7 +82,7 @@ class FilesBackend(Backend):
         return self.site.scratch / f"{next(self._numbers)}" / STORE_FOLDER
 
     def _snapshot(self, folder: Path) -> Snapshot:
-        sizes = [status.st_size for _, _, status in itertools.islice(walk(folder), MOST_FILES + 1)]
+        sizes = [status.st_size for _, status in itertools.islice(walk(folder), MOST_FILES + 1)]
         if len(sizes) > MOST_FILES or sum(sizes) > MOST_BYTES:
             message = f"The folder of `{self.site.name}` is over the limit of {MOST_FILES:,} files or 1 GiB."
             raise GateError(Problem(message, "Start from a sample of it.", self.site.config.source or "gate.yaml"))

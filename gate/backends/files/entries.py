@@ -45,14 +45,14 @@ class Reader:
         settled = time.time_ns() - _TICK_NS
         with _READING:
             listed = list(walk(self._root))
-        for place, path, status in listed:
+        for place, status in listed:
             stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
             known = self._known.get(place)
             if known and known[0] == stamp:
                 found[place] = known[1]
                 continue
             try:
-                found[place] = _entry(path, status)
+                found[place] = _entry(os.path.join(self._root, *place), status)
             except FileNotFoundError:  # a trial's thread removed it just now
                 continue
             if status.st_ctime_ns < settled:
@@ -60,24 +60,27 @@ class Reader:
         return found
 
 
-def walk(root: Path) -> Iterator[tuple[Place, str, os.stat_result]]:
+def walk(root: Path) -> Iterator[tuple[Place, os.stat_result]]:
     """A folder comes before what it holds."""
     folders: list[tuple[Place, str]] = [] if root.is_symlink() or not root.is_dir() else [((), str(root))]
     for above, folder in folders:
         try:
             if not os.access(folder, os.R_OK | os.X_OK):
                 os.chmod(folder, 0o700)
-            listed = sorted(os.scandir(folder), key=lambda item: item.name)
+            opened = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)  # so that no file's whole path is looked up
         except (FileNotFoundError, NotADirectoryError):
             continue
-        for item in listed:
-            try:
-                status = item.stat(follow_symlinks=False)
-            except FileNotFoundError:
-                continue
-            yield (*above, item.name), item.path, status
-            if stat.S_ISDIR(status.st_mode):
-                folders.append(((*above, item.name), item.path))
+        try:
+            for name in sorted(os.listdir(opened)):
+                try:
+                    status = os.lstat(name, dir_fd=opened)
+                except FileNotFoundError:
+                    continue
+                yield (place := (*above, name)), status
+                if stat.S_ISDIR(status.st_mode):
+                    folders.append((place, f"{folder}/{name}"))
+        finally:
+            os.close(opened)
 
 
 def _entry(path: str, status: os.stat_result) -> Entry:
