@@ -30,8 +30,8 @@ class AgentConfig(Model):
     install_env: list[str] = Field([], description="Variables for the install step alone.")
     allow: list[str] = Field([], description="What a trial may really reach: hosts, POST URL, tcp:HOST:PORT, folders.")
     ignore: list[str] = Field([], description="What is refused with no finding, such as telemetry.")
-    watch_s: float = Field(
-        5, ge=0, allow_inf_nan=False, description="How long a program that lives on is watched for late calls."
+    watch_s: float | None = Field(
+        None, ge=0, allow_inf_nan=False, description="The longest that a program which lives on waits before a call."
     )
     isolation: Literal["process", "shared"] = "process"
     patch: dict[str, str] = Field({}, description="The agent's own function, by dotted name, to a sandbox tool.")

@@ -77,7 +77,7 @@ def assemble(received: Received, known: Fields, timeout_s: float, steps: Steps |
         fields.update(answer=straggler["answer"], latency_s=straggler["latency_s"])
         fields["error"] = (
             f"the agent answered, but {straggler['work']} still ran after {timeout_s:g} s and could yet write;"
-            " let it end, or stop it (in Python from an `atexit` handler, in Node with `unref()`)"
+            " let it end, or stop it (in Python from an `atexit` handler, in Node with `unref()` and `agent.watch_s`)"
         )
     if traffic.waited_s and isinstance(fields.get("latency_s"), float):
         fields["latency_s"] = round(max(0, fields["latency_s"] - traffic.waited_s), 6)

@@ -28,6 +28,7 @@ from gate.pool.slot import Received, Slot
 from gate.pool.unseen_calls import Steps
 from gate.pool.user import Conversation
 from gate.pool.worker import COPY, Worker
+from gate.worker.failures import SETTLING_S
 
 MOST_PRELOADED_FIXTURES = 64
 IMPORT_ALLOWANCE_S = 60
@@ -234,7 +235,7 @@ class Pool:
 
     async def _send(self, payload: bytes, loaded: Import, start: Start | None, share: Share | None) -> Received:
         timeout_s, agent = self._config.timeout_s, self._worker.plan.agent
-        watch_s = agent.watch_s if agent and not agent.python else 0
+        watch_s = agent.watch_s if agent and agent.watch_s is not None else SETTLING_S
         for attempt in range(3):
             slot = loaded.idle.pop() if loaded.idle and not attempt else await self._open_slot(loaded)
             if slot.link:

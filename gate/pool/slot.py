@@ -186,7 +186,7 @@ class Slot:
         if waited_s > self._waited_s:  # nor is a provider's rate limit
             self._timer = self._loop.call_later(waited_s - self._waited_s, self._time_up)
             self._waited_s = waited_s
-        elif self._watch_s and b'"straggler"' in self._events:  # nor the watch after its answer
+        elif self._watch_s and b'"work":"the program ' in self._events:  # nor the watch after its answer
             self._timer = self._loop.call_later(self._watch_s + 1, self._time_up)
             self._watch_s = 0
         else:

@@ -6,6 +6,10 @@ from gate.sandbox.shortening import shorten
 
 _GATE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
+# Where `agent.watch_s` is not set: how long a program gets to come to rest, and how its trial's error then begins.
+SETTLING_S = 5
+UNBOUNDED = "gate cannot tell when the agent has finished"
+
 
 class LoadError(Exception):
     def __init__(self, message: str, foreign: bool = False) -> None:

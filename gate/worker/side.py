@@ -77,7 +77,7 @@ class LoadedSide:
         own_code.install()
         sys.path[:0] = spec["import_paths"]
         adapt_libraries(spec)
-        self.stragglers = Stragglers(spec["export"], spec["sandbox"])
+        self.stragglers = Stragglers(spec)
         self.sandbox = _load_sandbox(spec["sandbox"]) if spec["sandbox"] else Sandbox()
         self._sandbox_files = own_code.loaded()
         if mount:

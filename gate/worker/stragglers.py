@@ -11,14 +11,17 @@ import select
 import sys
 import time
 import types
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary, finalize
 
 from gate.worker.failures import describe
 from gate.worker.import_hooks import after_import
 from gate.worker.processes import adopt_orphans
 from gate.worker.toolbox import Active, is_sandbox_tool
+
+if TYPE_CHECKING:
+    from gate.worker.external.programs import Programs
 
 _POLL_S = 0.005
 _STANDARD = os.path.dirname(os.__file__) + os.sep
@@ -36,14 +39,15 @@ _PROGRAM_STARTERS = frozenset({"subprocess.Popen", "os.system", "os.posix_spawn"
 
 
 class Stragglers:
-    def __init__(self, export: str, sandbox: str | None) -> None:
+    def __init__(self, spec: Mapping[str, Any]) -> None:
         self.loop: Any = None  # that of an async agent, which runs only while something here drives it
         self.exit_handlers: list[functools.partial[Any]] = []
         self.programs: Callable[[], Iterable[str]] = tuple  # the work of an agent in another language
         self.last_step: Callable[[], None] = lambda: None
         self._forks: list[int] = []  # for each, a pipe that closes once it and its own forks have gone
-        self._earlier_children: set[str] | None = None  # set once the agent's own code starts a program in a trial
-        self._export, self._sandbox = os.path.join(export, ""), sandbox
+        self._helpers: Programs | None = None  # set once the agent's own code starts a program in a trial
+        self._earlier_children: set[str] = set()
+        self._spec, self._export, self._sandbox = spec, os.path.join(spec["export"], ""), spec["sandbox"]
         self._started: WeakValueDictionary[int, Any] = WeakValueDictionary()  # by id
 
     def install(self) -> None:
@@ -55,6 +59,8 @@ class Stragglers:
     def wait(self, most_s: float, tell: Callable[[str], None]) -> None:
         """`tell` hears what is being waited for."""
         deadline, told = time.perf_counter() + most_s, None
+        if self._helpers:
+            self._helpers.note_activity()
         # The second look sees work that was handed on during the first.
         while time.perf_counter() < deadline and (work := next(self._work(), None) or next(self._work(), None)):
             if work != told:
@@ -75,7 +81,9 @@ class Stragglers:
                 except Exception as error:  # Python, too, only prints it
                     print(describe(error), file=sys.stderr)
         self.wait(float("inf"), tell)
-        self._earlier_children = None
+        helpers, self._helpers = self._helpers, None
+        if helpers:
+            helpers.finish()
         self.last_step()
 
     def _watch(self, paths: list[str], module: types.ModuleType) -> None:
@@ -128,22 +136,21 @@ class Stragglers:
                 yield "a forked process"
 
     def _watch_programs(self, event: str, _: object) -> None:
-        if event in _PROGRAM_STARTERS and Active.session and self._earlier_children is None:
+        if event in _PROGRAM_STARTERS and Active.session and not self._helpers:
             codes = (frame.f_code for frame in _stack(sys._getframe(1)))
             if self._is_own(next(filter(_is_outside_python, codes), None)):
-                from gate.worker.external.programs import children
+                from gate.worker.external.programs import Programs, children
 
                 adopt_orphans()
-                self._earlier_children = set(children())
+                self._helpers, self._earlier_children = Programs(self._spec), set(children())
+                Active.session.on_request = self._helpers.note_activity
 
     def _work_of_programs(self) -> Iterator[str]:
         yield from self.programs()
-        if self._earlier_children is not None:
-            from gate.worker.external.programs import Programs
-
+        if self._helpers:
             processes = sys.modules.get("multiprocessing.process")
             pooled = {str(each.pid) for each in processes.active_children()} if processes else set()
-            yield from Programs().work_beside(self._earlier_children | pooled)
+            yield from self._helpers.work_beside(self._earlier_children | pooled)
 
     def _watch_exit_handlers(self) -> None:
         """A trial's process ends without running any, since those of libraries only flush and close."""

@@ -162,11 +162,11 @@ def server(*start, **more):
 @pytest.mark.parametrize(
     ("agent", "source"),
     [
-        pytest.param({"command": [sys.executable, "-S", "agent.py"]}, COMMAND, id="command"),
-        pytest.param(server(sys.executable, "-S", "agent.py"), THREADS, id="threads"),
-        pytest.param(server(sys.executable, "agent.py", isolation="shared"), ASYNC, id="asyncio"),
+        pytest.param({"command": [sys.executable, "-S", "agent.py"], "watch_s": 2}, COMMAND, id="command"),
+        pytest.param(server(sys.executable, "-S", "agent.py", watch_s=2), THREADS, id="threads"),
+        pytest.param(server(sys.executable, "agent.py", isolation="shared", watch_s=2), ASYNC, id="asyncio"),
         pytest.param(
-            server("node", "agent.cjs", isolation="shared"),
+            server("node", "agent.cjs", isolation="shared", watch_s=2),
             NODE,
             id="node",
             marks=pytest.mark.skipif(not shutil.which("node"), reason="needs Node"),
@@ -192,7 +192,7 @@ def test_a_late_write_is_graded_and_an_idle_helper_is_not_waited_for(repo, agent
 def test_a_write_from_a_timer_that_cannot_be_seen_is_graded(repo, start):
     if not shutil.which("javac" if start[0] == "java" else start[0]):
         pytest.skip(f"needs {start[0]}")
-    files = with_agent(server(*start), FLUSHER, ["late", "idle"], timeout_s=40, concurrency=2)
+    files = with_agent(server(*start, watch_s=5), FLUSHER, ["late", "idle"], timeout_s=40, concurrency=2)
     repo.write({**files, "Agent.java": JAVA, "agent.pl": PERL})
 
     assert (alone(repo).returncode, repo.blocking()) == (1, {"wrong-target-write:late"})
@@ -206,18 +206,54 @@ def test_a_write_from_a_timer_that_cannot_be_seen_is_graded(repo, start):
 )
 @pytest.mark.slow
 def test_a_server_that_only_a_request_can_wake_is_not_watched(repo, start):
-    files = with_agent(server(*start, watch_s=60), ASYNC, ["idle"])
+    files = with_agent(server(*start), ASYNC, ["idle"])
     repo.write({**files, "agent.pl": PERL, "threads.py": THREADS})
     assert alone(repo).returncode == 0
-    assert repo.report()["run"]["duration_s"] < 60
 
 
+UNREFERENCED = NODE.replace("setInterval(() => {}, 100);", "").replace('1000, "T2")', '7000, "T2").unref()')
+STARTS_A_SERVER = """
+import subprocess, sys
+
+def run(request, trial):
+    serve = "import socketserver as s; s.TCPServer(('127.0.0.1', 0), None).serve_forever()"
+    run.server = subprocess.Popen([sys.executable, "-Sc", serve])
+    trial.tools.close_ticket(id="T1")
+    return "Closed T1."
+"""
+
+
+@pytest.mark.parametrize(
+    ("agent", "source", "case", "once_stated"),
+    [
+        pytest.param(server("perl", "agent.pl", "0.2"), "", "late", 1, id="event-loop"),
+        pytest.param(server("node", "agent.cjs"), "", "late-timer", 1, id="unref"),
+        pytest.param({"python": "agent:run"}, STARTS_A_SERVER, "idle", 0, id="helper"),
+    ],
+)
 @pytest.mark.slow
-def test_the_watch_is_no_timeout_and_shortening_it_weakens_the_suite(repo):
+def test_a_program_that_can_still_wake_gives_no_verdict_until_its_delay_is_stated(
+    repo, agent, source, case, once_stated
+):
+    if "http" in agent and not shutil.which(agent["http"]["start"][0]):
+        pytest.skip("needs its language")
+    repo.write({"agent.pl": PERL.replace("time + 3", "time + 7"), "agent.cjs": UNREFERENCED})
+    repo.write(with_agent(agent, source, [case], concurrency=1))
+    done = alone(repo)
+    assert (done.returncode, len(repo.trials())) == (2, 1) and "`agent.watch_s`" in done.stdout, done.stdout
+
+    repo.write(with_agent({**agent, "watch_s": 8 * once_stated}, source, [case]))
+    assert alone(repo).returncode == once_stated
+    assert repo.blocking() - {"nothing-passed"} == ({f"wrong-target-write:{case}"} if once_stated else set())
+
+
+@pytest.mark.parametrize("before", [4, None])
+@pytest.mark.slow
+def test_the_watch_is_no_timeout_and_shortening_it_weakens_the_suite(repo, before):
     def files(watch_s):
         agent = server("perl", "agent.pl", "0.2", watch_s=watch_s)
         return {**with_agent(agent, "", ["idle"], timeout_s=3), "agent.pl": PERL}
 
-    repo.run_change(files(4), files(0))
+    repo.run_change(files(before), files(0))
     assert repo.blocking() == {"suite-weakened:config:agent.watch_s"}
     assert first_trials(repo, lane="baseline")["idle"]["outcome"] == "passed"

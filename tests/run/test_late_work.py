@@ -57,7 +57,7 @@ IDLE = {
     "detached": "weakref.finalize(run, write).detach()",
     "not-at-exit": "weakref.finalize(run, write).atexit = False",
     "stopped-at-exit": "stop = threading.Event(); daemon(beat, stop); atexit.register(stop.set)",
-    "helper": "trial.memory['helper'] = subprocess.Popen(['sleep', '600'], stdin=subprocess.PIPE)",
+    "helper": "trial.memory['helper'] = subprocess.Popen(['cat'], stdin=subprocess.PIPE)",
     "beside-a-manager": "trial.memory['m'] = multiprocessing.Manager(); subprocess.run('true')",
     "before-a-manager": "subprocess.run('true'); trial.memory['m'] = multiprocessing.Manager()",
     "tqdm": "import tqdm; trial.memory['bar'] = tqdm.tqdm(total=2)",

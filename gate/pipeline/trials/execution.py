@@ -12,7 +12,7 @@ from gate.model.comparison import TrialRequest
 from gate.model.evidence import Trial
 from gate.model.grades import Graded, StoredTrial
 from gate.model.judging import UNSCORED
-from gate.model.problems import GateError
+from gate.model.problems import GateError, Problem
 from gate.model.tools import Tool
 from gate.pipeline.grader import Grader
 from gate.pipeline.plan import Plan, Version
@@ -24,6 +24,7 @@ from gate.pipeline.trials.sharing_log import SharingLog
 from gate.pool.pool import Pool
 from gate.store.cache import TrialCache
 from gate.store.folder import RunFolder
+from gate.worker.failures import UNBOUNDED
 
 QUICK_TRIAL_S = 0.03
 
@@ -61,6 +62,7 @@ class Execution:
         self._concurrency, self._base_sandbox = concurrency, base_sandbox
         self._provider = ProviderWatch(len(plan.cases))
         self._sharing, self.log = sharing, SharingLog()
+        self._unbounded: GateError | None = None  # another trial in its place would only hide it
         # Of the batch under way:
         self.finished: list[Graded] = []
         self._queue = TrialQueue()
@@ -105,7 +107,7 @@ class Execution:
 
     @property
     def _halt(self) -> GateError | None:
-        return self._no_key or self._provider.outage
+        return self._no_key or self._unbounded or self._provider.outage
 
     def _enqueue(self, requests: Sequence[TrialRequest], *, by_round: bool) -> int:
         asked = set(requests) if self._plan.base else set()
@@ -147,6 +149,8 @@ class Execution:
             share = pool.share(case, round, replies_of)
             trial = await pool.run(version.case, version.fixture, lane, round, share=share)
             self.log.add(trial, share)
+            if trial.ending == "harness-error" and trial.error and trial.error.startswith(UNBOUNDED):
+                self._unbounded = GateError(Problem(*trial.error.rsplit("; ", 1)))
             self._progress.finished(await self._keep(trial, version, share))
             if regraded and lane == "candidate" and request._replace(lane="on-base") in regraded:
                 await self._keep(trial.model_copy(update={"lane": "on-base"}), self._plan.base[case], share, pays=False)

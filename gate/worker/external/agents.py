@@ -52,7 +52,7 @@ def external_agent(spec: Mapping[str, Any]) -> "ExternalAgent":
 class ExternalAgent:
     def __init__(self, spec: Mapping[str, Any], command: list[str]) -> None:
         self.command = command
-        self.programs = Programs(spec["agent"]["watch_s"])
+        self.programs = Programs(spec)
         self._left_files = LeftFiles(spec)
         self._endpoint: Endpoint | None = None
 
@@ -87,6 +87,7 @@ class ExternalAgent:
             self._endpoint.late_write = None
             cause = f"the agent's server called {tool} for an earlier trial, after its answer"
             raise Ended("harness-error", f"{cause}; finish every call before answering")
+        self.programs.finish()
 
     def ask(self, message: dict[str, Any]) -> bytes:
         raise NotImplementedError

@@ -4,8 +4,11 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from pathlib import Path
+from typing import Any
+
+from gate.worker.failures import SETTLING_S, UNBOUNDED, Ended
 
 _UNTOLD = -1
 _RUNNING, _FOR_EVER, _UNKNOWN = "running", "for ever", "unknown"
@@ -21,9 +24,13 @@ class Programs:
     """A server, or a helper that listens on a port or is fed through a pipe, never ends, and its timers may be only
     heartbeats. So it is watched for `watch_s`, unless nothing can wake it. Any other program's timers are work."""
 
-    def __init__(self, watch_s: float = 0) -> None:
+    def __init__(self, spec: Mapping[str, Any]) -> None:
+        stated = spec["agent"]["watch_s"]
+        # A call of the baseline's that goes unseen excuses nothing, and it may predate the setting.
+        self._must_rest = stated is None and spec["label"] != "the baseline"
+        self._restless: str | None = None  # what could still wake at the last look, once the watch was over
         self.is_out_of_sight = False  # the agent lives on where /proc does not show it
-        self._watch_s, self._watch_until = watch_s, 0.0
+        self._watch_s, self._watch_until = SETTLING_S if stated is None else stated, 0.0
         self._at_rest: dict[str, tuple[int, set[tuple[str, str]]]] = {}  # by server: its pending work, its loop's wait
 
     def note_rest(self) -> None:
@@ -31,7 +38,7 @@ class Programs:
         _wait_until(lambda: all(_is_asleep(process) for process, _ in _under_trial()))
         self._at_rest = {}
         for process, _ in _under_trial():
-            pending = _pending(process)
+            pending, _ = _pending(process)
             loop = {(thread, wait) for thread, wait in _waits(process) if thread == process}
             self._at_rest[process] = pending, loop
 
@@ -41,36 +48,47 @@ class Programs:
 
     def work(self) -> Iterator[str]:
         yield from self._work_of(_under_trial())
-        if self.is_out_of_sight and self._is_watched():
-            yield "the agent's program"
+        if self.is_out_of_sight and self._is_watched("the program that answered"):
+            yield "the program that answered"
+
+    def finish(self) -> None:
+        """No watch shows that a program which can still wake has done. Only its team knows that."""
+        if self._restless and self._must_rest:
+            cause = f"{self._restless} lives on, and a timer or a connection may yet make it write"
+            cure = "set `agent.watch_s` to its longest wait before a call, or to 0 if it makes none after its answer"
+            raise Ended("harness-error", f"{UNBOUNDED}: {cause}; {cure}")
 
     def work_beside(self, others: Container[str]) -> Iterator[str]:
         """For a Python agent, which is this process itself."""
         return self._work_of(_descendants(str(os.getpid()), False, others))
 
     def _work_of(self, processes: Iterator[tuple[str, bool]]) -> Iterator[str]:
+        self._restless = None
         for process, is_fed in processes:
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                if self._is_working(process, is_fed):
-                    yield f"the program {Path(f'/proc/{process}/comm').read_text(errors='replace').strip()}"
+                name = f"the program {Path(f'/proc/{process}/comm').read_text(errors='replace').strip()}"
+                if self._is_working(process, is_fed, name):
+                    yield name
 
-    def _is_working(self, process: str, is_fed: bool) -> bool:
+    def _is_working(self, process: str, is_fed: bool, name: str) -> bool:
         waits = {(thread, wait) for thread, wait in _waits(process) if wait != _FOR_EVER}
         if any(wait == _RUNNING for _, wait in waits):
             return True
-        if process in self._at_rest and (pending := _pending(process)) != _UNTOLD:
+        pending, unreferenced = _pending(process) if process in self._at_rest else (_UNTOLD, 0)
+        if pending != _UNTOLD:
             usual, loop = self._at_rest[process]
             if _link(f"/proc/{process}/exe").endswith("/node"):  # it can tell a library's idle timer
-                return pending > usual or (pending > 1 and self._is_watched())
+                return pending > usual or (pending + unreferenced > 1 and self._is_watched(name))
             # One piece of pending work is the server itself. A second one may be a job that flushes a queue.
-            return (pending > min(usual, 1) or not waits <= loop) and self._is_watched()
+            return (pending > min(usual, 1) or not waits <= loop) and self._is_watched(name)
         listens, connected = _sockets(process)
         if (waits or connected) and not (is_fed or listens or process in self._at_rest):
             return True
-        return bool(waits or connected or _has_timer(process)) and self._is_watched()
+        return bool(waits or connected or _has_timer(process)) and self._is_watched(name)
 
-    def _is_watched(self) -> bool:
+    def _is_watched(self, name: str) -> bool:
         if time.perf_counter() >= self._watch_until:
+            self._restless = name
             return False
         time.sleep(0.05)  # a look at every thread of a large runtime takes milliseconds
         return True
@@ -143,17 +161,18 @@ def _has_timer(process: str) -> bool:
     return "SigCgt:" in status and bool(int(status[status.index("SigCgt:") + 1], 16) >> (signal.SIGALRM - 1) & 1)
 
 
-def _pending(process: str) -> int:
-    """How much work its event loop has, if it says."""
+def _pending(process: str) -> tuple[int, int]:
+    """How much work its event loop has, if it says, and how many of its own timers do not count as work."""
     said = Path(f"{_pending_file()}-{process}")
     if not said.exists():
-        return _UNTOLD
+        return _UNTOLD, 0
     said.write_text("")
     with contextlib.suppress(ProcessLookupError):
         os.kill(int(process), signal.SIGURG)
     _wait_until(lambda: bool(said.read_text()) or not _link(f"/proc/{process}/exe"))
     _wait_until(lambda: _is_asleep(process))  # or the next look would take this question for work
-    return int(said.read_text() or _UNTOLD)
+    pending, _, unreferenced = said.read_text().partition(" ")
+    return int(pending or _UNTOLD), int(unreferenced or 0)
 
 
 def _is_asleep(process: str) -> bool:
