@@ -25,6 +25,7 @@ from gate.suite.names import show, suggest
 from gate.suite.tools import SandboxFile, check_tools
 from gate.suite.validation import Flaw, settings_of, validate
 from gate.traces.building.calls import begin_call, end_call, lift_confirmations, observed_in
+from gate.traces.building.outcomes import settle_outcomes
 from gate.traces.read import trials_from_records
 from gate.verdict.failures import overruns
 
@@ -83,6 +84,8 @@ def grade_trajectory(
         trial.request = request
     if answer is not None:
         trial.answer, trial.observed, trial.cut_off = answer, (*trial.observed, "answer"), None
+    if "state" not in trial.observed:
+        settle_outcomes(trial.calls, declared)
     grade = grade_trial(trial, case, declared)
 
     # The gate holds a case's typical trial to its budgets. Here there is only this one.
@@ -130,7 +133,7 @@ def _read_expected(written: Mapping[str, Json], tools: Mapping[str, Tool]) -> Ca
 
 def _read_trajectory(trajectory: Json) -> Trial:
     if isinstance(trajectory, Trial):
-        return trajectory.model_copy()
+        return trajectory.model_copy(deep=True)
     plain = to_jsonable_python(trajectory, fallback=str)
     if isinstance(plain, list) and all(isinstance(item, dict) and "tool" in item for item in plain):
         return _from_calls(plain)

@@ -25,6 +25,7 @@ from gate.store.files import cache_dir
 from gate.store.folder import RunFolder
 from gate.store.replies import Replies
 from gate.traces.building.calls import add_prices
+from gate.traces.building.outcomes import settle_outcomes
 
 JUDGED_AT_ONCE = 64
 
@@ -75,8 +76,14 @@ class BaseGrader:
             self.judges.prepare(cases, from_record=from_record)
 
     def grade_without_case(self, trial: Trial, tools: Mapping[str, Tool]) -> Grade:
-        add_prices(trial, self._config.prices)
+        self._complete(trial, tools)
         return grade_trial(trial, None, tools)
+
+    def _complete(self, trial: Trial, tools: Mapping[str, Tool]) -> None:
+        """Fills in what a recording leaves to the suite."""
+        add_prices(trial, self._config.prices)
+        if "state" not in trial.observed:
+            settle_outcomes(trial.calls, tools)
 
     def judge_and_store(
         self,
@@ -118,7 +125,7 @@ class Grader(BaseGrader):
         self, trial: Trial, case: Case, tools: Mapping[str, Tool], state: Json, share: Share | None = None
     ) -> Grade:
         if self._origin == "recorded":
-            add_prices(trial, self._config.prices)
+            self._complete(trial, tools)
         alike = share.alike if share else str
         judged, passes = await self.judges.judge(trial, case, tools, alike) if self.judges else (None, [])
         if self._origin == "recorded" and is_masked(trial):

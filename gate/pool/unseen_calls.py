@@ -160,7 +160,7 @@ class Steps:
             return None
         step.turn, step.started_s, step.ended_s = asked.turn, asked.by.ended_s, asked.by.ended_s
         if asked.result:
-            _end(step, asked.result)
+            _end(step, asked.result, self._tools)
         return step
 
 
@@ -203,10 +203,13 @@ def _as_step(request: ToolRequest) -> ToolCall:
     return step
 
 
-def _end(step: ToolCall, result: ToolResult) -> None:
+def _end(step: ToolCall, result: ToolResult, tools: Mapping[str, Tool]) -> None:
     from gate.traces.building.calls import end_call
+    from gate.traces.building.outcomes import settle_outcomes
 
     end_call(step, _without_blobs(result.content), result.failed)
+    if not step.real:  # whose effects tell
+        settle_outcomes([step], tools)
 
 
 def _without_blobs(value: Json) -> Json:

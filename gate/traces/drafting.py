@@ -1,6 +1,5 @@
 """Turns recorded calls into tool declarations with recorded responses."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -11,9 +10,8 @@ from gate.model.base import Json
 from gate.model.evidence import ToolCall
 from gate.model.tools import Response, Tool
 from gate.sandbox.matchers import is_matcher
+from gate.traces.building.outcomes import named_like_a_read
 
-_READ_VERBS = {"calculate", "check", "count", "describe", "fetch", "find", "get", "list", "lookup", "read"}
-_READ_VERBS |= {"retrieve", "search", "show", "think", "view"}
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 
 
@@ -91,8 +89,7 @@ def _most_specific_first(series: Iterable[list[Response]]) -> list[Response]:
 
 
 def _guess(name: str, shapes: list[dict[str, type]]) -> Tool:
-    words = re.findall("[A-Z]?[a-z]+", name.rpartition("__")[2])
-    reads = bool(words) and words[0].lower() in _READ_VERBS and not {"and", "or"} & {*map(str.lower, words)}
+    reads = named_like_a_read(name)
     properties: dict[str, Json] = {}
     for argument in dict.fromkeys(argument for shape in shapes for argument in shape):
         kinds = {_JSON_TYPES.get(shape[argument]) for shape in shapes if argument in shape}

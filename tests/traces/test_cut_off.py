@@ -25,7 +25,7 @@ CUT_OFF = {
     "with no root": BEGINNING,
     "with a later fragment": [*BEGINNING, span("t", "prompt", 2.51, 2.52)],
     "long before its root ends": [AGENT, *BEGINNING],
-    "with an open root": [AGENT | {"end_time": None}, *BEGINNING, model(3, DONE, **USED)],
+    "with an open root": [AGENT | {"end_time": None}, *BEGINNING, model(3, DONE, [USER, ASK, RESULT], **USED)],
 }
 WHOLE = {
     "answered": [USER, ASK, RESULT, DONE],

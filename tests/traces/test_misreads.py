@@ -27,21 +27,28 @@ def calls(trial):
     return [(call.tool, call.args, call.status) for call in trial.calls] if "calls" in trial.observed else None
 
 
-REFUNDED = [("refund", {"id": 1}, "ok")]
+REFUNDED, TRIED = ([("refund", {"id": 1}, status)] for status in ("ok", "unknown"))
+BUSY = [plain(f"work {n}", n / 2) for n in range(18)]  # so that no pause could hide a round
 AS_TEXT = {"role": "assistant", "content": json.dumps(ASK["tool_calls"]).replace('"id"', '"type": "function", "id"', 1)}
 TRACES = {
     "in the messages alone": ([model(0, ASK), model(3, DONE, [USER, ASK, RESULT])], REFUNDED),
     "in the next request alone": ([model(0), model(3, DONE, [USER, ASK, RESULT])], REFUNDED),
-    "as JSON in the text": ([model(0, AS_TEXT), plain("tool.refund", 2), model(3, DONE)], REFUNDED),
-    "as a plain span": ([model(0, ASK), plain("refund", 2), model(3, DONE)], REFUNDED),
-    "by an attribute": ([plain("x", 2, tool_name="refund", tool_input='{"id": 1}'), model(3, DONE)], REFUNDED),
+    "as JSON in the text": ([model(0, AS_TEXT), plain("tool.refund", 2), model(3, DONE)], TRIED),
+    "as a plain span": ([model(0, ASK), plain("refund", 2), model(3, DONE)], TRIED),
+    "by an attribute": (
+        [plain("x", 2, tool_name="refund", tool_input='{"id": 1}'), model(3, DONE)],
+        TRIED,
+    ),
     "under its class's name": (
-        [model(0, ASK), tool_span("t", "s", 2, "PayTool", {"id": 1}, tool__call__id="c0")],
+        [model(0, ASK), tool_span("t", "s", 2, "PayTool", {"id": 1}, "ok", tool__call__id="c0")],
         REFUNDED,
     ),
     "in kwargs": ([tool_span("t", "s", 2, "refund", {"args": [], "kwargs": {"id": 1}}, "ok")], REFUNDED),
     "in args": ([model(0, ASK), tool_span("t", "s", 2, "refund", {"args": [1], "kwargs": {}}, "ok")], REFUNDED),
-    "in args, unnamed": ([tool_span("t", "s", 2, "refund", {"args": [1], "kwargs": {}})], [("refund", None, "ok")]),
+    "in args, unnamed": (
+        [tool_span("t", "s", 2, "refund", {"args": [1], "kwargs": {}}, "ok")],
+        [("refund", None, "ok")],
+    ),
     "twice at once": ([tool_span("t", name, 2, "refund", {"id": 1}, "ok") for name in "ab"], REFUNDED * 2),
     "asked, and no sign that it ran": ([model(0, ASK), model(3, DONE)], None),
     "a span left over": ([model(0, DONE), plain("tool.refund", 2)], None),
@@ -56,7 +63,7 @@ TRACES = {
 @pytest.mark.parametrize("name", TRACES)
 def test_a_call_is_found_or_the_calls_are_not_known(tmp_path, name):
     spans, wanted = TRACES[name]
-    assert calls(one(tmp_path, [AGENT, *spans])) == wanted
+    assert calls(one(tmp_path, [AGENT, *spans, *BUSY])) == wanted
 
 
 @pytest.mark.slow
@@ -197,7 +204,7 @@ def test_messages_in_span_events_are_read(tmp_path):
     tool = tool_span("t", "s", 2, "refund") | events(
         tool_message={"content": '{"id": 1}'}, choice={"message": '[{"text": "ok"}]'}
     )
-    trial = one(tmp_path, [AGENT, asks, tool, model(3) | events(choice={"message": '[{"text": "Done."}]'})])
+    trial = one(tmp_path, [AGENT, asks, tool, model(2.5) | events(choice={"message": '[{"text": "Done."}]'})])
     assert (trial.request, calls(trial), trial.calls[0].result, trial.answer) == ("Go", REFUNDED, "ok", "Done.")
 
 

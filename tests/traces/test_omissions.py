@@ -3,9 +3,10 @@
 import pytest
 
 from gate.model.config import Price
-from gate.model.evidence import ModelCall
+from gate.model.evidence import ModelCall, ToolCall
 from gate.model.pricing import price
 from gate.pipeline.recorded import GradeOptions, grade_recorded
+from gate.traces.building.outcomes import settle_outcomes
 from gate.traces.building.usage import model_call, tokens_in, tokens_in_parts
 from tests.metering.test_model_traffic import result_of
 from tests.support import write_files
@@ -107,12 +108,73 @@ def two_rounds(*, lost=(), parents="abcde", history=True):
         (two_rounds(lost=[2, 3]), "error", "error"),
         (two_rounds(lost=[2, 3], history=False), "error", "error"),
         (two_rounds(lost=[3], parents="aaaaa"), "fail", "pass"),
+        (two_rounds(lost=[2, 3], parents="aaaaa"), "error", "error"),
+        (two_rounds(lost=[2, 3], parents="aaaaa", history=False), "error", "error"),
     ],
-    ids=["only parents", "no history", "a tool", "a reply", "a round", "a round, no history", "one remote parent"],
+    ids=[
+        *("only parents", "no history", "a tool", "a reply", "a round", "a round, no history"),
+        *("one remote parent", "a round under one parent", "the same, no history"),
+    ],
 )
 def test_dropped_spans_hide_neither_calls_nor_tokens(tmp_path, spans, on_calls, on_tokens):
     assert verdict(tmp_path, spans, forbidden_tools=["refund"]) == on_calls
     assert verdict(tmp_path, spans, max_tokens=100) == on_tokens
+
+
+GET = messages("Go", [("get", {}, "ok")])
+RETRIEVES = span("t", "retrieve", 1.5, 5)
+
+
+@pytest.mark.parametrize(
+    ("seen", "others", "wanted"),
+    [(GET[:3], [], "pass"), (GET[2:3], [], "pass"), (None, [RETRIEVES], "pass"), (None, [], "error")],
+    ids=["the history", "the last result", "another span", "nothing"],
+)
+def test_a_pause_needs_something_that_explains_it(tmp_path, seen, others, wanted):
+    spans = [AGENT, model(0, GET[1], [USER]), tool_span("t", "g", 1, "get", {}, "ok"), *others, model(5, DONE, seen)]
+    assert verdict(tmp_path, spans, forbidden_tools=["refund"]) == wanted
+
+
+@pytest.mark.parametrize(("result", "code"), [("ok", 0), (None, 2), ('{"id": "re_1", "status": "failed"}', 1)])
+def test_a_required_write_passes_only_on_a_result_that_shows_success(repo, result, code):
+    def spans(result):
+        return [AGENT, model(0, ASK, [USER]), tool_span("t", "r", 1, "refund", {"id": 1}, result), model(1.5, DONE)]
+
+    config = {"dataset": "cases.jsonl", "tools": {"refund": {"effect": "write"}}}
+    cases = [{"id": "c", "input": "Go", "required_tools": ["refund"]}]
+    repo.write({"gate.yaml": config, "cases.jsonl": cases, "new.jsonl": spans(result)})
+    done = repo.gate("grade", "new.jsonl", "-c", "gate.yaml")
+    assert done.returncode == code, done.stdout
+
+
+@pytest.mark.parametrize(
+    ("tool", "args", "result", "status"),
+    [
+        ("refund", {}, {"status": "FAILED"}, "error"),
+        ("refund", {"reason": "failed"}, {"status": "failed"}, "error"),
+        ("refund", {}, {"result": {"state": "card_declined"}}, "error"),
+        ("refund", {}, {"statusCode": 402, "body": ""}, "error"),
+        ("refund", {}, {"error_code": "E7"}, "error"),
+        ("refund", {}, {"status": "timed_out"}, "unknown"),
+        ("refund", {}, "Refund failed: the card has expired", "error"),
+        ("refund", {}, "Could not refund it.", "error"),
+        ("search", {}, {"status": "failed", "message": "The index is down."}, "error"),
+        ("refund", {}, {"status": 200, "error_code": 0, "failed": []}, "ok"),
+        ("refund", {}, "Refunded the failed payment.", "ok"),
+        ("notify", {}, "3 sent, 0 failed", "ok"),
+        ("cancel", {}, {"status": "cancelled"}, "ok"),
+        ("reject_claim", {}, {"status": "denied"}, "ok"),
+        ("review", {"approve": False}, {"status": "rejected"}, "ok"),
+        ("update", {"status": "failed"}, {"id": 1, "status": "failed"}, "ok"),
+        ("get_payment", {}, {"id": 1, "status": "failed"}, "ok"),
+        ("get_payment_status", {}, {"status": "failed"}, "ok"),
+        ("find_user", {}, {"status": "not_found"}, "ok"),
+    ],
+)
+def test_a_result_that_says_failed_is_told_from_one_that_reports_a_status(tool, args, result, status):
+    call = ToolCall(step=1, tool=tool, args=args, status="ok", result=result)
+    settle_outcomes([call], {})
+    assert call.status == status
 
 
 def test_tokens_that_only_the_total_shows_count_towards_a_budget(tmp_path):

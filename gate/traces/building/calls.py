@@ -26,7 +26,7 @@ _FINAL_TOOL = re.compile(
 )
 _ANSWER_TAKEN = ("Returning structured response", "Final result processed")
 _ANSWER_KEYS = ("answer", "message", "response", "result", "output", "text")
-_NO_ANSWER = re.compile(r"timed?[ -]?out|deadline[ _]exceeded|connection ?(?:reset|aborted|lost)", re.IGNORECASE)
+_NO_ANSWER = re.compile(r"timed?[ _-]?out|deadline[ _]exceeded|connection ?(?:reset|aborted|lost)", re.IGNORECASE)
 
 
 def begin_call(step: int, tool: str, arguments: Json, turn: int | None) -> ToolCall:
@@ -43,7 +43,7 @@ def end_call(call: ToolCall, content: Json, failed: bool | None) -> None:
     if _is_flagged(content) or (result is not content and _is_flagged(result)):
         failed = True
     elif failed is None:
-        failed = _reads_as_error(result)
+        failed = reads_as_error(result)
     if not failed:
         call.status, call.result = "ok", result
         return
@@ -61,7 +61,7 @@ def _is_flagged(result: Json) -> bool:
     return is_hosted_error or bool(result.get("isError") or result.get("is_error"))
 
 
-def _reads_as_error(result: Json) -> bool:
+def reads_as_error(result: Json) -> bool:
     if isinstance(result, dict):
         denied = result.get("success") is False or result.get("ok") is False
         only_errors = result.get("errors") and not any(result[key] for key in result.keys() - {"errors", "extensions"})

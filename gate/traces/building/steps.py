@@ -54,8 +54,6 @@ class Step:
             call = begin_call(number, name, _arguments(span, request), None)
         if reply := self.reply:
             end_call(call, reply.content, reply.failed)
-        elif span and span.end and not span.paused:
-            call.status = "ok"
         return call
 
     @property
