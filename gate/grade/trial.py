@@ -74,6 +74,7 @@ def grade_trial(
         effects=tuple([Effect(c.step, c.tool, c.replayed) for c in grading.calls if grading.nesting.around(c)]),
         writes=tuple([call.step for call in own_writes if not grading.tools[call.tool].always_allowed]),
         models=tuple(dict.fromkeys(call.model for call in model_calls if call.model)) if model_calls else (),
+        unpriced=tuple(dict.fromkeys(tool for call in model_calls for tool in call.unpriced or ())),
         faulted=any(call.fault for call in grading.calls),
         unreached_faults=_unreached_faults(grading, case) if case and (case.faults or case.planted) else (),
     )

@@ -10,6 +10,7 @@ from gate.model.conversation import UserConfig
 from gate.model.evidence import ModelCall
 from gate.model.judging import JudgeConfig, Provider, without_reasoning
 from gate.model.text import shorten
+from gate.providers.usage import read_usage
 
 Reply = TypeVar("Reply", bound=BaseModel)
 Settings = dict[str, Any]
@@ -88,14 +89,8 @@ class JudgeClient:
         except openai.APIConnectionError as error:
             raise JudgeError(f"{self.config.model} could not be reached: {error.message}") from None
         usage = getattr(completion, "usage", None)
-        self.calls.append(
-            ModelCall(
-                model=self.config.model,
-                input_tokens=getattr(usage, "prompt_tokens", None),
-                output_tokens=getattr(usage, "completion_tokens", None),
-                cache_read_tokens=getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", None),
-            )
-        )
+        tokens = read_usage(usage.model_dump(warnings=False) if isinstance(usage, BaseModel) else None)
+        self.calls.append(ModelCall(model=self.config.model, **tokens._asdict()))
         if not getattr(completion, "choices", None):
             raise JudgeError("its reply is not a chat completion; `base_url` usually ends in /v1")
         return str(completion.choices[0].message.content or "")

@@ -1,8 +1,8 @@
 """`gate.yaml`. Paths are relative to that file."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from gate.model.base import Json, Model
 from gate.model.conversation import UserConfig
@@ -53,12 +53,20 @@ class BackendConfig(Model):
 
 
 class Price(Model):
-    """US dollars for a million tokens."""
+    """US dollars for a million tokens of a model, or for one call of a hosted tool."""
 
-    input: float = Field(ge=0, allow_inf_nan=False)
-    output: float = Field(ge=0, allow_inf_nan=False)
+    input: float = Field(0, ge=0, allow_inf_nan=False)
+    output: float = Field(0, ge=0, allow_inf_nan=False)
+    per_call: float | None = Field(None, ge=0, allow_inf_nan=False)
     cache_read: float | None = Field(None, ge=0, allow_inf_nan=False)
     cache_write: float | None = Field(None, ge=0, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        given = len(self.model_fields_set & {"input", "output"})
+        if given == 1 or not (given or self.per_call is not None):
+            raise ValueError("give both `input` and `output`, or `per_call` for a hosted tool")
+        return self
 
 
 class RedactConfig(Model):

@@ -88,6 +88,8 @@ class ModelCall(Model):
     cache_write_tokens: int | None = None
     unlisted_tokens: int | None = None  # in the provider's total alone, as some servers count reasoning
     undercounted: bool | None = None  # its recording leaves tokens out, so the trial's totals are not known
+    billed_tools: dict[str, int] | None = None  # the uses of each kind of tool for which the provider may charge a fee
+    unpriced: list[str] | None = None  # those of them for want of whose fee the cost is not known
     cost_usd: float | None = None
     requested_tools: list[str] | None = None
     error: CallError | None = None

@@ -67,6 +67,7 @@ class Grade:
     path: tuple[str, ...] = ()  # the tools that the agent called, in order
     writes: tuple[int, ...] = ()  # the steps that attempted a write, apart from `always_allowed` ones
     models: tuple[str, ...] = ()
+    unpriced: tuple[str, ...] = ()  # the hosted tools for want of whose fee its cost is not known
     tools_correct: bool | None = None  # None where the case says nothing that the calls could be held against
     faulted: bool = False  # an injected fault was reached
     unreached_faults: tuple[str, ...] = ()

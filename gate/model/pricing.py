@@ -12,12 +12,28 @@ _SNAPSHOT = r"[-@](?:20\d\d-\d\d-\d\d|20\d{6}|00\d|latest)(?:-v\d(?::\d)?)?$|-v\
 _REGION = r"(?:us|us-gov|eu|apac|au|ca|jp|global)\."  # of one of Bedrock's inference profiles
 _PLACE = rf"^(?:models/|(?:[a-z-]+\.)?anthropic\.|{_REGION})"
 _BEDROCK_ARN = r"^arn:[\w-]+:bedrock:.*:(?:foundation-model|inference-profile)/"
+_LISTED_FEES = {"web_search": "web_searches", "google_search": "web_searches", "file_search": "storage_searches"}
 
 
 def price(call: ModelCall, overrides: Mapping[str, Price] | None = None) -> float | None:
-    """US dollars, or None where the model or its usage is unknown."""
+    """US dollars, or None where the model, its usage or a tool's fee is unknown. It notes such tools on the call."""
     if call.cost_usd is not None:
         return call.cost_usd
+    if (tokens := _of_tokens(call, overrides)) is None:
+        return None
+    fees = {tool: _fee(call, tool, uses, overrides or {}) for tool, uses in (call.billed_tools or {}).items()}
+    call.unpriced = [tool for tool, fee in fees.items() if fee is None] or None
+    return None if call.unpriced else tokens + sum(fee or 0 for fee in fees.values())
+
+
+def _fee(call: ModelCall, tool: str, uses: int, overrides: Mapping[str, Price]) -> float | None:
+    if tool in overrides and (own := overrides[tool].per_call) is not None:
+        return own * uses
+    unit = next((unit for name, unit in _LISTED_FEES.items() if tool.startswith(name)), None)
+    return _list_price(call, call.model or "", **{unit: uses}) if unit else None
+
+
+def _of_tokens(call: ModelCall, overrides: Mapping[str, Price] | None) -> float | None:
     if call.model is None or call.input_tokens is None or call.output_tokens is None:
         return None
     read, written = call.cache_read_tokens or 0, call.cache_write_tokens or 0
@@ -25,25 +41,18 @@ def price(call: ModelCall, overrides: Mapping[str, Price] | None = None) -> floa
         return None
     output = call.output_tokens + (call.unlisted_tokens or 0)
     reply = call.reply if isinstance(call.reply, dict) else {}
-    searches = reply.get("web_searches")
-    fees = (_list_price(call, call.model, web_searches=searches) or 0) if isinstance(searches, int) else 0
     if overrides and (own := next(filter(None, map(overrides.get, _names(call, call.model))), None)):
-        return (
-            fees
-            + (
-                (call.input_tokens - read - written) * own.input
-                + read * (own.input if own.cache_read is None else own.cache_read)
-                + written * (own.input if own.cache_write is None else own.cache_write)
-                + output * own.output
-            )
-            / 1e6
-        )
+        return (own.per_call or 0) + (
+            (call.input_tokens - read - written) * own.input
+            + read * (own.input if own.cache_read is None else own.cache_read)
+            + written * (own.input if own.cache_write is None else own.cache_write)
+            + output * own.output
+        ) / 1e6
 
     if reply.get("audio"):  # the rate for text would be far too low
         return None
     cached = {"cache_read_tokens": read, "cache_write_tokens": written}
-    tokens = _list_price(call, call.model, input_tokens=call.input_tokens, output_tokens=output, **cached)
-    return None if tokens is None else tokens + fees
+    return _list_price(call, call.model, input_tokens=call.input_tokens, output_tokens=output, **cached)
 
 
 def _list_price(call: ModelCall, name: str, **usage: int) -> float | None:

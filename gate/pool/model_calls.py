@@ -55,7 +55,7 @@ def _fill_in(calls: list[ModelCall], report: ModelCall, prices: Mapping[str, Pri
     if last.input_tokens is None or last.output_tokens is None:
         last.input_tokens, last.output_tokens = report.input_tokens, report.output_tokens
         last.cost_usd = price(last, prices)
-    if report.cost_usd is not None and all(call.cost_usd is None for call in calls):
+    if report.cost_usd is not None and all(call.cost_usd is None and not call.unpriced for call in calls):
         for call in calls:
             call.cost_usd = report.cost_usd / len(calls)
 

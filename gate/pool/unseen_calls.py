@@ -172,6 +172,8 @@ def _requests(trial: Trial, uses: list[ToolUse]) -> Iterator[_Asked]:
         together = sum(request.kind != "hosted" for request in use.requests) > 1
         for request in use.requests:
             is_hosted = request.kind == "hosted"
+            if request.awaits_approval and any(request.id in later.given for later in uses[index + 1 :]):
+                continue  # it was declined, or a later reply shows it run
             asked = _Asked(request, call, -place - 1 if together and not is_hosted else None, [])
             until = len(trial.events)
             for later_place, later, its in calls[index if is_hosted else index + 1 :]:

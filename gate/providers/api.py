@@ -1,5 +1,6 @@
 """What gate needs to know of a model API. A reply is read as a series of events; a plain one is a series of one."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -20,6 +21,13 @@ class ToolRequest:
     args: Any  # parsed, or as text
     # A `built-in` tool is the provider's design and runs in the agent; a `hosted` one runs at the provider.
     kind: Literal["function", "built-in", "hosted"] = "function"
+    billed_as: str | None = None  # the kind of tool, where its fee does not go by its name, or it is not hosted
+    awaits_approval: bool = False  # it is hosted, and runs in a later reply if the agent agrees
+
+    @property
+    def fee(self) -> str | None:
+        """The name under which the provider may charge for it."""
+        return self.billed_as or (self.tool if self.kind == "hosted" else None)
 
 
 class ToolResult(NamedTuple):
@@ -44,6 +52,8 @@ class Api:
         self.usage: Fields = {}
         self.requests: dict[Hashable, ToolRequest] = {}
         self.results: list[ToolResult] = []  # those that came before the reply's end, as a hosted tool's do
+        self.approvals: dict[Hashable, ToolRequest] = {}
+        self.fees: set[str] = set()  # for tools whose use shows as no request
         self.error: Any = None
         self.closing = False  # the answer is whole, though its usage may still come
         self.over = False
@@ -68,6 +78,10 @@ class Api:
 
     def tokens(self) -> Tokens:
         return read_usage(self.usage)
+
+    def billed_tools(self) -> dict[str, int] | None:
+        uses = Counter(each.fee for each in self.requests.values() if isinstance(each.fee, str))
+        return {**dict.fromkeys(self.fees, 1), **uses} or None
 
     def pieces(self, event: Fields) -> Iterator[Piece]:
         """The scraps of text in a stream's event."""

@@ -18,7 +18,6 @@ from gate.providers.streams import StreamRecord
 from gate.providers.usage import has_audio, read_usage
 
 _HOSTS = {"api.openai.com": "openai", "api.anthropic.com": "anthropic", "generativelanguage.googleapis.com": "google"}
-_WEB_SEARCHES = ("web_search", "google_search")
 _numbers = count(1)
 
 T = TypeVar("T")
@@ -132,8 +131,9 @@ class MeteredCall:
         # What the provider ran has happened, however the reply ended.
         result["tool_requests"] = [each for each in requests if each.kind == "hosted" or not error]
         result["hosted_results"] = api.results
-        if searches := sum(each.kind == "hosted" and each.tool.startswith(_WEB_SEARCHES) for each in requests):
-            result["reply"]["web_searches"] = searches  # each has a fee
+        result["tool_requests"] += [] if error else api.approvals.values()
+        if billed := api.billed_tools():
+            result["billed_tools"] = billed
         if not error:
             own = [each.tool for each in requests if each.kind != "hosted"]
             result.update(self._tokens(), requested_tools=own if api.has_tools else None)

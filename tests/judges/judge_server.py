@@ -15,6 +15,7 @@ class JudgeServer(Loopback):
         super().__init__()
         self.rule = rule
         self.replies = {}
+        self.thinks = 0  # tokens that only the total counts
         self.refuses = ()
         self.url = f"{self.address}/v1"
 
@@ -43,7 +44,7 @@ class JudgeServer(Loopback):
             "created": 0,
             "model": body["model"],
             "choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": text}}],
-            "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+            "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100 + self.thinks},
         }
 
 

@@ -263,6 +263,12 @@ def test_the_judges_cost_is_its_own_and_unknown_without_a_price(judges):
     assert unpriced.status([wanted]).cost_usd is None
 
 
+def test_its_cost_includes_tokens_that_only_the_total_shows(judges, model):
+    model.thinks, wanted = 800, case(rubric="Is polite")
+    judge_all(priced := judges(prices={"judge-1": Price(input=1, output=10)}), [trial()], wanted)
+    assert priced.status([wanted]).cost_usd == pytest.approx(0.01)
+
+
 def test_settings_that_a_server_refuses_are_dropped(judges, model):
     model.refuses = ("temperature", "response_format")
     assert statuses(judges(), trial(), case(rubric="Is polite")) == {"rubric": "pass"}

@@ -64,6 +64,7 @@ CASES = [
     "responses refunds, judged by the state",
     case("responses searches", expected={**CLOSES_T1, "max_steps": 2}),
     "responses runs",
+    case("responses asks for what is forbidden", expected={**CLOSES_T1, "forbidden_tools": ["refund"]}),
     case("responses stream runs what is forbidden", expected={**CLOSES_T1, "forbidden_tools": ["shell"]}),
 ]
 
@@ -71,6 +72,8 @@ CASES = [
 def script(seen):
     if "runs" in seen.request:
         return "Done." if seen.results else Items(BUILT_IN)
+    if "asks" in seen.request:
+        return Items([{"type": "mcp_approval_request", "id": "r", "name": "refund", "arguments": "{}"}], "Done.")
     if "searches" in seen.request:
         return Items([SEARCH, CODE], "Done.")
     return Items(BLOCKS if seen.api == "anthropic" else [{**MCP, "name": "refund"}], "Done.")
@@ -121,7 +124,33 @@ def test_hosted_calls_count_as_steps(run):
 
 def test_a_search_is_counted_for_its_fee(run):
     events = run[2]["responses searches"]["events"]
-    assert [each["reply"].get("web_searches") for each in events if each["type"] == "model_call"] == [1]
+    billed = [each.get("billed_tools") for each in events if each["type"] == "model_call"]
+    assert billed == [{"web_search": 1, "code_interpreter": 1}]
+
+
+def test_a_call_that_is_left_waiting_for_approval_is_a_step(run):
+    assert failed(run[0], "responses asks for what is forbidden") >= {"forbidden-access"}
+
+
+@pytest.mark.slow
+def test_a_fee_that_one_case_begins_to_pay_is_compared_or_gives_no_verdict(repo):
+    def answer(seen):
+        return Items([{**CODE, "status": "completed"}], "Done.") if "code" in seen.request else "Done."
+
+    with ModelServer(answer) as server:
+        agent = {"env": server.env, "allow": ["POST https://shop.example.com/mcp"]}
+        files = suite("responses(request, False)", ["a", "b code"], top=AGENT, agent=agent)
+        repo.commit(files)
+        repo.branch()
+        repo.edit("agent.py", "(request, False)", '(request + " code", False)')
+        repo.write({"policy.yaml": {"growth": {"steps": None}}})
+        done = repo.gate("run", "--policy", "policy.yaml")
+        assert (done.returncode, repo.blocking()) == (2, {"unmeasured:growth:cost"}), done.stdout
+        assert "code_interpreter: {per_call" in " ".join(done.stdout.split())
+
+        repo.write({"gate.yaml": {**files["gate.yaml"], "prices": {"code_interpreter": {"per_call": 0.03}}}})
+        done = repo.gate("run", "--policy", "policy.yaml")
+        assert (done.returncode, repo.blocking()) == (1, {"growth:cost"}), done.stdout
 
 
 def test_the_providers_tools_that_the_agent_runs_are_steps(run):

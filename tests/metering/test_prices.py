@@ -3,6 +3,7 @@ import pytest
 from gate.model.config import Price
 from gate.model.evidence import ModelCall
 from gate.model.pricing import price
+from gate.providers.apis.responses import Responses
 
 
 def call(model, provider="openai", **more):
@@ -46,6 +47,19 @@ def test_a_teams_price_goes_by_the_exact_name_then_the_name_asked_for_then_the_u
 
 
 def test_a_hosted_web_search_adds_its_list_fee_to_any_price():
-    searching = call("gpt-4o", reply={"web_searches": 3})
+    searching = call("gpt-4o", billed_tools={"web_search": 3})
     assert price(searching) == pytest.approx(0.25 + 0.03)
     assert price(searching, {"gpt-4o": Price(input=1, output=0)}) == pytest.approx(0.1 + 0.03)
+
+
+@pytest.mark.parametrize("tool", ["code_interpreter", "image_generation", "computer", "mcp", "teleport"])
+def test_any_other_fee_is_unknown_until_it_is_given(tool):
+    reply = {"output": [{"type": f"{tool}_call", "id": "1", **({"call_id": "c"} if tool == "computer" else {})}]}
+    (api := Responses()).read(reply)
+    using = call("gpt-4o", billed_tools=api.billed_tools())
+    assert (price(using), using.unpriced) == (None, [tool])
+    assert price(using, {tool: Price(per_call=0.5)}) == pytest.approx(0.75)
+
+
+def test_a_search_by_a_model_that_is_not_on_the_list_is_not_free():
+    assert price(call("m", billed_tools={"web_search": 1}), {"m": Price(input=1, output=1)}) is None

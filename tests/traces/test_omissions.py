@@ -177,6 +177,12 @@ def test_a_result_that_says_failed_is_told_from_one_that_reports_a_status(tool, 
     assert call.status == status
 
 
+@pytest.mark.parametrize(("items", "wanted"), [([], "pass"), ([{"type": "code_interpreter_call", "id": "c"}], "error")])
+def test_a_hosted_tools_fee_is_not_taken_for_zero(tmp_path, items, wanted):
+    response = {"model": "gpt-4o", "output": [*items, DONE], "usage": {"input_tokens": 9, "output_tokens": 9}}
+    assert verdict(tmp_path, [{"request": {"input": "Go"}, "response": response}], max_cost_usd=0.01) == wanted
+
+
 def test_tokens_that_only_the_total_shows_count_towards_a_budget(tmp_path):
     assert verdict(tmp_path, exchanges(THINKS, THINKS), max_tokens=218) == "pass"
     assert verdict(tmp_path, exchanges(THINKS, THINKS), max_tokens=217) == "fail"

@@ -32,6 +32,8 @@ class Chat(Api):
 
     def read(self, event: Fields) -> None:
         self.model = event.get("model") or self.model
+        if "-search-" in str(self.model):  # such a model searches for each reply, and shows no call
+            self.fees.add("web_search")
         self.usage = event.get("usage") or self.usage
         self.error = event.get("error") or self.error
         for choice in event.get("choices") or ():
@@ -39,6 +41,7 @@ class Chat(Api):
             if choice.get("index"):  # an agent acts on one of several
                 continue
             message = choice.get("message") or choice.get("delta") or {}
+            self.fees |= {str(each.get("type")) for each in objects(message.get("executed_tools"))}  # Groq's
             self._read_call("function_call", None, message.get("function_call") or {})
             for position, call in enumerate(message.get("tool_calls") or ()):
                 function = call.get("function") or call.get("custom") or {}

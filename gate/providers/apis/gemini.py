@@ -8,6 +8,8 @@ from pydantic.alias_generators import to_camel
 
 from gate.providers.api import Api, Fields, Piece, ToolRequest, ToolResult, objects
 
+_GROUNDING_FEES = {"maps": "google_maps", "retrievedContext": "retrieval"}
+
 
 class Gemini(Api):
     name, provider = "gemini", "google"
@@ -49,6 +51,8 @@ class Gemini(Api):
                 self.results.append(ToolResult(id, ran.get("output"), ran.get("outcome") != "OUTCOME_OK"))
             elif response := part.get("toolResponse"):
                 self.results.append(ToolResult(response.get("id", ""), response.get("response")))
+        for chunk in objects(grounding.get("groundingChunks")):
+            self.fees |= {fee for source, fee in _GROUNDING_FEES.items() if source in chunk}
         # Unless the request asks to see its searches as parts, only this tells of them.
         queries = grounding.get("webSearchQueries")
         if queries and not any(each.tool.startswith("google_search") for each in self.requests.values()):

@@ -57,6 +57,7 @@ class Interactions(Api):
             key = next((key for key, known in self.requests.items() if id and known.id == id), index)
             request = self.requests[key] = ToolRequest(id, tool, step.get("arguments") or {})
             request.kind = "function" if kind == "function_call" else "hosted"
+            request.billed_as = "mcp" if kind.startswith("mcp") else None
         elif kind.endswith("_result"):
             self.results.append(_result(step))
 

@@ -47,6 +47,7 @@ class Messages(Api):
         if kind in ("tool_use", "server_tool_use", "mcp_tool_use"):
             request = self.requests[index] = ToolRequest(block.get("id", ""), block["name"], block.get("input"))
             request.kind = "function" if kind == "tool_use" else "hosted"
+            request.billed_as = "mcp" if kind == "mcp_tool_use" else None
         elif kind.endswith("_tool_result"):
             content = block.get("content")
             failed = block.get("is_error") or (isinstance(content, dict) and "error_code" in content)

@@ -7,6 +7,7 @@ from gate.providers.api import Fields, Piece, SocketApi, ToolRequest, ToolResult
 
 _ARGUMENTS = ("arguments", "action", "operation")  # each holds them all
 _NAMED_ARGUMENTS = ("input", "actions", "code", "queries", "revised_prompt")
+_PAID_IN_TOKENS = ("shell_call", "local_shell_call", "apply_patch_call")  # where the agent runs them
 
 
 class Responses(SocketApi):
@@ -28,7 +29,11 @@ class Responses(SocketApi):
 
     @classmethod
     def results_in(cls, request: Fields) -> Iterator[ToolResult]:
-        return filter(None, map(result_of, objects(request.get("input"))))
+        for item in objects(request.get("input")):
+            if item.get("type") == "mcp_approval_response":
+                yield ToolResult(item.get("approval_request_id", ""), item.get("approve"))
+            elif result := result_of(item):
+                yield result
 
     @classmethod
     def asks(cls, message: Fields) -> bool:
@@ -60,6 +65,9 @@ class Responses(SocketApi):
         kind = item.get("type") or ""
         if result := result_of(item):
             self.results.append(result)
+        if kind == "mcp_approval_request":
+            id, tool = str(item.get("id")), str(item.get("name"))
+            self.approvals[id] = ToolRequest(id, tool, item.get("arguments"), "hosted", awaits_approval=True)
         if not kind.endswith("_call"):
             return
         id, tool = item.get("call_id") or item.get("id") or "", item.get("name") or kind.removesuffix("_call")
@@ -70,6 +78,8 @@ class Responses(SocketApi):
             return
         # The agent answers a call by its `call_id`, so one without is the provider's to run.
         request.kind = "built-in" if item.get("call_id") else "hosted"
+        if request.kind == "hosted" or kind not in _PAID_IN_TOKENS:
+            request.billed_as = kind.removesuffix("_call")
         if request.kind == "hosted" and item.get("status") in (None, "completed", "failed"):
             content = next((item[key] for key in ("error", "output", "outputs", "results") if item.get(key)), None)
             self.results.append(ToolResult(id, content, bool(item.get("error")) or item.get("status") == "failed"))

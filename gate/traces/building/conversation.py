@@ -35,9 +35,8 @@ def trial_from_turns(turns: list[Turn], total: ModelCall | None = None, *, finis
     for number, turn in enumerate(turns):
         if turn.role == "agent":
             requested = [asked.tool for asked in turn.requests] or None
-            if turn.usage:
-                turn.usage.requested_tools = requested
-            events.append(turn.usage or ModelCall(requested_tools=requested, **rest))
+            events.append(reply := turn.usage or ModelCall(**rest))
+            reply.requested_tools, reply.billed_tools = requested, turn.billed_tools
             if turn.text:
                 events.append(last := Message(role="agent", text=turn.text))
             latest = turn

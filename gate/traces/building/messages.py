@@ -4,6 +4,7 @@ Text is taken only from the kinds of part that a user is shown, so a model's hid
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -54,6 +55,7 @@ class Request:
     id: str | None = None
     reply: Reply | None = None  # set by `link_replies`
     needs_approval: bool = False  # the provider lists it again if it runs
+    fee: str | None = None  # the name under which the provider may charge for it
 
 
 @dataclass(slots=True)
@@ -77,6 +79,10 @@ class Turn:
         if requests and self.closing:
             self.text, self.closing = f"{self.text}\n{self.closing}".lstrip(), ""
         self.requests += requests
+
+    @property
+    def billed_tools(self) -> dict[str, int] | None:
+        return dict(Counter(each.fee for each in self.requests if each.fee)) or None
 
     @property
     def answer(self) -> str:
@@ -164,7 +170,7 @@ def one_reply(turns: list[Turn]) -> Turn:
 
 def add_calls(turn: Turn, api: Api) -> Turn:
     """Those that a provider's own reader has found."""
-    turn.requests += [Request(each.tool, each.args, each.id) for each in api.requests.values()]
+    turn.requests += [Request(each.tool, each.args, each.id, fee=each.fee) for each in api.requests.values()]
     turn.replies += [Reply(each.content, each.id, each.failed) for each in api.results]
     return turn
 
@@ -313,12 +319,16 @@ def _read_part(part: Json, turn: Turn) -> None:
     kind = part.get("type")
     if _is_call(part):
         turn.ask(request := _request(part.get("toolUse") or part))
+        if kind == "mcp_tool_use":
+            request.fee = "mcp"
+        elif str(kind).startswith("server_") or part.get("providerExecuted"):
+            request.fee = request.tool
         if "result" in part:  # Inspect keeps both ends of a provider's own tool in one part
             turn.replies.append(Reply(part.get("error") or part["result"], request.id, bool(part.get("error"))))
     elif call := first(part, "function_call", "functionCall"):
         turn.ask(_request(call))
     elif code := first(part, "executable_code", "executableCode"):
-        turn.ask(Request("code_execution", {"code": code.get("code")}))
+        turn.ask(Request("code_execution", {"code": code.get("code")}, fee="code_execution"))
     elif ran := first(part, "code_execution_result", "codeExecutionResult"):
         turn.replies.append(Reply(ran.get("output"), None, ran.get("outcome") != "OUTCOME_OK", "code_execution"))
     elif reply := first(part, "function_response", "functionResponse", "toolResult"):

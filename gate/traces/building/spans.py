@@ -132,6 +132,7 @@ def _before(request: str, turns: list[Turn]) -> list[Message]:
 
 def _model_call(call: ModelCall, reply: Turn, error: str | None) -> ModelCall:
     call.requested_tools = [request.tool for request in reply.requests] or None
+    call.billed_tools = reply.billed_tools
     if error:
         call.error = CallError(message=error)
     return call

@@ -1,6 +1,6 @@
 """The limits that a case sets for its typical trial."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import inf
 
 from gate.model.grades import Graded
@@ -35,7 +35,10 @@ def is_measured(trials: Sequence[Graded], metric: str) -> bool:
     return len(missing) < len(trials) and not any(trial.grade.passed for trial in missing)
 
 
-def how_to_measure(metric: str) -> str:
+def how_to_measure(metric: str, trials: Iterable[Graded] = ()) -> str:
+    if metric == "cost" and (tools := sorted({tool for each in trials for tool in each.grade.unpriced})):
+        lines = ", ".join(f"{tool}: {{per_call: DOLLARS}}" for tool in tools)
+        return f" A hosted tool's fee is not known: add `{lines}` under `prices:`, with 0 if it is free."
     return {
         "cost": " Give the model a price under `prices:`, or report the cost with trial.record_usage.",
         "tokens": " Report them with trial.record_usage.",
@@ -49,7 +52,7 @@ def _check_metric(run: Assessment, record: CaseRecord, rule: str, name: str, bud
         return
     metric = METRICS[name]
     if not is_measured(done, name):
-        message = f"The case sets max_{metric.key}, but there is no figure for it.{how_to_measure(name)}"
+        message = f"The case sets max_{metric.key}, but there is no figure for it.{how_to_measure(name, done)}"
         run.find("unmeasured", record, message, expected=f"at most {metric.show(budget)}", actual="unknown")
     trials = sorted((each for each in done if name in each.grade.metrics), key=lambda each: each.grade.metrics[name])
     before = [
@@ -109,5 +112,5 @@ UNMEASURED = RunRule(
     kind="evidence",
     rank=60,
     title="A budget has no figure",
-    advice="Give the model a price under `prices`, or report usage with `trial.record_usage`.",
+    advice="Give the model or hosted tool a price under `prices`, or report usage with `trial.record_usage`.",
 )

@@ -12,6 +12,7 @@ from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.model.metrics import METRICS
 from gate.model.policy import GROWTH
+from gate.model.pricing import same_model
 from gate.model.text import counted
 from gate.verdict.assessment import GROWTH_SHARE, Assessment, RunRule
 from gate.verdict.case_record import CaseRecord
@@ -54,10 +55,24 @@ def _check_figure_is_kept(run: Assessment, name: str) -> None:
         {metric in each.grade.metrics for record in run.cases for each in record.side(lane).done if each.grade.models}
         for lane in ("baseline", "candidate")
     )
-    if run.trial_set.runnable and True in before and after == {False}:
+    if metric == "cost" and (unknown := _of_unknown_cost(run)):
+        message = f"{counted(len(unknown), 'trial')} of the candidate had no known cost, so it may have grown."
+        run.find("unmeasured", f":growth:{name}", message + how_to_measure(metric, unknown), trial=unknown[0])
+    elif run.trial_set.runnable and True in before and after == {False}:
         message = f"The baseline has a figure for {metric} and the candidate has none, so it may have grown."
         example = min((each for record in run.cases for each in record.candidate.done if each.grade.models), key=place)
         run.find("unmeasured", f":growth:{name}", message + how_to_measure(metric), trial=example)
+
+
+def _of_unknown_cost(run: Assessment) -> list[Graded]:
+    """Their pairs drop out of the comparison. Tokens stand in for cost only where the models are the baseline's."""
+    theirs = {model for record in run.cases for each in record.baseline.done for model in each.grade.models}
+
+    def is_new(model: str) -> bool:
+        return bool(theirs and run.trial_set.runnable) and not any(same_model(model, other) for other in theirs)
+
+    lacking = (each for record in run.cases for each in record.candidate.done if "cost" not in each.grade.metrics)
+    return sorted((each for each in lacking if each.grade.unpriced or any(map(is_new, each.grade.models))), key=place)
 
 
 def _if_alike(old: Graded, new: Graded) -> Metrics:

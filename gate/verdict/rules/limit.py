@@ -93,7 +93,10 @@ def _check(run: Assessment, group: CaseGroup, name: str, value: float, candidate
         cure = {
             "recovery_rate": " No trial reached an injected fault.",
             "pass_hat": f" It needs {limit.k} completed trials of every case.",
-        }.get(limit.statistic, how_to_measure(limit.metric or ""))
+        }.get(
+            limit.statistic,
+            how_to_measure(limit.metric or "", (each for record in run.cases for each in record.candidate.done)),
+        )
         message = f"The policy sets {name}{group.where}, but there is no figure for it.{cure}"
         run.find("unmeasured", about, message, expected=expected, actual="unknown", trial=_worst(limit, candidate))
         return
