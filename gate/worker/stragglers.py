@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary, finalize
 
+from gate.worker.audit_events import listen
 from gate.worker.failures import describe
 from gate.worker.import_hooks import after_import
 from gate.worker.processes import adopt_orphans
@@ -54,7 +55,7 @@ class Stragglers:
         after_import({name: functools.partial(self._watch, paths) for name, paths in _STARTERS.items()})
         self._watch_exit_handlers()
         self._watch_forks()
-        sys.addaudithook(self._watch_programs)
+        listen(_PROGRAM_STARTERS, self._watch_programs)
 
     def wait(self, most_s: float, tell: Callable[[str], None]) -> None:
         """`tell` hears what is being waited for."""
@@ -135,9 +136,9 @@ class Stragglers:
             else:
                 yield "a forked process"
 
-    def _watch_programs(self, event: str, _: object) -> None:
-        if event in _PROGRAM_STARTERS and Active.session and not self._helpers:
-            codes = (frame.f_code for frame in _stack(sys._getframe(1)))
+    def _watch_programs(self, *_: object) -> None:
+        if Active.session and not self._helpers:
+            codes = (frame.f_code for frame in _stack(sys._getframe(2)))  # from below the hook
             if self._is_own(next(filter(_is_outside_python, codes), None)):
                 from gate.worker.external.programs import Programs, children
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
+from gate.worker.audit_events import listen
 from gate.worker.import_hooks import after_import
 from gate.worker.toolbox import Active
 from gate.worker.walls.addresses import host_and_port, plain_ip
@@ -87,20 +88,25 @@ def name_callers(callers: Callers, files: FileRules) -> None:
     """For where the kernel does the refusing."""
     names = Names()
 
-    def audit(event: str, args: tuple[Any, ...]) -> None:
+    def on_file(event: str, args: tuple[Any, ...]) -> None:
         if is_file_change(event, args):
             for change, path in file_changes(event, args):
                 if (refusal := files.refusal(change, path)) and refusal[1]:
                     callers.note(path)
-        elif event in ("socket.getaddrinfo", "socket.gethostbyname") and isinstance(args[0], (str, bytes)):
-            names.address(os.fsdecode(args[0]))
-        elif event in ("socket.connect", "socket.sendto", "socket.sendmsg"):
-            if isinstance(args[1], (str, bytes)):
-                callers.note(unix_name(args[1]))
-            elif isinstance(args[1], tuple) and isinstance(args[1][0], str):
-                callers.note(host_and_port(names.host(plain_ip(args[1][0])), args[1][1]))
 
-    sys.addaudithook(audit)
+    def on_look_up(_: str, args: tuple[Any, ...]) -> None:
+        if isinstance(args[0], (str, bytes)):
+            names.address(os.fsdecode(args[0]))
+
+    def on_send(_: str, args: tuple[Any, ...]) -> None:
+        if isinstance(args[1], (str, bytes)):
+            callers.note(unix_name(args[1]))
+        elif isinstance(args[1], tuple) and isinstance(args[1][0], str):
+            callers.note(host_and_port(names.host(plain_ip(args[1][0])), args[1][1]))
+
+    listen(_FILE_EVENTS, on_file)
+    listen(("socket.getaddrinfo", "socket.gethostbyname"), on_look_up)
+    listen(("socket.connect", "socket.sendto", "socket.sendmsg"), on_send)
 
 
 def is_file_change(event: str, args: tuple[Any, ...]) -> bool:
