@@ -21,15 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     folder = RunFolder(args.folder)
     report = folder.report_to_show()
-    if not _holds(folder, args.case):
+    if not folder.holds(args.case):
         runs = (RunFolder(path) for path in reversed(earlier_runs(args.folder)))
-        if earlier := next((each for each in runs if _holds(each, args.case)), None):
+        if earlier := next((each for each in runs if each.holds(args.case)), None):
             command = shlex.join(["gate", "show", str(earlier.path), args.case])
             message = f"this run has no trial of a case {args.case!r}"
             raise GateError(Problem(message, f"An earlier run has: `{command}`.", str(args.folder)))
     print_lines(case_lines(report, folder.load, args.case, args.round))
     return 0
-
-
-def _holds(folder: RunFolder, case: str) -> bool:
-    return folder.has_trials and any(stored.trial.case == case for stored in folder.trials())

@@ -83,6 +83,9 @@ class RunFolder:
             if lane is None or (lane == stored.trial.lane and is_own):
                 yield stored
 
+    def holds(self, case: str) -> bool:
+        return self.has_trials and any(case == each for each, _, _ in self._index())
+
     def load(self, case: str, lane: Lane, round: int) -> StoredTrial | None:
         offset = self._index().get((case, lane, round))
         return None if offset is None else self._log.at(offset)
