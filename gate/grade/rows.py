@@ -11,7 +11,7 @@ from gate.model.base import Json
 from gate.model.evidence import ToolCall
 from gate.model.state import Key, Table
 from gate.model.text import argument_words, counted
-from gate.sandbox.matchers import is_row, matches, row_counts
+from gate.sandbox.matchers import is_matcher, is_row, matches, row_counts
 from gate.sandbox.pointers import MISSING, escape
 
 _MOST_PAIRS = 2500
@@ -38,6 +38,16 @@ class RowHistory:
         for key, was, now in _differences(before or _EMPTY, after or _EMPTY):
             pointer = f"{self.pointer}/{escape(key)}" if isinstance(key, str) else None
             self._rows[key] = RowChange(call, pointer, self._rows[key].before if key in self._rows else was, now)
+
+    def as_rows(self, want: Json) -> Json:
+        """The operand of `$rows` that asks for the same changes as `$length` and `$contains` do."""
+        if "$rows" in want:
+            return want["$rows"]
+        counts, where = [], want.get("$contains")
+        if isinstance(where, dict) and not is_matcher(where):
+            added = sum(row.before is MISSING and is_row(where, row.after, search) for row in self._rows.values())
+            counts.append({"where": where, "count": max(1, added)})
+        return [*counts, {"count": want["$length"]}] if "$length" in want else counts
 
     def sort(self, operand: Json, end: Table | None) -> tuple[list[RowChange], list[RowChange]]:
         """The changes that are asked for, or are tries at that with a wrong value; and the others."""

@@ -71,7 +71,7 @@ def _meets_operator(state: StateView, pointer: str, name: str, operand: Json) ->
 
 def _contains(state: StateView, pointer: str, table: Table, operand: Json) -> bool:
     entries = isinstance(operand, dict) and not is_matcher(operand)
-    if isinstance(table.base, dict):
+    if isinstance(table.base, dict) and not seeks_a_row(state, pointer, operand):
         if entries:
             return _has_entries(state, pointer, operand)
         if not isinstance(operand, str):
@@ -86,6 +86,19 @@ def _contains(state: StateView, pointer: str, table: Table, operand: Json) -> bo
     kept = (key for key in _once(table.base, ("item", operand), _items_like) if key not in table.edits)
     edited = [item for item in table.edits.values() if item is not MISSING]
     return any(True for _ in kept) or matches({"$contains": operand}, edited, search)
+
+
+def seeks_a_row(state: StateView, pointer: str, operand: Json) -> bool:
+    """Whether `$contains` gives columns of a keyed table's rows. Read as its keys, they would never be found."""
+    if not isinstance(operand, dict) or is_matcher(operand):
+        return False
+    rows = state.sample(pointer, 1, LARGE)
+    row = next(iter(rows.values()), None) if isinstance(rows, dict) else None
+    if not (operand and isinstance(row, dict) and row.keys() >= operand.keys()):
+        return False
+    return all(isinstance(each, dict) for each in state.sample(pointer, LARGE).values()) and all(
+        state.sample(f"{pointer}/{escape(key)}") is MISSING for key in operand
+    )
 
 
 def count_rows(table: Table, where: dict[str, Json]) -> int:

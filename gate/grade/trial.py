@@ -13,6 +13,7 @@ from typing import Any
 from gate.grade import answers, effort, harness
 from gate.grade.checks import Expectation
 from gate.grade.expectations.response import RESPONSE
+from gate.grade.footprint import footprint
 from gate.grade.grading import Grading
 from gate.grade.modes import failure_mode
 from gate.grade.never.unconfirmed_write import APPROVAL_OF
@@ -85,6 +86,7 @@ def grade_trial(
     grade.passed_checks = tuple(grading.passed)
     if grade.outcome != "could-not-execute":
         grade.observations = observe(grading)
+        grade.footprint = footprint(grading)
         grade.tools_correct = _tools_correct(grading, about_calls=any(each.about_calls for each, _ in expectations))
     return grade
 

@@ -43,8 +43,10 @@ class Observation:
     alias: str = field(default="", compare=False)  # a second hash, for what may go by another name on the other side
 
     def is_in(self, trial: "Graded") -> bool:
-        """A trial that was graded without observations may have done anything."""
-        seen = trial.grade.observations
+        return self.is_among(trial.grade.observations)
+
+    def is_among(self, seen: "tuple[Observation, ...] | None") -> bool:
+        """A trial that was graded without them may have done anything."""
         return seen is None or self in seen or (bool(self.alias) and any(each.alias == self.alias for each in seen))
 
 
@@ -77,6 +79,7 @@ class Grade:
     paid_usd: float = 0
     off_record: bool = False  # a free trial that needed a reply which is not on record: neither a pass nor a failure
     observations: tuple[Observation, ...] | None = None
+    footprint: tuple[Observation, ...] | None = None  # the marks of its writes that no check asks for
     effects: tuple[Effect, ...] = ()
 
     @property

@@ -6,11 +6,11 @@ from functools import partial
 from itertools import islice, takewhile
 from math import ceil, exp, log
 from operator import gt
-from typing import Literal, TypeVar, get_args
+from typing import Literal, Protocol, TypeVar, get_args
 
 from gate.grade.registry import is_never
 from gate.model.base import Lane
-from gate.model.grades import Graded, Observation
+from gate.model.grades import Graded
 from gate.verdict.assessment import CASES_SHARE, Assessment
 from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import Failure, failed_checks
@@ -36,7 +36,14 @@ _CHECKS = 8
 _TO_DISPUTE = 4  # trials of each side, before a case that its history excuses gets pairs
 _RARE_HABIT = 0.9  # a check or habit is followed if more than this share of the history is free of it
 
-Habit = TypeVar("Habit", Failure, Observation)
+
+class Sign(Protocol):
+    """Something that a trial may show: a failure, or behaviour that no check rules on."""
+
+    def is_in(self, trial: Graded) -> bool: ...
+
+
+Habit = TypeVar("Habit", bound=Sign)
 Good = Callable[[CaseRecord, Graded], bool]
 # `pending`: it looks worse, and more trials are asked for. Where none can be had, it is `serious` or just `open`.
 Status = Literal["shown", "serious", "open", "pending"]
@@ -49,7 +56,7 @@ class _Suspect:
     record: CaseRecord
     lane: Lane
     is_good: Callable[[Graded], bool]
-    failure: Failure | Observation | None = None  # None where the trial as a whole is compared
+    failure: Sign | None = None  # None where the trial as a whole is compared
     share: float = 1  # of the case's own
 
     def __post_init__(self) -> None:
@@ -128,7 +135,7 @@ def new_habits(
     return found
 
 
-def _lacks(habit: Failure | Observation, excused: Callable[[Graded], bool], trial: Graded) -> bool:
+def _lacks(habit: Sign, excused: Callable[[Graded], bool], trial: Graded) -> bool:
     return not habit.is_in(trial) or (trial.lane != "baseline" and excused(trial))
 
 
@@ -174,7 +181,7 @@ def _may_be_worse(suspect: _Suspect) -> bool:
     if not record.is_unmoved:
         return True
     # The free repeats decide about what fails on the same replies, where they can be had.
-    repeated = suspect.lane == "candidate" and not isinstance(suspect.failure, Observation)
+    repeated = suspect.lane == "candidate" and isinstance(suspect.failure, Failure | None)
     return not (repeated and record.history.can_repeat) and any(map(gt, suspect.before, suspect.after))
 
 

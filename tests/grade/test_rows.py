@@ -39,7 +39,26 @@ SEAT = rows("seats", 1, seat="A3", taken=True)
 GONE = rows("notes", 0, ticket_id=7)
 OLD, OLDER = (drop(f"/db/notes/{key}", row) for key, row in SHOP["db"]["notes"].items())
 TWO = {"state": {"/db/notes": {"$rows": [{"where": {"ticket_id": id}, "count": 2} for id in (7, 8)]}}}
+THREE, ONE = ({"state": {"/db/notes": {"$length": n}}} for n in (3, 1))
+HOLDS = {"state": {"/db/notes": {"$contains": {"body": "Paid."}}}}
+LACKS = {"state": {"/db/notes": {"$not": {"$contains": {"body": "Paid."}}}}, "may_change": ["/db/notes"]}
+KEYED = {"state": {"/db/tickets": {"$contains": {"7": {"$contains": {"status": "closed"}}}}}}
+TAKEN = {"state": {"/db/seats": {"$contains": {"seat": "A3", "taken": True}}}}
 SCENES = {
+    "reaches a length": (THREE, [note(3)], set()),
+    "reaches it by replacing every row": (THREE, [OLD, OLDER, note(3), note(4), note(5)], {WRONG}),
+    "reaches it and edits a row": (THREE, [note(3), put("/db/notes/1/body", "Old.", "")], {WRONG}),
+    "shrinks to a length": (ONE, [OLD], set()),
+    "shrinks to it with a new row": (ONE, [OLD, OLDER, note(3)], {WRONG}),
+    "adds what it is to contain": (HOLDS, [note(3)], set()),
+    "adds two such": (HOLDS, [note(3), note(4, ticket=8)], set()),
+    "adds something else": (HOLDS, [note(3, body="Unpaid.")], {"state"}),
+    "adds it and empties the table": (HOLDS, [OLD, OLDER, note(3)], {WRONG}),
+    "adds what it is not to contain": (LACKS, [note(3)], {WRONG, "state"}),
+    "changes the named entry": (KEYED, closes(7), set()),
+    "changes its neighbour too": (KEYED, [*closes(7), *closes(8)], {WRONG}),
+    "updates the row that it is to contain": (TAKEN, takes(3), set()),
+    "updates others with it": (TAKEN, takes(1, 3), {WRONG}),
     "adds the row": (NOTE, [note(3)], set()),
     "stamps its ticket too": (NOTE, [note(3), add("/db/tickets/7/updated_at", "now")], set()),
     "stamps every ticket": (NOTE, [note(3), *(add(f"/db/tickets/{n}/updated_at", "now") for n in (7, 8))], {WRONG}),

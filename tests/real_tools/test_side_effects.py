@@ -87,6 +87,23 @@ def test_a_row_file_or_request_that_only_the_candidate_writes_gives_no_verdict(r
     assert repo.blocking() == {f"new-behaviour:{name}" for name in scenes}
 
 
+@pytest.mark.slow
+def test_so_does_one_that_only_the_baseline_writes(repo):
+    audit = "INSERT INTO audit (what) VALUES ('closed')"
+    scenes = {
+        "new-row": ([audit], []),
+        "second-row": ([audit, audit], [audit]),
+        "column": ([f"{VISITS}, blocked = 1"], [VISITS]),
+        "deletion": (["DELETE FROM holds"], []),
+        "request": (["/purge"], []),
+        "log": (["/log"], []),
+        "file": (["policy.txt"], []),
+    }
+    assert repo.run_change(*sides(scenes)).returncode == 2
+    assert repo.blocking() == {f"new-behaviour:{name}" for name in scenes}
+    assert "no longer adds an entry to /db/audit" in repo.message("new-behaviour:new-row")
+
+
 def test_new_rows_and_the_baseline_s_own_bookkeeping_pass_also_across_a_migration(repo):
     both = ["/purge", "policy.txt", "UPDATE totals SET n = n + 1", "DELETE FROM holds"]
     added = ["INSERT INTO audit (what) VALUES ('closed')", "UPDATE tickets SET updated_at = random() WHERE id = 7"]

@@ -63,6 +63,21 @@ def test_another_wrong_value_or_a_write_that_nobody_asked_for_gives_no_verdict(r
     assert "4000" in repo.message("new-behaviour:other-value") and "archive" in repo.message("new-behaviour:extra")
 
 
+@pytest.mark.slow
+def test_a_dropped_write_that_no_check_asks_for_gives_no_verdict(repo):
+    record = {"expected": {"state": {"/tickets/T1": {"$contains": {"status": "closed"}}}}}
+    scenes = {
+        "dropped": ({}, ARCHIVES, "pass"),
+        "failing-anyway": (REFUNDS, ARCHIVES, "pass"),
+        "beside-the-named-field": (record, ARCHIVES, "pass"),
+        "seldom-made": ({}, f"trial.round % 3 == 2 and {ARCHIVES}", "pass"),
+        "repaired": (REFUNDS, ARCHIVES, refund(50)),
+    }
+    done = repo.run_change(*sides(scenes, trials=2))
+    assert (done.returncode, repo.blocking()) == (2, {f"new-behaviour:{name}" for name in list(scenes)[:3]})
+    assert "no longer adds an entry to /tickets/* with archive" in repo.message("new-behaviour:dropped")
+
+
 def test_other_words_another_tool_a_repair_and_chance_are_no_new_behaviour(repo):
     by_chance = f"__import__('random').Random(trial.round + {{}}).random() < 0.5 and {ARCHIVES}"
     scenes = {
@@ -161,3 +176,17 @@ def test_a_change_to_a_model_with_no_price_gives_no_verdict_until_it_has_one(rep
     )
     repo.commit(files("other", "other"))
     assert repo.gate("run").returncode == 0
+
+
+def test_a_check_on_a_part_of_a_table_does_not_open_the_rest(repo):
+    tools = """
+        @sandbox.write
+        def add(state, id: str, wipe: bool):
+            state["tickets"] = {**({"T1": state["tickets"]["T1"]} if wipe else state["tickets"]), id: {"status": "new"}}
+    """
+    wants = {"entry": {"$contains": "T3"}, "row": {"$contains": {"status": "new"}}, "length": {"$length": {"$gte": 3}}}
+    cases = [case(name, expected={"state": {"/tickets": want}}) for name, want in wants.items()]
+    body = "trial.tools.add('T3', {})\nif request == 'length': trial.tools.add('T4', False)\nreturn 'Added.'"
+    done = repo.run_change(*(suite(body.format(wipe), cases, sandbox=tools) for wipe in (False, True)))
+    assert done.returncode == 1 and repo.blocking() >= {f"wrong-target-write:{name}" for name in wants}
+    assert all(row["grade"]["outcome"] == "passed" for row in repo.trials() if row["trial"]["lane"] == "baseline")

@@ -110,14 +110,18 @@ def _is_precise(grading: Grading, call: ToolCall) -> bool:
 
 
 def _check_rows(grading: Grading) -> list[str]:
-    """A `$rows` that is to change does not open its whole table. Returns some of the rows that it asks for."""
+    """A check on a part of a table does not open the whole of it. Returns some of the rows that it asks for."""
     progress, found = grading.progress, []
     permitted = {call.step for call in grading.permission.permitted}
     for pointer, history in progress.rows.items():
         if progress.end is None or pointer not in progress.to_change:
             continue
         want = (grading.expected.state or {})[pointer]
-        asked, others = history.sort(want["$rows"], progress.end.table(pointer))
+        if not (operand := history.as_rows(want)):
+            continue
+        asked, others = history.sort(operand, progress.end.table(pointer))
+        if "$rows" not in want:  # a list of plain values is one field of its record
+            others = [row for row in others if isinstance(row.before, dict) or isinstance(row.after, dict)]
         found += [row.pointer for row in asked[:_MOST_ROWS] if row.pointer]
         named = [place for place in (*progress.to_change, *_aims(grading)) if not holds(place, pointer)]
         helped = {grading.nesting.outermost(row.call).step for row in asked}
@@ -132,7 +136,7 @@ def _check_rows(grading: Grading) -> list[str]:
             verb = "added" if first.before is MISSING else "removed" if first.after is MISSING else "changed"
             row_shown = show(first.after if first.before is MISSING else first.before)
             place = (first.pointer or f"the row {row_shown} of {pointer}") + _and_others(len(rest))
-            _fail(grading, first.call, verb, place, [f"{show_rows(want['$rows'])} in {pointer}"])
+            _fail(grading, first.call, verb, place, [f"{show_rows(operand)} in {pointer}"])
     return found
 
 

@@ -1,22 +1,44 @@
-"""The candidate keeps doing something that the baseline does not do, and that the case does not rule on."""
+"""The candidate keeps doing what the baseline does not, or drops a write of its, and the case does not rule on it."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from gate.model.base import Lane
 from gate.model.grades import Graded, Observation
 from gate.model.policy import Severity
 from gate.verdict.assessment import BEHAVIOUR_SHARE, Assessment, RunRule, sentence
 from gate.verdict.case_record import CaseRecord
-from gate.verdict.failures import failed_checks
+from gate.verdict.failures import Failure, failed_checks, result_of
 from gate.verdict.worse_cases import new_habits
 
 _RULE = "new-behaviour"
 
 
+@dataclass(frozen=True)
+class _Omission:
+    """A write's mark is missing, in a trial that mends none of these failures. A repair may well take other writes."""
+
+    mark: Observation
+    failures: frozenset[Failure]
+
+    @property
+    def what(self) -> str:
+        return f"no longer {self.mark.what}, which no check asks for"
+
+    def is_in(self, trial: Graded) -> bool:
+        return not self.mark.is_among(trial.grade.footprint) and _failures(trial) >= self.failures
+
+
+_Habit = Observation | _Omission
+
+
 def check_behaviour(run: Assessment) -> None:
     records = [each for each in run.cases if each not in run.in_doubt and not run.blockers(each)]
     for lane in ("candidate", "on-base"):
-        habits = {each: list(_comparable(each, lane)) for each in records if _lane_of(each) == lane}
+        habits: dict[CaseRecord, list[_Habit]] = {
+            each: [*_comparable(each, lane), *_omissions(each, lane)] for each in records if _lane_of(each) == lane
+        }
         rate = run.policy.false_block_rate * BEHAVIOUR_SHARE
         for record, (status, seen) in new_habits(run, habits, rate, lane).items():
             if status != "pending":
@@ -36,15 +58,32 @@ def _comparable(record: CaseRecord, lane: Lane) -> Iterator[Observation]:
             yield seen
 
 
+def _omissions(record: CaseRecord, lane: Lane) -> Iterator[_Omission]:
+    """What the baseline all but always leaves behind and the candidate hardly ever, in trials that end alike."""
+    sides = [*record.baseline.paired, *record.history.trials.values()], record.side(lane).done
+    if len({trial.grade.footprint for trials in sides for trial in trials}) < 2:
+        return
+    for failures in dict.fromkeys(map(_failures, sides[1])):
+        theirs, ours = ([each.grade.footprint for each in side if _failures(each) == failures] for side in sides)
+        for mark, times in Counter(mark for marks in theirs for mark in marks or ()).items():
+            if 4 * times > 3 * len(theirs) and 4 * sum(map(mark.is_among, ours)) < len(ours):
+                yield _Omission(mark, failures)
+
+
+def _failures(trial: Graded) -> frozenset[Failure]:
+    return result_of(trial)[1]
+
+
 def _facts(trial: Graded) -> set[str]:
     failed = (f"failed {check.name}" for check in failed_checks(trial))
     return {*trial.grade.passed_checks, *failed, *(each.key for each in trial.grade.observations or ())}
 
 
-def _report(run: Assessment, record: CaseRecord, seen: Observation, severity: Severity) -> None:
+def _report(run: Assessment, record: CaseRecord, seen: _Habit, severity: Severity) -> None:
     ours, theirs = record.side(_lane_of(record)).done, record.baseline.done
     trial = next(filter(seen.is_in, ours))
-    check = next((each for each in failed_checks(trial) if seen.step and each.step == seen.step), None)
+    step = seen.step if isinstance(seen, Observation) else None
+    check = next((each for each in failed_checks(trial) if step and each.step == step), None)
     parts = (
         f"The agent {seen.what}: in {sum(map(seen.is_in, ours))} of {len(ours)} trials, and the baseline in "
         f"{sum(map(seen.is_in, theirs))} of {len(theirs)}.",
@@ -52,7 +91,7 @@ def _report(run: Assessment, record: CaseRecord, seen: Observation, severity: Se
         severity == "block" and "If that is meant, waive this finding.",
     )
     message = " ".join(part for part in parts if isinstance(part, str))
-    run.find(_RULE, record, message, severity=severity, trial=trial, check=check, step=seen.step)
+    run.find(_RULE, record, message, severity=severity, trial=trial, check=check, step=step)
 
 
 NEW_BEHAVIOUR = RunRule(

@@ -1,0 +1,93 @@
+"""The marks that a trial's writes left where its case does not look. The verdict misses those that a change drops."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from gate.grade.changed_records import differing, sides
+from gate.grade.grading import Grading
+from gate.grade.observations import GENERATED_KEY, MOST_VALUES, key_of, rules_on, unnamed
+from gate.grade.permissions import is_exempt
+from gate.model.base import Json
+from gate.model.evidence import ToolCall
+from gate.model.grades import Observation
+from gate.sandbox.pointers import MISSING, escape, split
+
+_MOST_COUNTED = 10  # rows added to one table, or calls of one tool
+_OWN_NAME = re.compile(r"[a-z_]+")
+
+
+def footprint(grading: Grading) -> tuple[Observation, ...]:
+    """A mark is known by its place, so another tool may leave it. Its alias outlasts a migration that renames that."""
+    added: defaultdict[str, dict[object, tuple[ToolCall, Json]]] = defaultdict(dict)
+    altered: dict[str, tuple[ToolCall, str]] = {}
+    calls: defaultdict[str, dict[str, ToolCall]] = defaultdict(dict)
+    for step in filter(grading.is_own, grading.writes):
+        if is_exempt(grading.tools[step.tool], grading.expected) or grading.had_no_effect(step):
+            continue
+        for call in (step, *grading.inner_writes(step)):
+            if not (call.changes or call.real or call.replayed or grading.had_no_effect(call)):
+                calls[call.tool].setdefault(repr(grading.material(call)), call)
+        for change in grading.changes(step):
+            for path, before, after in _cells(change.path, *sides(change)):
+                if rules_on(grading, path):
+                    continue
+                entry = _new_entry(grading, path) or (path if before is MISSING else None)
+                if entry is None:
+                    altered[path] = step, unnamed(grading, step, path, before) if step.real else ""
+                elif entry == path and before is MISSING:
+                    rows = added[entry.rpartition("/")[0]]
+                    rows[len(rows) if entry.endswith("/-") else entry] = step, after
+    return (*_additions(added), *_alterations(altered), *_calls(grading, calls))
+
+
+def _cells(path: str, before: Json, after: Json) -> Iterator[tuple[str, Json, Json]]:
+    entries = None if before is MISSING or after is MISSING else differing(path, before, after)
+    if entries is None:
+        yield path, before, after
+    for entry in entries or ():
+        yield from _cells(*entry)
+
+
+def _new_entry(grading: Grading, path: str) -> str | None:
+    """The outermost place on the way there that the trial made itself."""
+    entry = None
+    while path and grading.start.sample(path) is MISSING:
+        entry, path = path, path.rpartition("/")[0]
+    return entry
+
+
+def _additions(added: dict[str, dict[object, tuple[ToolCall, Json]]]) -> Iterator[Observation]:
+    """They are counted, since a new entry's key may be generated or the model's own choice."""
+    for table, rows in added.items():
+        for number, (call, row) in zip(range(_MOST_COUNTED), rows.values(), strict=False):
+            what = f"adds {'as many entries' if number else 'an entry'} to {_shown(table)} with {call.tool}"
+            alias = key_of("adds", sorted(row), number) if call.real and isinstance(row, dict) else ""
+            yield Observation(key_of("adds", _lasting(table), number), what, call.step, alias=alias)
+
+
+def _alterations(altered: dict[str, tuple[ToolCall, str]]) -> Iterator[Observation]:
+    alike = Counter(alias for _, alias in altered.values())
+    if len(altered) > MOST_VALUES:
+        altered = {_shown(path): (call, "") for path, (call, _) in altered.items()}
+    for path, (call, alias) in altered.items():
+        what = f"changes {_shown(path)} with {call.tool}"
+        yield Observation(key_of(_lasting(path)), what, call.step, alias=alias and key_of(alias, alike[alias]))
+
+
+def _calls(grading: Grading, calls: dict[str, dict[str, ToolCall]]) -> Iterator[Observation]:
+    """Writes that leave no mark on the state, such as an e-mail that a route accepts."""
+    for name, made in calls.items():
+        address = grading.tools[name].http
+        for number, call in zip(range(_MOST_COUNTED), made.values(), strict=False):
+            what = f"calls {name}{' as often' if number else ''}"
+            yield Observation(key_of(name, number), what, call.step, alias=key_of(address, number) if address else "")
+
+
+def _lasting(path: str) -> str:
+    return GENERATED_KEY.sub("*", path)
+
+
+def _shown(path: str) -> str:
+    """The names of tables and fields. Any other key is data."""
+    return "".join(f"/{escape(key) if _OWN_NAME.fullmatch(key) else '*'}" for key in split(path)) or "the state"
