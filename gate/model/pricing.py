@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gate.model.config import Price
-from gate.model.evidence import ModelCall
+from gate.model.evidence import ModelCall, Trial
 
 # What is added to a model's name without making it another model: a date, a revision, or where it is served.
 _SNAPSHOT = r"[-@](?:20\d\d-\d\d-\d\d|20\d{6}|00\d|latest)(?:-v\d(?::\d)?)?$|-v\d:\d$"
@@ -13,6 +13,11 @@ _REGION = r"(?:us|us-gov|eu|apac|au|ca|jp|global)\."  # of one of Bedrock's infe
 _PLACE = rf"^(?:models/|(?:[a-z-]+\.)?anthropic\.|{_REGION})"
 _BEDROCK_ARN = r"^arn:[\w-]+:bedrock:.*:(?:foundation-model|inference-profile)/"
 _LISTED_FEES = {"web_search": "web_searches", "google_search": "web_searches", "file_search": "storage_searches"}
+
+
+def add_prices(trial: Trial, prices: Mapping[str, Price]) -> None:
+    for call in trial.model_calls:
+        call.cost_usd = price(call, prices)
 
 
 def price(call: ModelCall, overrides: Mapping[str, Price] | None = None) -> float | None:

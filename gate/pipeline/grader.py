@@ -15,6 +15,7 @@ from gate.model.config import Config
 from gate.model.evidence import Trial
 from gate.model.grades import Grade, Origin, StoredTrial
 from gate.model.judging import JudgeStatus, needs_judge
+from gate.model.pricing import add_prices
 from gate.model.problems import GateError
 from gate.model.suite import Suite
 from gate.model.tools import Tool
@@ -24,7 +25,6 @@ from gate.pool.model_calls import blame_provider
 from gate.store.files import cache_dir
 from gate.store.folder import RunFolder
 from gate.store.replies import Replies
-from gate.traces.building.calls import add_prices
 from gate.traces.building.outcomes import settle_outcomes
 
 JUDGED_AT_ONCE = 64

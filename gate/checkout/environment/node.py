@@ -9,7 +9,6 @@ import shutil
 import subprocess
 import sys
 from functools import partial
-from http.client import HTTPException
 from pathlib import Path
 
 from gate.checkout.environment.commands import Installer
@@ -108,6 +107,7 @@ def _unpack(version: str, name: str, installer: Installer, folder: Path) -> None
 
 
 def _fetch(path: str) -> bytes:
+    from http.client import HTTPException
     from urllib.request import urlopen
 
     site = os.environ.get(MIRROR_VARIABLE) or "https://nodejs.org/dist"

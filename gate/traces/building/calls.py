@@ -1,12 +1,9 @@
 """How a recorded call, its result and a model's usage become evidence, the same for every format."""
 
 import re
-from collections.abc import Mapping
 
 from gate.model.base import Json
-from gate.model.config import Price
 from gate.model.evidence import Confirmation, Event, Observable, ToolCall, Trial
-from gate.model.pricing import price
 from gate.model.text import shorten
 from gate.model.tools import CallError
 from gate.sandbox.declarations import CONFIRMATION_TOOL
@@ -117,8 +114,3 @@ def _confirmation(event: Event) -> Confirmation | None:
         return None
     args = mapping(event.args.get("arguments"))
     return Confirmation(tool=tool, args=args, approved=approved, started_s=event.started_s)
-
-
-def add_prices(trial: Trial, prices: Mapping[str, Price]) -> None:
-    for call in trial.model_calls:
-        call.cost_usd = price(call, prices)
