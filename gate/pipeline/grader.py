@@ -25,7 +25,6 @@ from gate.pool.model_calls import blame_provider
 from gate.store.files import cache_dir
 from gate.store.folder import RunFolder
 from gate.store.replies import Replies
-from gate.traces.building.outcomes import settle_outcomes
 
 JUDGED_AT_ONCE = 64
 
@@ -83,6 +82,8 @@ class BaseGrader:
         """Fills in what a recording leaves to the suite."""
         add_prices(trial, self._config.prices)
         if "state" not in trial.observed:
+            from gate.traces.building.outcomes import settle_outcomes
+
             settle_outcomes(trial.calls, tools)
 
     def judge_and_store(
