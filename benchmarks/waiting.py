@@ -123,7 +123,8 @@ class Bench:
             run = with_all_cpu([GATE, "run", "--policy", self._policy, *arguments], self._work, variables)
             report = json.loads((self._work / "gate-out/report.json").read_text())
             outcome = f"{report['verdict']}, at {report['candidate']['pass_rate']:.0%}"
-            assert report["verdict"] != "error", run.output
+            # A run with no baseline may leave a flaky case unsettled, and warms the cache all the same.
+            assert report["verdict"] != "error" or "none" in arguments, run.output
         else:
             command = [self._python, SCRIPTS / PEERS[tool], str(self._repeats), str(CONCURRENCY)]
             run = with_all_cpu(command, self._work, {**variables, "PYTHONPATH": str(self._work)})

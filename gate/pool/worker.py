@@ -170,10 +170,10 @@ class Worker:
         self._tools = dict(tools)
         found = self.ask("declare", self._tools)
         self._libraries = found.pop("libraries")
+        is_bound = found.pop("keeps_address") or (self.plan.backends and self.plan.backends.has_fixed_path)
         manifest = Manifest.model_validate(found)
-        # An import may read a backend's address, or open it. Another program starts anew in each trial.
-        reads_addresses = self.plan.backends and self.plan.agent and self.plan.agent.python
-        self.afresh = "trial" if not manifest.forkable else "slot" if reads_addresses else None
+        is_imported = self.plan.agent and self.plan.agent.python  # another program starts anew in each trial
+        self.afresh = "trial" if not manifest.forkable else "slot" if is_bound and is_imported else None
         return manifest
 
     def keep_stores(self, *, as_blank: bool = False) -> None:
@@ -319,6 +319,7 @@ class Worker:
             )
         spec = {**vars(plan), "variables": None, "home": home, "afresh": self.afresh, "unset": list(self._hash_seed)}
         spec["backends"] = list(plan.backends.of) if plan.backends else []
+        spec["addresses"] = list(self._stores.variables) if self._stores and not self.afresh else []
         spec["stores"] = self._stores.files if self._stores else []
         self._requests.sendall(frame(to_json({**spec, "gateway": None, "mounts": None, "walls": self._folders()})))
 

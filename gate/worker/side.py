@@ -12,6 +12,7 @@ from gate.sandbox.encoding import plain
 from gate.sandbox.recorded import recorded_tool
 from gate.sandbox.state import State
 from gate.worker import processes
+from gate.worker.address_watch import AddressWatch
 from gate.worker.agents import Agent, PythonAgent
 from gate.worker.failures import LoadError, describe
 from gate.worker.frameworks.registry import adapt_frameworks, framework_notes
@@ -77,6 +78,7 @@ class LoadedSide:
         own_code.install()
         sys.path[:0] = spec["import_paths"]
         adapt_libraries(spec)
+        self._addresses = AddressWatch(spec["addresses"]) if spec["addresses"] else None
         self.stragglers = Stragglers(spec)
         self.sandbox = _load_sandbox(spec["sandbox"]) if spec["sandbox"] else Sandbox()
         self._sandbox_files = own_code.loaded()
@@ -116,7 +118,7 @@ class LoadedSide:
             hindrance = "registers an exit handler"
         if hindrance:
             notes.append(f"Importing the agent {hindrance}, so each of its processes imports it afresh.")
-        libraries = None
+        libraries, keeps_address = None, bool(self._addresses and self._addresses.may_be_kept)
         if hindrance or self.spec["backends"]:
             from gate.worker.libraries import loaded_libraries
 
@@ -139,6 +141,7 @@ class LoadedSide:
             "packages": sorted(map(os.path.basename, installed_packages())),
             "forkable": hindrance is None,
             "libraries": libraries,
+            "keeps_address": keeps_address,
             "backends": list(self.sandbox.backends),
             "notes": notes,
         }
