@@ -10,7 +10,8 @@ from typing import Any
 
 class AddressWatch:
     def __init__(self, variables: Collection[str]) -> None:
-        self._was_read, self._programs = False, _work_of_programs()
+        self._was_read = any(name.startswith("PG") for name in variables)  # libpq reads those out of Python's sight
+        self._programs = _work_of_programs()
         kind = type(os.environ)
         get = kind.__getitem__  # every way to read a value or to copy them all comes here
 

@@ -49,6 +49,31 @@ def test_trials_that_run_at_once_each_have_their_own_database(repo, tools, agent
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("at_import", "address", "is_imported_once"),
+    [
+        ("import urllib.request; urllib.request.getproxies()", "os.environ['DB_PATH']", True),
+        ("SETTINGS = dict(os.environ)", "SETTINGS['DB_PATH']", False),
+        ("DB = os.popen('printenv DB_PATH').read().strip()", "DB", False),
+    ],
+    ids=["read at each call", "copied at import", "printed by a program"],
+)
+def test_slots_share_an_import_only_if_it_kept_no_address(repo, at_import, address, is_imported_once):
+    body = """
+        assert get_ticket(7) == "open"
+        time.sleep(0.2)
+        close_ticket(7)
+        return f"Closed by import {IMPORT}."
+    """
+    files = helpdesk(body, [f"c{n}" for n in range(6)], tools="IMPORT = os.getpid()")
+    tools = files["tools.py"].replace('DB = os.environ["DB_PATH"]', at_import).replace("(DB)", f"({address})")
+    repo.commit({**files, "tools.py": tools})
+    done = alone(repo)
+    assert done.returncode == 0, done.stdout
+    assert (len({trial["answer"] for trial in first_trials(repo).values()}) == 1) == is_imported_once
+
+
+@pytest.mark.slow
 def test_a_database_at_a_fixed_path_that_the_import_prepares(repo):
     files = helpdesk(
         "assert get_ticket(7) == 'open' and get_ticket(1) == 'seeded'; time.sleep(0.05)",
