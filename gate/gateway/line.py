@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import re
 import time
 import zlib
 from collections.abc import AsyncIterator, Iterator
@@ -20,6 +19,7 @@ from gate.store.replies import Reply
 
 PULSE_S = 0.5
 AFTERWORD_S = 0.25
+OPENING_PIECES = 4  # of a stream, among which it names its model if it ever does
 
 
 class Request(NamedTuple):
@@ -40,9 +40,6 @@ class Line:
         return self._traffic.waited_s
 
     async def check(self) -> bool:
-        return True
-
-    async def is_listed(self) -> bool:
         return True
 
     async def fetch(self, recording: Recording) -> None:
@@ -96,28 +93,13 @@ class ModelLine(Line):
     ) -> None:
         super().__init__(sender, peer, origin, request, exchange.body)
         self._exchange, self._signed, self._throttle = exchange, signed, sender.gateway.throttles[origin]
+        self._is_live = False  # the reply that is being read
 
     async def fetch(self, recording: Recording) -> None:
         await self._ask(recording)
 
     async def check(self) -> bool:
         return await self._ask(None)
-
-    async def is_listed(self) -> bool:
-        """A server that has no such list, or takes only signed requests, says nothing either way."""
-        path, mark, query = self._target.partition(b"?")
-        if self._signed or not (base := re.match(rb".*?/v1\w*/", path)):
-            return True
-        headers = without(self._outgoing(b""), (b"content-length", b"content-type", b"accept-encoding"))
-        try:
-            target = base[0] + b"models" + mark + query
-            server, response = await self._gateway.upstream.ask(self._origin, b"GET", target, headers, b"", reuse=False)
-            with contextlib.closing(server):
-                listed = b"".join([data async for data in server.body()])
-        except BROKEN:
-            return False
-        model = self._exchange.request["model"] or ""
-        return model.encode() in listed if response.status_code == 200 else response.status_code not in (401, 403)
 
     async def wait_for(self, recording: Recording) -> None:
         """Empty lines keep a client from timing out on a stream that it would be reading by now."""
@@ -133,6 +115,7 @@ class ModelLine(Line):
                 await self._peer.send(h11.Data(data=b"\n\n"))
 
     async def play(self, reply: Reply, since: float | None) -> None:
+        self._is_live = False
         await wait_for_head(reply, since)
         await self._send_reply(reply.status, headers_of(reply), self._as_recorded(reply, since), Recording())
 
@@ -156,6 +139,7 @@ class ModelLine(Line):
         async for piece in pieces:
             recording.add(piece)
             data = exchange.feed(piece)
+            self._note_version(exchange)
             if exchange.is_whole:  # a client may hang up at the last word, so that waits for any that follow it
                 with contextlib.suppress(*BROKEN):
                     async with asyncio.timeout(AFTERWORD_S):
@@ -166,12 +150,27 @@ class ModelLine(Line):
             if data:
                 await self._peer.send(h11.Data(data=data))
         last = exchange.finish()
+        self._note_version(exchange)
         if exchange.is_whole:
             recording.finish()
         await self._peer.send(*([h11.Data(data=last)] if last else []), h11.EndOfMessage())
 
+    async def _read_opening(self, status: int, headers: Headers, pieces: AsyncIterator[bytes]) -> None:
+        aside, read = self._exchange.aside(), 0
+        aside.answered(status, content_type := header(headers, b"content-type"), headers)
+        async for piece in pieces:
+            aside.feed(piece)
+            if aside.api.model or ((read := read + 1) >= OPENING_PIECES and "stream" in content_type):
+                break
+        aside.finish()
+        self._note_version(aside)
+
+    def _note_version(self, exchange: Exchange) -> None:
+        if self._is_live and self._gateway.sharing:
+            self._gateway.sharing.versions.saw(exchange.address, exchange.request["model"], exchange.api)
+
     async def _ask(self, recording: Recording | None) -> bool:
-        """With no recording, a reply is dropped once it has begun."""
+        """With no recording, a reply is dropped once it has named its model."""
         upstream, exchange, throttle = self._gateway.upstream, self._exchange, self._throttle
         plain = [] if self._signed else [(b"accept-encoding", b"identity")]
         while True:
@@ -195,10 +194,12 @@ class ModelLine(Line):
                         pieces = _whole(error)
                     else:
                         throttle.answered()
-                        exchange.is_paid = True
+                        exchange.is_paid = self._is_live = True
                         self._gateway.paid += 1
                     if recording or status >= 300:
                         await self._send_reply(status, headers, pieces, recording or Recording())
+                    else:
+                        await self._read_opening(status, headers, pieces)
                     return status < 300
                 finally:
                     upstream.release(self._origin, server, keep=True)

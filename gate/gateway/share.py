@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # a trial that calls no model needs neither
 
 OFF_RECORD = "it was to cost nothing, and made a request whose reply is not on record"
 STATE_LOST = "its request rests on a shared reply that the provider does not hold in that form"
+OUTDATED = "the replies on record are those of a model that has changed"
 _DRAWN = re.compile(rb'^\{"type":"drawn","value":"([^"\\]+)"\}$', re.MULTILINE)
 _WHOLE_TRIAL = "trial"
 
@@ -40,9 +41,6 @@ class Line(Protocol):
 
     async def check(self) -> bool:
         """Passes the request on, and only a failure back. Whether it was answered."""
-
-    async def is_listed(self) -> bool:
-        """Asks for the provider's list of models, which is free. False if that speaks against the key or the model."""
 
     async def wait_for(self, recording: Recording) -> None:
         """Another trial's, of the same request."""
@@ -268,14 +266,12 @@ class Share:
         if self.free or not request.exchange or sharing.lacking.intersection(request.identity.keys):
             return True
         async with sharing.checking[route]:
-            if route in sharing.working:
-                return True
-            if not (sharing.may_go_by_list(route) and await line.is_listed()):
-                sharing.checked.add(route)
-                if not await line.check():
-                    return False
+            if route not in sharing.working and not await line.check():
+                return False
             sharing.working.add(route)
-            return True
+        if sharing.versions.change and self.case:  # an import has to end, for the run to start again
+            await self._stop(OUTDATED)
+        return True
 
     async def _serve(self, line: Line, request: _Request, reply: Reply, rate_limited_s: float) -> None:
         """Calls that run side by side are waited for, since nothing else would tell how much of their time counts."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gate.gateway.variables import NETWORK_VARIABLES
+from gate.gateway.versions import Versions
 from gate.masking.known import PIECE
 from gate.masking.redact import SECRET_NAME
 from gate.model.problems import GateError, Problem
@@ -19,7 +20,6 @@ from gate.store.replies import Replies
 if TYPE_CHECKING:
     from gate.gateway.recording import Recording
 
-MOST_CHECKS = 2  # paid calls of a run, that only show whether a live call still works
 NO_KEY = "gate-has-no-key-"
 _JITTER = 1.05
 _CANDIDATE = "the candidate"
@@ -45,7 +45,7 @@ class Sharing:
         self.asking: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)  # in the controller's loop
         self.working: set[Route] = set()  # those that have answered in this run
         self.checking: defaultdict[Hashable, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self.checked: set[Route] = set()  # by a call, however that ended
+        self.versions = Versions(replies)
         self.has_given_up = False  # a trial has, on a shared reply
         self.patience: defaultdict[str, Patience] = defaultdict(Patience)  # by side
 
@@ -66,11 +66,6 @@ class Sharing:
         self.lacking |= given.keys()
         self.keys = {**self.keys, **{name: value for name, value in values.items() if value}, **given}
         return given
-
-    def may_go_by_list(self, route: Route) -> bool:
-        """A list of models may be missing or open to all, so it vouches for no key, and undoes no failed check."""
-        is_spent = len(self.checked) >= MOST_CHECKS and route not in self.checked
-        return is_spent and any(each.access == route.access for each in self.working)
 
     def spares(self, side: str, case: str, waits: Mapping[Hashable, float]) -> bool:
         """Any case may reach a call with a timeout of its own, so the candidate waits through one trial of each."""

@@ -49,6 +49,7 @@ class Api:
 
     def __init__(self) -> None:
         self.model: str | None = None
+        self.fingerprint: str | None = None  # of the provider's configuration
         self.usage: Fields = {}
         self.requests: dict[Hashable, ToolRequest] = {}
         self.results: list[ToolResult] = []  # those that came before the reply's end, as a hosted tool's do

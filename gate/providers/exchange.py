@@ -38,6 +38,11 @@ def open_exchange(recorder: Recorder, url: str, body: bytes, *, may_rewrite: boo
     return None
 
 
+class _Unheard:
+    def emit(self, message: Fields) -> None:
+        pass
+
+
 class Exchange(MeteredCall):
     def __init__(
         self, recorder: Recorder, api: Api, url: str, body: bytes, asked: Fields, model: str | None, may_rewrite: bool
@@ -46,7 +51,8 @@ class Exchange(MeteredCall):
         super().__init__(recorder, api, parts.hostname or "", asked, model, tool_results(type(api), asked))
         self.hosted_servers = hosted_servers(type(api), asked)  # those that the provider is asked to call
         self.asked = asked
-        self._path = parts.path
+        self.address = f"{parts.hostname}:{parts.port}{parts.path}"
+        self._url, self._path = url, parts.path
         self._bodies = [body]
         options = asked.get("stream_options") or {}
         if (
@@ -106,6 +112,10 @@ class Exchange(MeteredCall):
     @property
     def _hosted_tools(self) -> list[str]:
         return [str(name) for tool in objects(self.asked.get("tools")) for name in (tool.get("type"), *tool)]
+
+    def aside(self) -> "Exchange":
+        """For reading a reply that the trial does not get."""
+        return Exchange(_Unheard(), type(self.api)(), self._url, b"", self.asked, self.request["model"], False)
 
     def send_again(self, status: int) -> bool:
         """Not every server that speaks OpenAI's protocol knows the option that was added."""

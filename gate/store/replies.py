@@ -30,8 +30,11 @@ CREATE TABLE IF NOT EXISTS replies (
     name BLOB PRIMARY KEY, case_id TEXT, round INTEGER, at REAL, elapsed_s REAL, sealed BLOB);
 CREATE INDEX IF NOT EXISTS by_round ON replies (case_id, round, at, elapsed_s);
 CREATE TABLE IF NOT EXISTS key_variables (project BLOB, name TEXT, PRIMARY KEY (project, name));
+CREATE TABLE IF NOT EXISTS versions (model TEXT, kind TEXT, value TEXT, at REAL, PRIMARY KEY (model, kind, value));
+CREATE TABLE IF NOT EXISTS model_changes (at REAL PRIMARY KEY);
 """
 _ADD = "INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?)"
+_ADD_CHANGE = "INSERT OR IGNORE INTO model_changes VALUES (?)"
 _FORGET = "DELETE FROM replies WHERE case_id = ? AND round = ?"
 
 
@@ -113,6 +116,7 @@ class Replies:
         self._project = os.fsencode(project)
         self._own = _Database(None)
         self._cache = _Database(cache / "trials" / FILE) if cache else None
+        self.is_outdated = False  # a model has changed, and the cache cannot tell which replies are its own
 
     def key_variables(self) -> set[str]:
         """The names of those whose values have paid for replies in the cache, for this project alone.
@@ -129,15 +133,34 @@ class Replies:
         elif self._cache:
             # Another suite may share the cache and allow a greater age.
             ours, now, generous = {"", *cases}, time.time(), max(max_age, timedelta(days=30))
+            for table in ("versions", "model_changes"):
+                self._cache.run(f"DELETE FROM {table} WHERE at < ?", now - generous.total_seconds())
+            self._adopt_changes(self._cache)
+            max_age, generous = self.trusted_age(max_age), self.trusted_age(generous)
             for case, round, at in self._cache.run("SELECT case_id, round, min(at) FROM replies GROUP BY 1, 2"):
-                if now - at > (max_age if case in ours else generous).total_seconds():
+                if time.time() - at > (max_age if case in ours else generous).total_seconds():
                     self._cache.run(_FORGET, case, round)
+
+    def trusted_age(self, max_age: timedelta) -> timedelta:
+        """Nothing in the cache counts that is from before a model last changed."""
+        changes = self._own.run("SELECT at FROM model_changes")
+        return min([max_age, *(timedelta(seconds=time.time() - at) for (at,) in changes)])
+
+    def versions(self, model: str, kind: str) -> set[str]:
+        query = "SELECT value FROM versions WHERE model = ? AND kind = ?"
+        return {value for (value,) in self._cache.run(query, model, kind)} if self._cache else set()
+
+    def add_version(self, model: str, kind: str, value: str) -> None:
+        if self._cache:
+            statement = "INSERT OR REPLACE INTO versions VALUES (?, ?, ?, ?)"
+            self._cache.run(statement, model, kind, value, time.time(), create=True)
 
     def adopt(self, run_folder: Path) -> None:
         """A shard's, or those of a run that was cut short. They never reach the cache, as anyone can make a folder."""
         with contextlib.closing(_Database(run_folder / FILE)) as theirs:
             for row in theirs.run("SELECT * FROM replies"):
                 self._own.run(_ADD, *row, create=True)
+            self._adopt_changes(theirs)
 
     def get(self, key: Key) -> Reply | None:
         for database in self._databases:
@@ -188,6 +211,9 @@ class Replies:
     def close(self) -> None:
         """Past its size, the cache loses its oldest rounds."""
         cache = self._cache
+        if cache and self.is_outdated:  # only now, when the last trial that played an old reply has been stored
+            cache.run(_ADD_CHANGE, time.time())
+            cache.run("DELETE FROM versions")
         if cache and cache.file and cache.exists and cache.file.stat().st_size > MOST_BYTES:
             kept = 0
             query = "SELECT case_id, round, sum(length(sealed)) FROM replies GROUP BY 1, 2 ORDER BY min(at) DESC"
@@ -200,6 +226,11 @@ class Replies:
     @property
     def _databases(self) -> list[_Database]:
         return [self._own, self._cache] if self._cache else [self._own]
+
+    def _adopt_changes(self, other: _Database) -> None:
+        """They travel in a shard's folder, since the job that merges shards has the cache as it was before."""
+        for (at,) in other.run("SELECT at FROM model_changes WHERE typeof(at) = 'real'"):
+            self._own.run(_ADD_CHANGE, at, create=True)
 
     def _close_cache(self) -> None:
         if self._cache:

@@ -1,5 +1,6 @@
 """With every reply on record, what would fail with a live model still does."""
 
+from itertools import count, cycle
 from types import SimpleNamespace
 
 import pytest
@@ -40,14 +41,29 @@ def test_a_broken_key_address_or_model_does_not_pass(warmed, model, broken):
     assert model.paid() <= 2
 
 
-class Unlisted(Model):
-    def answer(self, request):
-        return (404, {}) if request.method == "GET" else super().answer(request)
+ACTS = "if hear(request) == 'Worse.': trial.tools.close_ticket('T2')"
+
+
+class Fingerprinted(Model):
+    fingerprints = cycle([None])
+
+    def reply_to(self, *request):
+        status, reply = super().reply_to(*request)
+        return status, {**reply, "system_fingerprint": next(self.fingerprints)}
+
+
+@pytest.mark.slow
+def test_a_fingerprint_that_varies_anyway_costs_nothing(repo):
+    with Fingerprinted() as model:
+        model.fingerprints = map(str, count())
+        assert warm(repo, asking_suite(model), model) > 1
+        done = run(repo)
+        assert (done.returncode, model.paid()) == (0, 1), done.stdout
 
 
 @pytest.mark.slow
 def test_checks_that_break_off_do_not_show_that_the_model_works(repo):
-    with Unlisted() as model:
+    with Model() as model:
         warm(repo, asking_suite(model, "CLIENT.timeout = 1; hear(request)", concurrency=6), model)
         model.delay_s = 3
         done = run(repo)
@@ -56,10 +72,10 @@ def test_checks_that_break_off_do_not_show_that_the_model_works(repo):
 
 
 @pytest.mark.slow
-def test_a_wrong_key_for_a_third_model_is_seen_where_the_provider_has_no_list(repo):
+def test_a_wrong_key_for_a_third_model_is_seen(repo):
     third = 'CLIENT.headers["authorization"] = "Bearer " + os.environ["OPENAI_API_KEY"]  # third'
     body = f"hear(request, model='m1'), hear(request, model='m2')\n{third}\nhear(request, model='m3')"
-    with Unlisted() as model:
+    with Model() as model:
         warm(repo, asking_suite(model, body, ["a"], concurrency=1), model)
         repo.edit("agent.py", '"OPENAI_API_KEY"]  # third', '"OTHER_KEY"]')
         repo.edit("gate.yaml", '"OPENAI_API_KEY"', '"OPENAI_API_KEY", "OTHER_KEY"')
@@ -100,16 +116,10 @@ def test_a_rotated_key_keeps_the_replies(warmed, model):
 
 
 @pytest.mark.slow
-def test_a_third_model_is_checked_for_free(repo):
-    class Listing(Model):
-        def answer(self, request):
-            if request.method == "GET":
-                return 200, {"data": [{"id": name} for name in {"m1", "m2", "m3"} - self.withdrawn]}
-            return super().answer(request)
-
-    with Listing() as model:
+def test_each_model_is_checked_with_one_call(repo):
+    with Model() as model:
         warm(repo, asking_suite(model, "[hear(request, model=f'm{n}') for n in (1, 2, 3)]", ["a"]), model)
-        assert (run(repo).returncode, model.paid()) == (0, 2)
+        assert (run(repo).returncode, model.paid()) == (0, 3)
         model.withdrawn.add("m3")
         assert run(repo).returncode != 0
 

@@ -107,6 +107,8 @@ class Execution:
 
     @property
     def _halt(self) -> GateError | None:
+        if self._sharing and (change := self._sharing.versions.change):
+            return GateError(Problem(change, "run with --no-cache"))
         return self._no_key or self._unbounded or self._provider.outage
 
     def _enqueue(self, requests: Sequence[TrialRequest], *, by_round: bool) -> int:

@@ -223,7 +223,8 @@ class Trials:
         if self._has_users:
             pool.expect_users(self.user.play if self.user else None)
         pool.prepare(version.fixture for version in (*plan.candidate.values(), *plan.base.values()) if version.fixture)
-        key, max_age = side.key(config), timedelta(days=suite.policy.cache_max_age_days)
+        key = side.key(config)
+        max_age = self._prepared.replies.trusted_age(timedelta(days=suite.policy.cache_max_age_days))
         if not (cached and self._options.cache and max_age):
             return Track(pool, side.suite.tools, key)
         cache, history = (TrialCache(cache_dir(), name, max_age) for name in (key, f"{key}-history"))

@@ -32,6 +32,7 @@ class Chat(Api):
 
     def read(self, event: Fields) -> None:
         self.model = event.get("model") or self.model
+        self.fingerprint = event.get("system_fingerprint") or self.fingerprint
         if "-search-" in str(self.model):  # such a model searches for each reply, and shows no call
             self.fees.add("web_search")
         self.usage = event.get("usage") or self.usage
