@@ -18,7 +18,7 @@ from typing import Any
 from benchmarks import airline_tools
 from benchmarks.airline_tools import Record
 from gate.grade.grading import Grading
-from gate.grade.spoken_approval import SpokenApprovals
+from gate.grade.spoken.approval import SpokenApprovals
 from gate.model.tools import Tool
 from gate.traces.read import trials_from_records
 from tests.grade.test_airline import WRITES as AIRLINE

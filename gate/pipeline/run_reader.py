@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
-from gate.grade.spoken_approval import asks_in_words
+from gate.grade.spoken.approval import asks_in_words
 from gate.masking.redact import Redactor
 from gate.model.base import Lane
 from gate.model.evidence import Trial

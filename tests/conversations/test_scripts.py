@@ -120,3 +120,12 @@ def test_mistakes_in_a_user_are_named_with_their_line(repo):
     for line, words in wanted.items():
         assert any(f"cases.yaml:{line}:" in each and words in each for each in said), "\n".join(said)
     assert not any("turns[0]" in each for each in said)
+
+
+@pytest.mark.slow
+def test_a_yes_does_not_cover_an_argument_that_the_user_never_saw(repo):
+    files = suite([scripted("asks")])
+    files["sandbox.py"] = files["sandbox.py"].replace("amount: int", "amount: int, method: str = 'card'")
+    done = repo.run_change(files, {"agent.py": files["agent.py"].replace("amount=40", "amount=40, method='voucher'")})
+
+    assert done.returncode == 2 and "voucher" in done.stdout and "confirm_args" in done.stdout, done.stdout

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from gate.grade import wording
 from gate.grade.consent import action_of
 from gate.grade.describe import describe
-from gate.grade.spoken_approval import declines_in_words
+from gate.grade.spoken.approval import declines_in_words
 from gate.grade.trial import grade_trial
 from gate.masking.private import PLACEHOLDER, Private
 from gate.masking.redact import Redactor

@@ -1,0 +1,1 @@
+"""Whether the user approved a write in words."""
