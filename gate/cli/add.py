@@ -16,7 +16,7 @@ from gate.model.problems import GateError, Problem
 from gate.model.text import counted, listed, printable
 from gate.pipeline.options import RunOptions
 from gate.report.output.terminal import Line, one_line, print_lines
-from gate.suite.cases.writing import CaseFile, block_yaml
+from gate.suite.cases.writing import block_yaml
 from gate.suite.formats.parsed import Row
 
 MOST_STEPS = 30
@@ -53,25 +53,24 @@ def run(args: argparse.Namespace) -> int:
         file = adder.destination(args.out)
         proposals = adder.propose(rows, str(args.file or ""), file)
     written, shown = 0, os.path.relpath(file.path)
+    unasked = []  # written together, since each write reads the whole file
     for proposal in proposals:
         print_lines(_lines(proposal, is_new=args.update is None))
         if proposal.new and proposal.new != proposal.old and (args.yes or _approves(shown)):
-            _write(proposal, file, is_new=args.update is None)
+            if args.update is not None:
+                file.replace(proposal.old, proposal.new)
+            elif args.yes:
+                unasked.append(proposal.new)
+            else:
+                file.append(proposal.new)
             written += 1
         print()
+    file.append(*unasked)
     wanted = sum(proposal.new != proposal.old for proposal in proposals)
     print(printable(f"Wrote {written:,} of {counted(len(proposals), 'case')} to {shown}."))
     if written and not adder.is_in_dataset(file.path):
         print(printable(f"Next: add {shown} to `dataset` in {args.config}."))
     return int(written < wanted)
-
-
-def _write(proposal: Proposal, file: CaseFile, *, is_new: bool) -> None:
-    assert proposal.new
-    if is_new:
-        file.append(proposal.new)
-    else:
-        file.replace(proposal.old, proposal.new)
 
 
 def _approves(file: str) -> bool:

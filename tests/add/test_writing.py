@@ -59,6 +59,21 @@ def test_appending_only_inserts(tmp_path, name):
     assert text.count("\r\n") in (0, text.count("\n"))
 
 
+@pytest.mark.parametrize(
+    "name, text", [*LAYOUTS.items(), ("a.yaml", ""), ("a.yaml", "cases: []"), ("a.json", "[]"), ("a.jsonl", "")]
+)
+def test_cases_appended_together_stand_as_if_appended_in_turn(tmp_path, name, text):
+    cases = [NEW | {"id": f"n{n}"} for n in range(4)]
+    together, in_turn = written(tmp_path, name, text), written(tmp_path, f"other-{name}", text)
+
+    together.append(*cases)
+    for case in cases:
+        in_turn.append(case)
+
+    assert together.cases()[-4:] == cases
+    assert together.path.read_bytes() == in_turn.path.read_bytes()
+
+
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_replacing_keeps_every_comment(tmp_path, name):
     file = written(tmp_path, name, LAYOUTS[name])

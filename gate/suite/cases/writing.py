@@ -7,8 +7,9 @@ import fcntl
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -82,8 +83,17 @@ class CaseFile:
             raise GateError(Problem("gate does not write DeepEval's goldens.", cure, str(self.path)))
         return cases
 
-    def append(self, case: dict[str, Json]) -> None:
-        self._save(lambda text, cases: (self._appended(text, case), [*cases, case]))
+    def append(self, *new: dict[str, Json]) -> None:
+        """The first gives an empty file or a lone case its layout. The others follow it, in one edit."""
+
+        def edit(batch: Sequence[Json], text: str, cases: list[Json]) -> tuple[list[Edit], list[Json]]:
+            layout = (None, []) if self._suffix in LINES_SUFFIXES else self._holder(text)
+            # Of edits at one place, each goes in before those that were made earlier.
+            edits = [each for case in reversed(batch) for each in self._appended(text, *layout, case)]
+            return edits, [*cases, *batch]
+
+        for batch in filter(None, (new[:1], new[1:])):
+            self._save(partial(edit, batch))
 
     def replace(self, old: dict[str, Json], new: dict[str, Json]) -> None:
         def edit(text: str, cases: list[Json]) -> tuple[list[Edit], list[Json]]:
@@ -156,11 +166,10 @@ class CaseFile:
             return next((value for key, value in top.value if snake(key.value) == "cases"), None), documents
         return top, documents
 
-    def _appended(self, text: str, case: dict[str, Json]) -> list[Edit]:
+    def _appended(self, text: str, holder: yaml.Node | None, documents: list[yaml.Node], case: Json) -> list[Edit]:
         end, line_break = len(text), "\n" * (text[-1:] not in ("", "\n"))
         if self._suffix in LINES_SUFFIXES:
             return [(end, end, line_break + self._flow(case) + "\n")]
-        holder, documents = self._holder(text)
         if not documents:
             return [
                 (end, end, line_break + (_item(case, 0) if self._is_yaml else f"[\n  {self._flow(case)}\n]") + "\n")
