@@ -83,12 +83,9 @@ def replay_trial(
 
 def _choose(run: RunFolder, case: str, lane: Lane, round: int | None) -> StoredTrial:
     """Without `round`, the first that failed, or else the first."""
-    cases: dict[str, None] = {}
-    found: dict[int, StoredTrial] = {}
-    for stored in run.trials():
-        cases[stored.trial.case] = None
-        if (stored.trial.case, stored.trial.lane) == (case, lane):
-            found[stored.trial.round] = stored
+    cases = dict.fromkeys(each for each, _, _ in run.places())
+    rounds = [number for each, its_lane, number in run.places() if (each, its_lane) == (case, lane)]
+    found = {number: stored for number in rounds if (stored := run.load(case, lane, number))}
     where = str(run.path)
     if case not in cases:
         raise GateError(Problem(f"this run has no trial of a case {case!r}", suggest(case, cases, "Run it."), where))

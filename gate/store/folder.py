@@ -1,7 +1,7 @@
 """The folder that a run leaves: its reports, every trial, and the runs before it as `.earlier/1` and so on."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from gate.model.grades import StoredTrial
 from gate.model.problems import GateError, Problem
 from gate.model.report import Report, RunInfo
 from gate.store.files import read_plain_file, replace_file
-from gate.store.log import TrialLog, unreadable
+from gate.store.log import Place, TrialLog, unreadable
 from gate.store.replies import FILE as REPLIES
 
 RENDERED = ("report.md", "report.html", "junit.xml")
@@ -28,7 +28,7 @@ class RunFolder:
         self.path = path
         self.redactor = Redactor.for_config(None)
         self._log = TrialLog(path)
-        self._offsets: dict[tuple[str, Lane, int], int] | None = None
+        self._offsets: dict[Place, int] | None = None
         self._added = False
 
     def begin(self, run: RunInfo, *, keep_trials: bool = False) -> None:
@@ -83,8 +83,11 @@ class RunFolder:
             if lane is None or (lane == stored.trial.lane and is_own):
                 yield stored
 
+    def places(self) -> Collection[Place]:
+        return self._index().keys()
+
     def holds(self, case: str) -> bool:
-        return self.has_trials and any(case == each for each, _, _ in self._index())
+        return self.has_trials and any(case == each for each, _, _ in self.places())
 
     def load(self, case: str, lane: Lane, round: int) -> StoredTrial | None:
         offset = self._index().get((case, lane, round))
@@ -160,9 +163,9 @@ class RunFolder:
             return bool(self.read_report().cases)
         return False
 
-    def _index(self) -> dict[tuple[str, Lane, int], int]:
+    def _index(self) -> dict[Place, int]:
         if self._offsets is None:
-            self._offsets = {(s.trial.case, s.trial.lane, s.trial.round): offset for offset, s in self._log}
+            self._offsets = self._log.offsets()
         return self._offsets
 
 

@@ -25,6 +25,10 @@ LARGE = 16_384
 # replies, and a trial may have dozens.
 _KEPT = {"tool_call": ("result", LARGE), "model_call": ("reply", 1024)}
 _CASE = re.compile(rb'"trial": ?\{"case": ?("[^"\\]*(?:\\.[^"\\]*)*")')
+# How gate begins a line, unless the case's id has an escape.
+_PLAIN_START = re.compile(rb'\{[^{]*"trial":\{"case":"([^"\\]*)","lane":"([a-z-]+)","round":(\d{1,9}),')
+
+Place = tuple[str, str, int]  # a trial's case, lane and round
 
 
 class TrialLog:
@@ -69,6 +73,17 @@ class TrialLog:
         for number, (offset, line) in enumerate(self._lines(), 1):
             if line.strip():
                 yield offset, self._decode(line, number)
+
+    def offsets(self) -> dict[Place, int]:
+        """Of the last trial in each place. Most lines need no parsing for that."""
+        offsets = {}
+        for number, (offset, line) in enumerate(self._lines(), 1):
+            if start := _PLAIN_START.match(line):
+                offsets[start[1].decode(errors="replace"), start[2].decode(), int(start[3])] = offset
+            elif line.strip():
+                trial = self._decode(line, number).trial
+                offsets[trial.case, trial.lane, trial.round] = offset
+        return offsets
 
     def at(self, offset: int) -> StoredTrial:
         with open_plain_file(self.file, "rb") as stream:
