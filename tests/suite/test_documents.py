@@ -51,11 +51,16 @@ def test_any_json_value_survives_both_formats(value):
         (parse_yaml, "a:\n  b: 1\n  b: 2"),
         (parse_json, '{"a": {\n"b": 1,\n"b" : 2}}'),
         (parse_json, '{"a": "\\u003a",\n"b": 1,\n"\\u0062": 2}'),
+        (parse_json, '{"a": "\\u0022\\u0022",\n"b": 1,\n"b": 2}'),
     ],
 )
 def test_a_key_written_twice_names_both_lines(parse, text):
     [problem] = refusal(parse, text, "f")
     assert (problem.line, problem.message) == (3, "The key `b` is written twice, here and on line 2.")
+
+
+def test_an_escaped_quote_is_no_repeated_key():
+    assert parse_json(r'["\u0022", "\\u0022", {"\"": 1}]', "f").data == ['"', r"\u0022", {'"': 1}]
 
 
 @pytest.mark.parametrize("parse", [parse_yaml, parse_json])

@@ -56,7 +56,7 @@ def json_value(text: str, file: str, first_line: int = 1) -> Json:
     rewritten = to_json(value)
     if b"Infinity" in rewritten and rewritten.count(b"Infinity") > text.count("Infinity"):
         raise GateError(Problem("A number here is too large.", "Put it in quotes, if it is an id.", file, first_line))
-    if _repeats_a_key(text):
+    if _may_repeat_a_key(text, rewritten):
         outline = _Outline(text, first_line)
         if problems := list(outline.repeated_keys(outline.start, file)):
             raise GateError(*problems)
@@ -71,11 +71,9 @@ def _is_too_deep(value: Json) -> bool:
     return bool(level)
 
 
-def _repeats_a_key(text: str) -> bool:
-    """The fast parser keeps the last of two equal keys, and does not tell."""
-    repeats: list[bool] = []
-    json.loads(text, parse_int=str, object_pairs_hook=lambda pairs: repeats.append(len(dict(pairs)) < len(pairs)))
-    return any(repeats)
+def _may_repeat_a_key(text: str, rewritten: bytes) -> bool:
+    """The parser keeps the last of two equal keys, and does not tell. But the other's quotes are then missing."""
+    return text.count('"') + text.count("\\u0022") > rewritten.count(b'"')
 
 
 def _syntax_error(error: str, text: str, file: str, first_line: int) -> GateError:
