@@ -177,6 +177,8 @@ class Redactor:
     def _model(self, model: _Model) -> _Model:
         masked = {}
         for field, value in vars(model).items():
+            if value is None or type(value) in (bool, float):
+                continue
             if field in _NAMES and value:
                 masked[field] = self._name(value) if isinstance(value, str) else list(map(self._name, value))
             elif field not in _OWN_WORDS and (field in _ANY_JSON or not isinstance(value, int)):
@@ -249,15 +251,18 @@ def _said(grade: Grade) -> list[tuple[str, str, str]]:
 
 
 def _survey(survey: Survey, value: Json) -> None:
-    if isinstance(value, str | dict):  # asking whether it is a model takes longer
-        survey.add(value)
-    elif isinstance(value, Change):
+    if type(value) is Change:
         # What is written to /users/7/password stands under `password`.
         key = value.path.rpartition("/")[2]
-        survey.add([value.path, {key: value.before}, {key: value.after}])
+        for part in (value.path, {key: value.before}, {key: value.after}):
+            survey.add(part)
     elif isinstance(value, BaseModel):
         for field, item in vars(value).items():
-            if item and type(item) not in (bool, float) and field not in _OWN_WORDS:
+            if not item or field in _OWN_WORDS:
+                continue
+            if type(item) in (str, dict, int):  # asking whether it is a model takes longer
+                survey.add(item)
+            elif type(item) not in (bool, float):
                 _survey(survey, item)
     elif isinstance(value, list) and value and isinstance(value[0], BaseModel):
         for item in value:
