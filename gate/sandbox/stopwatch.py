@@ -37,13 +37,14 @@ def longest_core_wait(before: dict[str, float], process: int | str = "self") -> 
 class Stopwatch:
     def __init__(self) -> None:
         self._waits: dict[str, float] = {}
-        self._started = self._left_out = 0.0
+        self._started = self._left_out = self._off_core_at_start = 0.0
         self._paused = False
         # The last thread to ask, and how long it had then been off its core, and waiting for one.
         self._thread, self._off_core, self._waited = 0, 0.0, 0.0
 
     def start(self) -> None:
         self._thread, self._off_core = get_ident(), _off_core()
+        self._off_core_at_start = self._off_core
         self._waits = core_waits()
         self._waited = self._waits.get(str(get_native_id()), 0.0)
         self._started, self._left_out = time.perf_counter(), 0.0
@@ -66,7 +67,8 @@ class Stopwatch:
             self._paused = False
 
     def read(self) -> float:
-        waited = longest_core_wait(self._waits)
+        kept_core = abs(_off_core() - self._off_core_at_start) <= _UNINTERRUPTED_S
+        waited = 0 if kept_core else longest_core_wait(self._waits)
         return round(max(0, time.perf_counter() - self._started - self._left_out - waited), 6)
 
     def _unhindered_clock(self) -> float:

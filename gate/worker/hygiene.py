@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from gate.worker.audit_events import listen
+
 
 def open_sockets() -> set[int]:
     found = set()
@@ -82,7 +84,9 @@ class Leftovers:
         self._own: set[str] = set()
         self._since = self._now()
         self._import = range(0)
-        sys.addaudithook(self._audit)
+        listen(["open"], lambda _, args: self._opened(args[0], args[2]))
+        listen(["sqlite3.connect"], lambda _, args: self._opened(args[0], os.O_RDWR | os.O_CREAT))
+        listen(["os.rename"], lambda _, args: self._opened(args[1], os.O_WRONLY | os.O_TRUNC))
 
     def move(self, export: str, stores: Iterable[str]) -> None:
         """For a slot with files or stores of its own. The stores are reset for each trial."""
@@ -104,14 +108,6 @@ class Leftovers:
     def begin_trial(self) -> None:
         self.found = None
         self._own.clear()
-
-    def _audit(self, event: str, args: tuple[Any, ...]) -> None:
-        if event == "open":
-            self._opened(args[0], args[2])
-        elif event == "sqlite3.connect":
-            self._opened(args[0], os.O_RDWR | os.O_CREAT)
-        elif event == "os.rename":
-            self._opened(args[1], os.O_WRONLY | os.O_TRUNC)
 
     def _opened(self, file: Any, flags: int) -> None:
         if not isinstance(file, (str, bytes, os.PathLike)) or (type(file) is str and file.startswith("/proc/")):
