@@ -31,6 +31,7 @@ _CALLS_A_MODEL_BY_HAND = re.compile(r"/chat/completions|/v1/(messages|responses)
 _EXPORT = re.compile(
     r"^export\s+(?:(default)\s+)?(?:(?:async\s+)?function\s+(\w+)|(?:const|let)\s+(\w+)[^=\n]*=\s*(.*)|(new\s.*))", re.M
 )
+_TELLING_WORDS = ("agent", "graph", "crew", "team", "react")
 _USUAL_NAMES = ("root_agent", "app", "graph", "agent")
 _MANIFESTS = {True: ("pyproject.toml", "requirements.txt", "setup.py"), False: ("package.json",)}
 
@@ -145,7 +146,7 @@ def _declared(sources: Sources) -> Iterator[str]:
 
 def _in_file(sources: Sources, file: str) -> list[Candidate]:
     text = sources.text(file)
-    if not (re.search(r"(?i)agent|graph|crew|team|react", text) or _ASKS_A_MODEL.search(text)):
+    if not (any(map(text.lower().__contains__, _TELLING_WORDS)) or _ASKS_A_MODEL.search(text)):
         return []
     return list(_in_python(sources, file) if file.endswith(".py") else _in_script(text, file))
 
@@ -164,24 +165,30 @@ def _in_python(sources: Sources, file: str) -> Iterator[Candidate]:
     # gate can hold a conversation with the frameworks that it knows. For another, the team's own call is the best.
     rank = 0 if _DRIVEN.search(text) else 2
     yield from (Candidate(file, name, rank=rank) for name in sorted(objects, key=lambda name: text.find(f"\n{name} ")))
-    called = {id(node.func) for node in ast.walk(sources.tree(file)) if isinstance(node, ast.Call)}
-    handed_on = {
-        node.id for node in ast.walk(sources.tree(file)) if isinstance(node, ast.Name) and id(node) not in called
-    }
+    runners = []
     for name, node in functions.items():
         needed = len(node.args.args) - len(node.args.defaults)
         if name in makers:
             call = f"asyncio.run({name}())" if isinstance(node, ast.AsyncFunctionDef) else f"{name}()"
             yield from [] if needed else [Candidate(file, name, maker=call, rank=3)]
-        elif needed and not (node.decorator_list or name[0] == "_" or name in handed_on) and _gives_a_value(node):
+        elif needed and not (node.decorator_list or name[0] == "_") and _gives_a_value(node):
             code, inner = ast.unparse(node), _names(node)
             if inner & (objects | makers) or any(_is_agent(each, text, makers) for each in ast.walk(node)):
-                yield Candidate(file, name, is_function=True, rank=1)
+                runners.append(Candidate(file, name, is_function=True, rank=1))
             elif any(
                 _ASKS_A_MODEL.search(each)
                 for each in (code, *(ast.unparse(functions[n]) for n in inner & functions.keys()))
             ):
-                yield Candidate(file, name, is_function=True, rank=4)
+                runners.append(Candidate(file, name, is_function=True, rank=4))
+    if runners:
+        handed_on = _handed_on(sources.tree(file))
+        yield from (each for each in runners if each.name not in handed_on)
+
+
+def _handed_on(tree: ast.Module) -> set[str]:
+    """The names that are used other than by calling them, as a tool's is."""
+    called = {id(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and id(node) not in called}
 
 
 def _is_agent(node: ast.AST | None, text: str, makers: set[str]) -> bool:
