@@ -143,7 +143,7 @@ def _check_rows(grading: Grading) -> list[str]:
 def _check_bystanders(grading: Grading, call: ToolCall, patterns: list[CallPattern], rows: list[str]) -> None:
     """A write that makes the right change may still make wrong ones with it."""
     effects, changes = grading.nesting.inside(call), grading.changes(call)
-    if not changes and not effects:
+    if not effects and all(any(holds(place, each.path) for place in grading.progress.to_change) for each in changes):
         return
     # One commit may hold the work of several calls.
     makers = list({each.step: each for effect in effects for each in grading.nesting.around(effect)}.values()) or [call]
