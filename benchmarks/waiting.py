@@ -35,7 +35,8 @@ from model_server import complete  # noqa: E402
 
 CALL_S, CONCURRENCY = 0.5, 8
 PEERS = {"pydantic-evals": "run_pydantic_evals.py", "LangSmith": "run_langsmith.py", "Inspect": "run_inspect.py"}
-HAS_CACHE = ("gate", "Inspect")
+GATES = ("gate", "gate, shared")  # the peers do not isolate their cases either
+HAS_CACHE = (*GATES, "Inspect")
 CHANGES = {
     "refactor": ("def think(state: MessagesState) -> dict:", "def think(state: MessagesState) -> dict[str, list]:"),
     "prompt": ("You are a shop's support agent.", "You are the support agent of a shop."),
@@ -85,14 +86,14 @@ class CarelessModel(Loopback):
 class Bench:
     def __init__(self, folder: Path, model: CarelessModel, python: str | None, repeats: int):
         self._folder, self._model, self._python, self._repeats = folder, model, python, repeats
-        self._work, self._policy = folder / "repo", folder / "policy.yaml"
+        self._policy = folder / "policy.yaml"
         # With no judge, a careless refusal is not plainly one. It fails the check on manners either way.
         self._policy.write_text((ROOT / "policies/write-capable.yaml").read_text() + "accept_unjudged: [response]\n")
 
     def warm(self, tool: str) -> None:
         """As the default branch's runs leave it. The last of them is always made, since gate may have changed."""
-        cache = self._folder / f"{tool}-cache"
-        if tool == "gate":
+        cache = self._cache_of(tool)
+        if tool in GATES:
             for _ in range(1 if cache.exists() else MOST_ROUNDS // 2):
                 self._run(tool, cache, "--baseline", "none")
         elif tool in HAS_CACHE and not cache.exists():
@@ -100,34 +101,43 @@ class Bench:
 
     def measure(self, tool: str, change: str) -> tuple[float, float, int]:
         """Wall seconds, processor seconds and paid calls. The warm cache stays as it was."""
-        agent, cache = self._work / "agent.py", self._folder / "cache-in-use"
+        agent, cache = self._repository_of(tool) / "agent.py", self._folder / "cache-in-use"
         before = agent.read_text()
         assert CHANGES[change][0] in before
         shutil.rmtree(cache, ignore_errors=True)
         if tool in HAS_CACHE:
-            shutil.copytree(self._folder / f"{tool}-cache", cache)
+            shutil.copytree(self._cache_of(tool), cache)
         agent.write_text(before.replace(*CHANGES[change]))
         try:
-            return self._run(tool, cache, *(["--baseline", "main"] if tool == "gate" else []))
+            return self._run(tool, cache, *(["--baseline", "main"] if tool in GATES else []))
         finally:
             agent.write_text(before)
 
+    def _cache_of(self, tool: str) -> Path:
+        return self._folder / f"{tool.partition(',')[0]}-cache"
+
+    def _repository_of(self, tool: str) -> Path:
+        is_shared = tool.endswith("shared")
+        if not (folder := self._folder / ("shared-repo" if is_shared else "repo")).exists():
+            make_repository(folder, is_shared)
+        return folder
+
     def _run(self, tool: str, cache: Path, *arguments: str) -> tuple[float, float, int]:
-        model = self._model
+        model, work = self._model, self._repository_of(tool)
         model.requests.clear()
         model.most_at_once = 0
         variables = {"OPENAI_BASE_URL": f"{model.address}/v1", "OPENAI_API_KEY": "unused", "SUPPORT_MODEL": "scripted"}
         variables["LANGSMITH_ENDPOINT"] = model.address  # so that nothing can leave this machine
         variables |= dict.fromkeys(("GATE_CACHE_DIR", "INSPECT_CACHE_DIR"), str(cache))
-        if tool == "gate":
-            run = with_all_cpu([GATE, "run", "--policy", self._policy, *arguments], self._work, variables)
-            report = json.loads((self._work / "gate-out/report.json").read_text())
+        if tool in GATES:
+            run = with_all_cpu([GATE, "run", "--policy", self._policy, *arguments], work, variables)
+            report = json.loads((work / "gate-out/report.json").read_text())
             outcome = f"{report['verdict']}, at {report['candidate']['pass_rate']:.0%}"
             # A run with no baseline may leave a flaky case unsettled, and warms the cache all the same.
             assert report["verdict"] != "error" or "none" in arguments, run.output
         else:
             command = [self._python, SCRIPTS / PEERS[tool], str(self._repeats), str(CONCURRENCY)]
-            run = with_all_cpu(command, self._work, {**variables, "PYTHONPATH": str(self._work)})
+            run = with_all_cpu(command, work, {**variables, "PYTHONPATH": str(work)})
             assert run.exit_code == 0, run.output
             outcome = run.output.splitlines()[-1]
         assert model.most_at_once <= CONCURRENCY, f"{tool} made {model.most_at_once} calls at once"
@@ -135,27 +145,28 @@ class Bench:
         return run.seconds, run.cpu_seconds, len(model.requests)
 
 
-def make_repository(folder: Path) -> None:
+def make_repository(folder: Path, is_shared: bool) -> None:
     repo = Repo(folder)
     shutil.copytree(EXAMPLE, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("gate-out", "__pycache__"))
     repo.edit("gate.yaml", "red_team: true", f"concurrency: {CONCURRENCY}")
+    if is_shared:
+        repo.edit("gate.yaml", "agent:\n", "agent:\n  isolation: shared\n")
     repo.commit({"sandbox.py": (EXAMPLE / "sandbox.py").read_text() + CHECK, ".gitignore": "gate-out/\n__pycache__/\n"})
 
 
 def compare(folder: Path, options: argparse.Namespace) -> list[list[str]]:
     suite = next(each for each in SUITES if each.__name__ == options.suite)
     port = folder / "port"
-    if not (folder / "repo").exists():
-        make_repository(folder / "repo")
+    folder.mkdir(parents=True, exist_ok=True)
     rows = []
     # A cached reply is known by its address too.
     with CarelessModel(suite, int(port.read_text()) if port.exists() else 0) as model:
         port.write_text(model.address.rpartition(":")[2])
         bench = Bench(folder, model, options.python, repeats_needed(suite) if options.python else 0)
-        for tool in options.tools or ["gate", *(PEERS if options.python else ())]:
+        for tool in options.tools or [*GATES, *(PEERS if options.python else ())]:
             bench.warm(tool)
             for change in options.changes if tool in HAS_CACHE else options.changes[:1]:
-                runs = [bench.measure(tool, change) for _ in range(options.runs if tool == "gate" else 1)]
+                runs = [bench.measure(tool, change) for _ in range(options.runs if tool in GATES else 1)]
                 wall, cpu, calls = map(statistics.mean, zip(*runs, strict=True))
                 what = change if tool in HAS_CACHE else "either"
                 rows.append([tool, what, f"{wall:.1f} s", f"{cpu:.1f} s", f"{calls:.0f}"])
@@ -167,7 +178,7 @@ def main() -> None:
     parser.add_argument("--python", help="of the peers' environment")
     parser.add_argument("--folder", type=Path, help="keeps the warm caches for the next time")
     parser.add_argument("--suite", choices=[each.__name__ for each in SUITES], default="mature")
-    parser.add_argument("--tools", nargs="+", choices=["gate", *PEERS])
+    parser.add_argument("--tools", nargs="+", choices=[*GATES, *PEERS])
     parser.add_argument("--changes", nargs="*", choices=CHANGES, default=list(CHANGES), help="with none, it only warms")
     parser.add_argument("--runs", type=int, default=3, help="of gate, whose number of trials depends on the replies")
     options = parser.parse_args()

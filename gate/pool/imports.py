@@ -27,11 +27,18 @@ class Import:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.idle: list[Slot] = []
-        self.slots: set[Slot] = set()
+        self.slots: dict[Slot, dict[str, int]] = {}  # with the round of each case that has left something in it
+
+    def take_idle(self, case: str, round: int) -> Slot | None:
+        """One in which the trial cannot find what its case left in another round."""
+        for place in reversed(range(len(self.idle))):
+            if self.slots[self.idle[place]].get(case, round) == round:
+                return self.idle.pop(place)
+        return None
 
     def discard(self, slot: Slot) -> None:
         slot.close()
-        self.slots.discard(slot)
+        self.slots.pop(slot, None)
         if slot.room:
             self.worker.vacate(slot.room)
 
@@ -98,7 +105,7 @@ class Imports:
         self.old_rounds = 0  # no test rests on a round below this
         self._homes: dict[int, int] = {}  # for each old round, the round in whose worker it runs
         agent = first.plan.agent
-        self._forks = bool(agent and agent.isolation != "shared")
+        self._forks = bool(agent and agent.python)
         # A command, or a server that serves one trial, starts anew anyway.
         self._repeats = bool(
             agent and (agent.python or (agent.isolation == "shared" and agent.http and agent.http.start))
@@ -138,7 +145,7 @@ class Imports:
             self._later.popitem()[1].close()
 
     def _home_of(self, round: int) -> int:
-        """A round needs a worker of its own where a trial could find what its case left in an earlier round."""
+        """A round needs a worker of its own where its case could have left something in a server or a file."""
         if (seed := self.seed_of(round)) != round and round not in self._homes:
             self._homes[round] = seed if self._forks and not _has_written(self._first.worker) else round
         return round if seed == round else self._homes[round]

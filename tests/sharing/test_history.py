@@ -108,3 +108,17 @@ def test_old_rounds_share_two_imports_and_stay_on_record_whatever_the_order_of_a
 
     assert run(repo).returncode == 0 and model.paid() <= 2
     assert repo.report()["sharing"]["changes"] == []
+
+
+@pytest.mark.slow
+def test_a_shared_process_takes_old_rounds_on_two_imports_but_no_case_twice(repo, model):
+    body = "assert request not in SEEN\nSEEN.add(request)\nprint(IMPORT)\nhear(request)"
+    top = "import os\nSEEN, IMPORT = set(), os.getpid()"
+    files = asking_suite(model, body, "ab", top=top, agent={"isolation": "shared"}, trials=2)
+    repo.commit({**files, "deep.yaml": {"tiers": {risk: {"trials": 6} for risk in RISKS}}})
+    for _ in range(2):
+        assert run(repo, "--baseline", "none", "--policy", "deep.yaml").returncode == 0
+
+    old = [row for row in repo.trials() if row["trial"]["round"] < 6]
+    assert len(old) == 12 and all(row["grade"]["outcome"] == "passed" for row in old)
+    assert len({row["trial"]["output"] for row in old}) == 2
