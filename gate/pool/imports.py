@@ -27,12 +27,12 @@ class Import:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.idle: list[Slot] = []
-        self.slots: dict[Slot, dict[str, int]] = {}  # with the round of each case that has left something in it
+        self.slots: dict[Slot, set[str]] = {}  # each with the cases that may have left something in its process
 
-    def take_idle(self, case: str, round: int) -> Slot | None:
-        """One in which the trial cannot find what its case left in another round."""
+    def take_idle(self, case: str) -> Slot | None:
+        """One in which the trial cannot find what an earlier trial of its case left."""
         for place in reversed(range(len(self.idle))):
-            if self.slots[self.idle[place]].get(case, round) == round:
+            if case not in self.slots[self.idle[place]]:
                 return self.idle.pop(place)
         return None
 

@@ -231,16 +231,16 @@ class Pool:
             error = f"its fixture does not load on this side: {start.message}"
             return Received(to_json({"type": "end", "ending": "harness-error", "error": error}) + b"\n", "")
         async with self.imports.of_round(job["import" if "import" in job else "round"]) as loaded:
-            return await self._send(job, loaded, start, share)
+            return await self._send(to_json(job), loaded, start, share)
 
-    async def _send(self, job: Job, loaded: Import, start: Start | None, share: Share | None) -> Received:
+    async def _send(self, payload: bytes, loaded: Import, start: Start | None, share: Share | None) -> Received:
         timeout_s, agent = self._config.timeout_s, self._worker.plan.agent
         watch_s = agent.watch_s if agent and agent.watch_s is not None else SETTLING_S
-        payload, case = to_json(job), share.case if share else ""
+        case = share.case if share else ""
         for attempt in range(3):
-            slot = (not attempt and loaded.take_idle(case, job["round"])) or await self._open_slot(loaded)
+            slot = (not attempt and loaded.take_idle(case)) or await self._open_slot(loaded)
             if self._shared and case:
-                loaded.slots[slot][case] = job["round"]
+                loaded.slots[slot].add(case)
             if slot.link:
                 slot.link.start = start
             slot.take_part(share)
@@ -260,7 +260,7 @@ class Pool:
     async def _open_slot(self, loaded: Import) -> Slot:
         room = await asyncio.to_thread(loaded.worker.furnish) if self._backends else None
         slot = Slot(loaded.worker, self._shared, room, self._listens, self._conversations)
-        loaded.slots[slot] = {}
+        loaded.slots[slot] = set()
         return slot
 
 

@@ -21,7 +21,7 @@ class AddressWatch:
                 self._was_read = True
             return value
 
-        kind.__getitem__ = getting  # type: ignore[method-assign, assignment]
+        kind.__getitem__ = getting  # type: ignore[method-assign]
 
     @property
     def may_be_kept(self) -> bool:

@@ -121,4 +121,4 @@ def test_a_shared_process_takes_old_rounds_on_two_imports_but_no_case_twice(repo
 
     old = [row for row in repo.trials() if row["trial"]["round"] < 6]
     assert len(old) == 12 and all(row["grade"]["outcome"] == "passed" for row in old)
-    assert len({row["trial"]["output"] for row in old}) == 2
+    assert len({row["trial"]["output"].split()[0] for row in old}) == 2

@@ -152,7 +152,8 @@ class Execution:
             trial = await pool.run(version.case, version.fixture, lane, round, share=share)
             self.log.add(trial, share)
             if trial.ending == "harness-error" and trial.error and trial.error.startswith(UNBOUNDED):
-                self._unbounded = GateError(Problem(*trial.error.rsplit("; ", 1)))
+                message, _, cure = trial.error.rpartition("; ")
+                self._unbounded = GateError(Problem(message, cure))
             self._progress.finished(await self._keep(trial, version, share))
             if regraded and lane == "candidate" and request._replace(lane="on-base") in regraded:
                 await self._keep(trial.model_copy(update={"lane": "on-base"}), self._plan.base[case], share, pays=False)
