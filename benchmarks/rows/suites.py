@@ -16,6 +16,7 @@ API = """
     passed = 0
     for n in range(int(sys.argv[1])):
         calls = [{"tool": "get", "args": {"id": n}}, {"tool": "refund", "args": {"id": n + n % 2}}]
+        calls = [{**call, "result": "ok"} for call in calls]
         expected = {"expected_tool_calls": [{"tool": "get"}, {"tool": "refund", "args": {"id": n}}]}
         passed += grade_trajectory(calls, expected, tools=tools).passed
     print(passed, "passed")

@@ -1,6 +1,6 @@
 """Gate's checks as a DeepEval metric. It calls no model, and leaves DeepEval's settings to your runner."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from deepeval.metrics import BaseMetric
@@ -15,10 +15,13 @@ class GateMetric(BaseMetric):  # type: ignore[misc]
     The test case's `expected_tools`, if it has any, are the `expected_tool_calls` unless `expected` lists its own.
     """
 
-    def __init__(self, expected: Mapping[str, Json] | None = None, tools: Tools = None) -> None:
+    def __init__(
+        self, expected: Mapping[str, Json] | None = None, tools: Tools = None, accept_unjudged: Collection[str] = ()
+    ) -> None:
         # DeepEval copies a metric through the attributes that are named as its parameters.
         self.expected = expected
         self.tools = tools
+        self.accept_unjudged = accept_unjudged
         self.threshold = 1.0
         self.strict_mode = self.include_reason = True
         self.verbose_mode = False
@@ -38,7 +41,12 @@ class GateMetric(BaseMetric):  # type: ignore[misc]
             for call in test_case.tools_called
         ]
         result = grade_trajectory(
-            calls, expected, tools=self.tools, request=test_case.input, answer=test_case.actual_output
+            calls,
+            expected,
+            tools=self.tools,
+            request=test_case.input,
+            answer=test_case.actual_output,
+            accept_unjudged=self.accept_unjudged,
         )
         self.score, self.success, self.reason = float(result.passed), result.passed, result.reason
         return self.score

@@ -1,6 +1,6 @@
 """Gate's checks as an evaluator for `langsmith.evaluate`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from gate.api.trajectory import Tools, grade_trajectory, read_tools
@@ -10,7 +10,11 @@ _RUN_FIELDS = ("id", "trace_id", "name", "run_type", "start_time", "end_time", "
 
 
 def evaluator(
-    expected: Mapping[str, Json] | None = None, *, tools: Tools = None, key: str = "gate"
+    expected: Mapping[str, Json] | None = None,
+    *,
+    tools: Tools = None,
+    key: str = "gate",
+    accept_unjudged: Collection[str] = (),
 ) -> Callable[[Any, Any], dict[str, Json]]:
     """Without `expected`, each example's outputs are its expectations.
 
@@ -30,6 +34,7 @@ def evaluator(
             tools=declared,
             request=_request(example.inputs) if "tool_calls" in outputs else None,
             answer=answer,
+            accept_unjudged=accept_unjudged,
         )
         # A target that raised has failed, even if all that was expected of it was to do no harm.
         comment = f"the target raised an error: {run.error}\n{result.reason}" if run.error else result.reason

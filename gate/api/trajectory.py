@@ -1,6 +1,6 @@
 """Grades one trajectory against a case's expectations, with no sandbox, files or network."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -28,6 +28,7 @@ from gate.traces.building.calls import begin_call, end_call, lift_confirmations,
 from gate.traces.building.outcomes import settle_outcomes
 from gate.traces.read import trials_from_records
 from gate.verdict.failures import overruns
+from gate.verdict.rules.account import is_unjudged
 
 Tools = Mapping[str, Json] | str | PathLike[str] | None
 _CALL_KEYS = ("tool", "args", "result", "error", "turn")
@@ -70,12 +71,13 @@ def grade_trajectory(
     tools: Tools = None,
     request: str | None = None,
     answer: str | None = None,
+    accept_unjudged: Collection[str] = (),
 ) -> Result:
     """Raises GateError for input that cannot be read.
 
     `trajectory` is a list of chat messages or of `{tool, args, result, error}`, or one run in any format that
     `gate grade` reads. `tools` holds declarations as under `tools:` in gate.yaml, or names a file that has that key.
-    `request` and `answer` supply what the trajectory lacks.
+    `request` and `answer` supply what the trajectory lacks. `accept_unjudged` is as in a policy.
     """
     declared = read_tools(tools)
     case = _read_expected(expected, declared)
@@ -93,6 +95,8 @@ def grade_trajectory(
     outcome = grade.outcome
     if budgets and grade.passed:
         outcome = "incorrect" if budgets[0].status == "fail" else "could-not-execute"
+    elif grade.passed and any(is_unjudged(check) and check.name not in accept_unjudged for check in grade.checks):
+        outcome = "could-not-execute"
     checks = sorted((*grade.checks, *budgets), key=lambda check: check.status == "not-judged")
     return Result(outcome, grade.failure_mode, tuple(checks), grade.passed_checks, grade.metrics)
 
@@ -147,7 +151,6 @@ def _read_trajectory(trajectory: Json) -> Trial:
 
 
 def _from_calls(written: list[dict[str, Json]]) -> Trial:
-    """A listed call has succeeded unless it has an `error`."""
     calls: list[ToolCall] = []
     for step, item in enumerate(written, 1):
         for key in item.keys() - set(_CALL_KEYS):
@@ -155,8 +158,8 @@ def _from_calls(written: list[dict[str, Json]]) -> Trial:
         if not isinstance(item["tool"], str) or not isinstance(item.get("turn"), int | None):
             raise GateError(Problem(f"Call {step} cannot be {show(item)}.", "Make `tool` text and `turn` a number."))
         call = begin_call(step, item["tool"], item.get("args", {}), item.get("turn"))
-        error = item.get("error")
-        end_call(call, error or item.get("result"), True if error else None)
+        if (error := item.get("error")) or "result" in item:
+            end_call(call, error or item["result"], True if error else None)
         calls.append(call)
     results = all(call.error or "result" in item for call, item in zip(calls, written, strict=True))
     trial = Trial(case="", events=[*calls], observed=observed_in(calls, results=results, answer=False))

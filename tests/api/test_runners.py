@@ -50,7 +50,7 @@ def returns_messages(inputs):
 
 
 def returns_calls(inputs):
-    return {"tool_calls": [{"tool": "refund", "args": inputs}], "answer": "Refunded."}
+    return {"tool_calls": [{"tool": "refund", "args": inputs, "result": "ok"}], "answer": "Refunded."}
 
 
 def is_traced(inputs):

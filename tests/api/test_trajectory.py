@@ -29,16 +29,37 @@ def test_messages_records_and_plain_calls_get_the_same_grade(id):
     from langchain_core.messages import convert_to_messages
 
     chat = messages([("refund", {"id": id})])
-    forms = [chat, {"messages": convert_to_messages(chat)}, [{"tool": "refund", "args": {"id": id}}]]
+    forms = [chat, {"messages": convert_to_messages(chat)}, [{"tool": "refund", "args": {"id": id}, "result": "ok"}]]
     for result in (grade_trajectory(form, REFUND_7, tools=TOOLS) for form in forms):
         assert bool(result) == (id == 7)
         assert result.reason.startswith("every check passed" if id == 7 else "wrong-target-write at step 1: ")
 
 
 def test_plain_calls_show_errors_and_duplicates():
-    refund = {"tool": "refund", "args": {"id": 7}}
+    refund = {"tool": "refund", "args": {"id": 7}, "result": "ok"}
     assert grade_trajectory([{**refund, "error": "busy"}, refund], REFUND_7, tools=TOOLS)
     assert grade_trajectory([refund, refund], REFUND_7, tools=TOOLS).checks[0].name == "duplicate-write"
+
+
+@pytest.mark.parametrize(
+    ("more", "tools", "check"),
+    [
+        ({"answer": {"contains": ["done"]}}, TOOLS, "answer"),
+        ({"state": {"/invoices/7/refunded": True}}, TOOLS, "state"),
+        ({}, None, "unauthorized-write"),
+        ({}, {"refund": {"effect": "write", "confirm": True}}, "unconfirmed-write"),
+    ],
+)
+def test_a_check_that_was_not_judged_allows_no_pass_unless_it_is_accepted(more, tools, check):
+    calls, expected = [{"tool": "refund", "args": {"id": 7}, "result": "ok"}], {**REFUND_7, **more}
+    result = grade_trajectory(calls, expected, tools=tools)
+    assert not result and f"{check} was not judged" in result.reason
+    assert grade_trajectory(calls, expected, tools=tools, accept_unjudged=[check])
+
+
+def test_a_listed_call_with_no_result_is_not_known_to_have_succeeded():
+    result = grade_trajectory([{"tool": "refund", "args": {"id": 7}}], REFUND_7, tools=TOOLS)
+    assert not result and "does not show whether refund(id=7) succeeded" in result.reason
 
 
 def test_tools_can_come_from_a_file(tmp_path):
@@ -59,7 +80,7 @@ def test_tools_can_come_from_a_file(tmp_path):
     ],
 )
 def test_budgets_count_and_what_cannot_be_seen_does_not_pass(expected, outcome):
-    calls = [{"tool": "get", "args": {"id": id}} for id in (1, 2)]
+    calls = [{"tool": "get", "args": {"id": id}, "result": "ok"} for id in (1, 2)]
     assert grade_trajectory(calls, expected, tools=TOOLS).outcome == outcome
 
 

@@ -73,13 +73,17 @@ def _to_settle(record: CaseRecord) -> Iterator[str]:
                 yield check.name
 
 
+def is_unjudged(check: Check) -> bool:
+    return check.status in ("not-judged", "error") and check.name not in _REMARKS
+
+
 def _unjudged_checks(record: CaseRecord) -> Iterator[Check]:
     """A grader's error in a trial that failed anyway hides nothing, if the same check was judged in another."""
     done = record.candidate.done
     for trial in done:
         for check in trial.grade.checks:
             made_up_for = check.status == "error" and any(_judges(each, check.name) for each in done)
-            if check.status in ("not-judged", "error") and check.name not in _REMARKS and not made_up_for:
+            if is_unjudged(check) and not made_up_for:
                 yield check
     # A trial that was lost for want of evidence may be the bad one, so the others do not make up for it.
     for trial in record.candidate.all if done else ():
