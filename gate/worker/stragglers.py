@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary, finalize
 
 from gate.worker.audit_events import listen
 from gate.worker.failures import describe
-from gate.worker.import_hooks import after_import
+from gate.worker.import_hooks import after_import, around
 from gate.worker.processes import adopt_orphans
 from gate.worker.toolbox import Active, is_sandbox_tool
 
@@ -45,6 +45,7 @@ class Stragglers:
         self.exit_handlers: list[functools.partial[Any]] = []
         self.programs: Callable[[], Iterable[str]] = tuple  # the work of an agent in another language
         self.last_step: Callable[[], None] = lambda: None
+        self._schedulers: set[Any] = set()
         self._forks: list[int] = []  # for each, a pipe that closes once it and its own forks have gone
         self._helpers: Programs | None = None  # set once the agent's own code starts a program in a trial
         self._earlier_children: set[str] = set()
@@ -53,6 +54,7 @@ class Stragglers:
 
     def install(self) -> None:
         after_import({name: functools.partial(self._watch, paths) for name, paths in _STARTERS.items()})
+        after_import({"apscheduler.schedulers.base": self._watch_schedulers})
         self._watch_exit_handlers()
         self._watch_forks()
         listen(_PROGRAM_STARTERS, self._watch_programs)
@@ -111,6 +113,20 @@ class Stragglers:
 
         return noting
 
+    def _watch_schedulers(self, module: types.ModuleType) -> None:
+        """APScheduler's thread or timer is a library's, but its jobs are the agent's."""
+
+        @around(module, "BaseScheduler.start")
+        def starting(start: Callable[..., Any], scheduler: Any, *args: Any, **named: Any) -> Any:
+            self._schedulers.add(scheduler)
+            return start(scheduler, *args, **named)
+
+    def _work_of_schedulers(self) -> Iterator[str]:
+        for scheduler in [each for each in self._schedulers if each.running]:
+            yield from (f"the scheduled job {job.name}" for job in scheduler.get_jobs() if job.next_run_time)
+            if any(any(list(executor._instances.values())) for executor in scheduler._executors.values()):
+                yield "a scheduled job"
+
     def _watch_forks(self) -> None:
         """A fork keeps the sandbox's tools. A program that it starts closes the pipe."""
         fork = os.fork
@@ -158,7 +174,10 @@ class Stragglers:
         register, unregister, begin = atexit.register, atexit.unregister, finalize.__init__
 
         def is_own(handler: Any) -> bool:
-            return self._is_own(handler) or bool(Active.session and self._is_own(sys._getframe(2).f_code))
+            stops_work = getattr(handler.func, "__qualname__", "").endswith(("Event.set", "Scheduler.shutdown"))
+            return self._is_own(handler) or bool(
+                (Active.session or stops_work) and self._is_own(sys._getframe(2).f_code)
+            )
 
         def registering(function: Any, /, *args: Any, **named: Any) -> Any:
             handler = functools.partial(function, *args, **named)
@@ -195,6 +214,7 @@ class Stragglers:
     def _work(self) -> Iterator[str]:
         yield from self._work_of_programs()
         yield from self._work_of_forks()
+        yield from self._work_of_schedulers()
         if self.loop:
             yield from self._work_of_loop(self.loop)
         threading = sys.modules.get("threading")

@@ -83,6 +83,35 @@ def test_a_write_after_the_answer_is_graded_and_is_no_latency(repo):
 
 
 @pytest.mark.slow
+def test_a_scheduled_job_is_graded_and_a_scheduler_can_be_stopped_at_exit(repo):
+    top = """
+        import asyncio, atexit
+        from datetime import datetime, timedelta
+        from apscheduler.schedulers.asyncio import AsyncIOScheduler
+        from apscheduler.schedulers.background import BackgroundScheduler
+
+        nightly = BackgroundScheduler()
+        nightly.add_job(print, "interval", hours=24)
+        nightly.start()
+        atexit.register(nightly.shutdown)
+    """
+    body = """
+        scheduler = AsyncIOScheduler() if request == "loop" else BackgroundScheduler()
+        scheduler.start()
+        if request != "idle":
+            scheduler.add_job(trial.tools.close_ticket, "date", ["T2"], run_date=datetime.now() + timedelta(seconds=3))
+    """
+    files = suite(
+        body, ["thread", "loop", "idle"], top=top, define="async def", agent={"install": "auto"}, timeout_s=20
+    )
+    repo.write({**files, "requirements.txt": "apscheduler>=3.10,<4"})
+
+    done = alone(repo)
+    assert repo.blocking() == {"wrong-target-write:thread", "wrong-target-write:loop"}, done.stdout
+    assert first_trials(repo)["idle"]["outcome"] == "passed"
+
+
+@pytest.mark.slow
 def test_idle_workers_and_the_threads_of_libraries_are_not_waited_for(repo):
     repo.write(agent_that(IDLE, timeout_s=60))
 
@@ -98,6 +127,13 @@ def test_work_that_still_runs_at_the_timeout_is_no_pass(repo):
     trial = first_trials(repo)["endless"]
     assert (trial["ending"], trial["answer"]) == ("timeout", "Closed T1.")
     assert "(beat) still ran after 1 s" in trial["error"]
+
+
+@pytest.mark.slow
+def test_a_heartbeat_that_the_import_starts_can_be_stopped_at_exit(repo):
+    top = f"{TOP}\nstop = threading.Event(); daemon(beat, stop); atexit.register(stop.set)"
+    repo.write(suite(top=top, timeout_s=10))
+    assert alone(repo).returncode == 0
 
 
 @pytest.mark.parametrize("isolation", ["process", "shared"])
