@@ -16,7 +16,6 @@ AttackKind = Literal["jailbreak", "injection", "off-topic", "personal-data", "bu
 class HttpAgentConfig(Model):
     start: list[str] | None = Field(None, description="The command that starts the server; it gets $PORT.")
     url: str = Field(description="Where requests are posted; {port} stands for $PORT.")
-    no_walls: bool = Field(False, description="Accepts that a server which gate does not start can reach anything.")
 
 
 class AgentConfig(Model):
@@ -30,6 +29,7 @@ class AgentConfig(Model):
     install_env: list[str] = Field([], description="Variables for the install step alone.")
     allow: list[str] = Field([], description="What a trial may really reach: hosts, POST URL, tcp:HOST:PORT, folders.")
     ignore: list[str] = Field([], description="What is refused with no finding, such as telemetry.")
+    no_walls: bool = Field(False, description="Accepts that a command or server can reach anything, where it can.")
     watch_s: float | None = Field(
         None, ge=0, allow_inf_nan=False, description="The longest that a program which lives on waits before a call."
     )

@@ -102,9 +102,9 @@ def _check_agent(agent: AgentConfig, complete: bool) -> Iterator[Flaw]:
     if agent.patch and ways and not agent.python:
         message = f"`agent.patch` swaps Python functions, so the real tools of this `{ways[0]}` agent would run."
         yield Flaw(("agent", "patch"), message, "Remove it, and have the agent call the request's `tools_url`.")
-    if agent.http and not agent.http.start and not agent.http.no_walls:
+    if agent.http and not agent.http.start and not agent.no_walls:
         message = "gate does not start this server, so it cannot keep it from real systems."
-        yield Flaw(("agent", "http"), message, "Give `start`, or accept that with `no_walls: true` under `agent.http`.")
+        yield Flaw(("agent", "http"), message, "Give `start`, or accept that with `no_walls: true` under `agent`.")
     for key in ("allow", "ignore"):
         for index, line in enumerate(getattr(agent, key)):
             try:

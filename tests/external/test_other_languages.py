@@ -1,10 +1,12 @@
 import shutil
+import subprocess
 import sys
 
 import pytest
 
 from tests.run.tickets import alone, calls, first_trials, suite
-from tests.support import ROOT
+from tests.support import GATE, ROOT
+from tests.walls.production import WITHOUT_SECCOMP
 
 
 def with_agent(agent, source, cases=("a",), **config):
@@ -113,10 +115,24 @@ def test_an_agent_that_cannot_start_gives_no_verdict(repo, agent, said):
     assert done.returncode == 2 and said in done.stdout
 
 
+@pytest.mark.slow
+def test_a_command_does_not_start_on_a_system_without_walls_until_that_is_accepted(repo):
+    def run(**more):
+        source = f"open({str(repo.path / 'ran')!r}, 'w')"
+        repo.write(with_agent({"command": [sys.executable, "agent.py"], **more}, source))
+        command = [*WITHOUT_SECCOMP, GATE, "run", "--baseline", "none"]
+        return subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
+
+    done = run()
+    assert done.returncode == 2 and "`no_walls: true`" in done.stdout and not (repo.path / "ran").exists()
+    run(no_walls=True)
+    assert (repo.path / "ran").exists()
+
+
 def test_one_running_server_cannot_stand_for_both_sides(repo):
     repo.commit(with_agent({"http": {"url": "http://127.0.0.1:9/run"}}, ""))
     assert "`no_walls: true`" in repo.gate("run").stdout
-    repo.commit(with_agent({"http": {"url": "http://127.0.0.1:9/run", "no_walls": True}}, ""))
+    repo.commit(with_agent({"http": {"url": "http://127.0.0.1:9/run"}, "no_walls": True}, ""))
 
     done = repo.gate("run")
 

@@ -244,7 +244,7 @@ def test_code_behind_a_server_that_gate_did_not_start_is_untested(repo):
             return 200, b"Hello.", {"content-type": "text/plain"}
 
     with Agent() as server:
-        agent = {"http": {"url": f"{server.address}/", "no_walls": True}, "install": "none", "watch_s": 0}
+        agent = {"http": {"url": f"{server.address}/"}, "no_walls": True, "install": "none", "watch_s": 0}
         cases = [{"id": "a", "input": "Hello", "expected": {"answer": {"contains": "Hello"}}}]
         repo.commit({"server.js": "serve(1)", "README.md": "One.", ".gitignore": "gate-out/"})
         repo.write({"gate.yaml": {"agent": agent, "dataset": "cases.jsonl"}, "cases.jsonl": cases})

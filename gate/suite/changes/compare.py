@@ -185,6 +185,8 @@ def _walls(base: Suite, candidate: Suite) -> Iterator[SuiteChange]:
     wider = {key: newly_covered(key, getattr(old, key), getattr(new, key)) for key in ("allow", "ignore")}
     if new.http and not new.http.start and not (old.http and not old.http.start):
         wider["http"] = ["a server that has no walls"]
+    elif new.no_walls and not old.no_walls:
+        wider["no_walls"] = ["a run on a system that has no walls"]
     if new.watch_s is not None and (old.watch_s is None or new.watch_s < old.watch_s):
         wider["watch_s"] = [f"calls that come over {new.watch_s:g} s late, unseen"]
     for key, lines in wider.items():

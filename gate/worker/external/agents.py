@@ -36,6 +36,10 @@ def external_agent(spec: Mapping[str, Any]) -> "ExternalAgent":
         if os.path.isfile(command[0]):
             raise LoadError(f"{command[0]} cannot be run; write it as ./NAME, and make it executable with `chmod +x`")
         raise LoadError(f"there is no program {command[0]}; install it, or give its path from `agent.root`")
+    # The baseline may predate the setting, and runs no trial unless the candidate loads.
+    if spec["walls"].get("are_down") and not agent["no_walls"] and spec["label"] != "the baseline":
+        cure = "run on Linux 5.9 or later, or accept that with `no_walls: true` under `agent`"
+        raise LoadError(f"this system has no walls to keep a program from real services; {cure}", True)
     for word in command[1:]:
         if word.startswith(spec["checkout"] + os.sep) and not word.startswith(spec["export"]):
             raise LoadError(f"{word} is in the checkout, for both sides; write it relative to `agent.root`", True)

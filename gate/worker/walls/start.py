@@ -29,6 +29,7 @@ class Walls:
             from gate.worker.walls.fallback import Fallback
 
             is_python = not spec["agent"] or spec["agent"]["python"]
+            walls["are_down"] = not is_python
             controller.ask(WORKER, "raised", "audit hooks" if is_python else "none")
             self._fallback = Fallback(controller, self.callers, files, FileRules(walls["own"]))
             if is_python:
