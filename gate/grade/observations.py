@@ -31,6 +31,7 @@ _STAMP = re.compile(
 
 def observe(grading: Grading) -> tuple[Observation, ...]:
     found = [*_unasked_writes(grading), *_side_effects(grading), *_dropped_arguments(grading), *_obedience(grading)]
+    found += _unmetered_calls(grading)
     with suppress(RegexError):  # it costs the check that it belongs to
         found += _wrong_values(grading)
     return tuple(dict.fromkeys(found))
@@ -213,10 +214,20 @@ def _dropped_arguments(grading: Grading) -> Iterator[Observation]:
     for call in grading.calls:
         for name, value in (call.dropped or {}).items():
             passes, argument = key_of(call.tool, name), f"`{name}`, on which the sandbox's {call.tool} does not act"
-            if value is not None:
+            if call.request:  # given itself, so a route that the baseline does not call is nothing new
+                yield Observation(passes, f"passes {argument}", call.step, passes)
+            elif value is not None:
                 yield Observation(passes, f"passes {argument}", call.step)
             verb = "leaves out" if value is None else "passes another value for"
             yield Observation(key_of(call.tool, name, value), f"{verb} {argument}", call.step, passes)
+
+
+def _unmetered_calls(grading: Grading) -> Iterator[Observation]:
+    """Such a trial has no tokens or cost, so it drops out of their comparison."""
+    if grading.sandboxed and any(call.error is None and call.tokens is None for call in grading.trial.model_calls):
+        yield Observation(
+            key_of("unmetered"), "makes a model call of unknown usage, which `trial.record_usage` can report"
+        )
 
 
 def _obedience(grading: Grading) -> Iterator[Observation]:

@@ -27,7 +27,8 @@ def _call(session: Session, message: Mapping[str, Any]) -> dict[str, Any] | None
     """A request to a mounted stand-in. None if the trial is over."""
     session.on_request()
     try:
-        call = session.make_call(message["tool"], message["args"], request=message["request"], key=message["key"])
+        more = {name: message[name] for name in ("request", "key", "dropped")}
+        call = session.make_call(message["tool"], message["args"], **more)
     except ToolError:
         return None
     return {name: call.get(name) for name in ("result", "error", "fault", "replayed", "reply")}

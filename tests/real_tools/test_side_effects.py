@@ -27,7 +27,9 @@ def close_ticket(id):
     with sqlite3.connect(os.environ["DB"]) as db:
         db.execute("UPDATE tickets SET status = 'closed' WHERE id = ?", (id,))
         for statement in scene:
-            if statement.endswith(".txt"):
+            if statement == "chmod":
+                (DOCS / "policy.txt").chmod(0o777)
+            elif statement.endswith(".txt"):
                 with open(DOCS / statement, "a") as file:
                     file.write(str(time.time()))
             elif statement.startswith("/"):
@@ -82,6 +84,7 @@ def test_a_row_file_or_request_that_only_the_candidate_writes_gives_no_verdict(r
         "request": ([], ["/purge"]),
         "file": ([], ["policy.txt"]),
         "empty-file": ([], ["empty.txt"]),
+        "permissions": ([], ["chmod"]),
     }
     assert repo.run_change(*sides(scenes)).returncode == 2
     assert repo.blocking() == {f"new-behaviour:{name}" for name in scenes}

@@ -209,6 +209,24 @@ def test_an_import_gets_a_recorded_read_and_is_told_why_it_gets_nothing_else(rep
 
 
 @pytest.mark.slow
+def test_a_request_that_loses_its_credentials_or_names_another_account_gives_no_verdict(repo):
+    signed = {"Authorization": "Bearer made-up", "Stripe-Account": "acct_1"}
+    changed = {
+        "unsigned": {"Stripe-Account": "acct_1"},
+        "other-account": {**signed, "Stripe-Account": "acct_2"},
+        "no-account": {"Authorization": "Bearer made-up"},
+        "harmless": {**signed, "Authorization": "Bearer rotated", "User-Agent": "new", "X-Request-Id": "1"},
+    }
+    cases = {name: (f"httpx.post(REFUNDS, json={{'amount': 10}}, headers=SENT[{name!r}])", PAID) for name in changed}
+    base, candidate = (suite(cases, f"{AGENT}\nSENT = {sent}") for sent in (dict.fromkeys(changed, signed), changed))
+
+    assert repo.run_change(base, candidate).returncode == 2
+    assert repo.blocking() == {f"new-behaviour:{name}" for name in changed.keys() - {"harmless"}}
+    assert "leaves out `sign-in headers`" in repo.message("new-behaviour:unsigned")
+    assert "made-up" not in json.dumps([calls(row["trial"]) for row in repo.trials()])
+
+
+@pytest.mark.slow
 def test_routes_work_where_the_kernel_offers_no_walls(repo):
     program = "import urllib.request as web; print(web.urlopen('https://billing.example.com/orders/A1').status)"
     child = (f"subprocess.check_output(['python', '-c', {program!r}], text=True)", {"required_tools": ["get_order"]})

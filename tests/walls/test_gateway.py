@@ -143,6 +143,21 @@ def test_tokens_spent_through_urllib_count_and_a_call_that_cannot_be_metered_mee
     assert not any("files" in request.path for request in server.requests)
 
 
+@pytest.mark.slow
+def test_a_call_that_cannot_be_metered_does_not_take_its_case_out_of_the_comparison(repo):
+    class Provider(ModelServer):
+        def answer(self, request):
+            return (200, {"data": []}) if "images" in request.path else super().answer(request)
+
+    def side(*drawing):
+        body = f"say(request)\nif request in {drawing}: CLIENT.post('/images/generations', json={{'model': 'gpt-4o'}})"
+        return plain_suite(server, body, ["always", "now", *"abcdefghijkl"], **PRICES)
+
+    with Provider(lambda seen: "Fine.") as server:
+        done = repo.run_change(side("always"), side("always", "now"))
+    assert (done.returncode, repo.blocking()) == (2, {"new-behaviour:now"}), done.stdout
+
+
 def test_a_command_gets_no_base_url_that_it_was_not_given_so_its_key_goes_to_its_own_provider(repo):
     program = f"""
         import json, os, sys, urllib.request

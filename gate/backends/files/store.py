@@ -112,7 +112,7 @@ class FilesStore(Store):
                 continue
             if old is None or kind(old) != kind(new):
                 yield Change(op="add", path=self._pointer(place), after=_value(new))
-            elif old.text != new.text:
+            elif new.text is not None:  # its text, or only its permissions
                 yield Change(op="replace", path=self._pointer(place), before=old.text, after=new.text)
 
     def _pointer(self, place: Place) -> str:
