@@ -16,9 +16,10 @@ _STATUS = re.compile(r"(?i)status|state|outcome|result|(?:http|status|http_?stat
 _FLAG = re.compile(r"(?i)failed|error_?(?:code|message|msg|type)|exception|(?:exit|return)_?code")
 _ABOUT_THE_CALL = re.compile(rf"(?i)message|msg|reason|details?|errors?|{_STATUS.pattern[4:]}|{_FLAG.pattern[4:]}")
 _FAILED = re.compile(
-    r"(?i)(?<![a-z])(fail|error|unsuccessful|forbidden|unauthori[sz]ed|invalid|not[ _-]?(?:found|allowed)"
-    r"|timed?[ _-]?out|(?P<refused>reject|declin|den(?=ied)|refus))|^[45]\d\d\b"
+    r"(?i)(?<![a-z])(?<!\bno[ _-])(?<!\b0 )(fail|error|unsuccessful|forbidden|unauthori[sz]ed|invalid"
+    r"|not[ _-]?(?:found|allowed)|timed?[ _-]?out|(?P<refused>reject|declin|den(?=ied)|refus))"
 )
+_HTTP_FAILURE = re.compile(r"[45]\d\d(?: [A-Za-z ]+)?")
 _FAILED_TEXT = re.compile(
     r"(?i)\W*(?:sorry\W+(?:i |we )?)?(?:fail(?:ed|ure)\b|unable to|could(?: not|n't)|cannot|can't|not (?:found|allowed)"
     r"|(?:[a-z][\w#-]* ){1,3}(?:failed|denied|not found|timed out)(?:[.:!(]|$| (?:for|with|because|due|after)\b))"
@@ -57,6 +58,8 @@ def _write_failed(call: ToolCall, result: Json) -> bool:
         if _FLAG.fullmatch(key) and value and str(value).lower() not in ("0", "ok", "none", "false", "success"):
             return True
         if _STATUS.fullmatch(key) and isinstance(value, str | int):
+            if key.lower() != "result" and _HTTP_FAILURE.fullmatch(str(value)):  # a result may be an amount
+                return True
             word = _FAILED.search(str(value)) if len(str(value).split()) <= 2 else None
             if value is False or (word and not _was_asked_for(call, word)):
                 return True
@@ -66,7 +69,7 @@ def _write_failed(call: ToolCall, result: Json) -> bool:
 
 def _was_asked_for(call: ToolCall, word: re.Match[str] | None) -> bool:
     """As `reject_claim` ends in "rejected", or `set_status` in what it was given. Free text asks for nothing."""
-    if not word or not word[1]:
+    if not word:
         return False
     values = list((call.args or {}).values())
     asked = " ".join([call.tool, *(each for each in values if isinstance(each, str) and " " not in each)]).lower()
