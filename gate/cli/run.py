@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gate.model.report import Report
 from gate.model.suite import Suite
-from gate.pipeline.options import ListReviews, RunOptions
+from gate.pipeline.options import ListReviews, ModelChanged, RunOptions
 from gate.pipeline.run import run_gate
 
 
@@ -61,7 +61,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def execute(options: RunOptions, list_reviews: ListReviews | None = None) -> Report:
-    view = run_gate(options, list_reviews or _open_reviews)
+    list_reviews = list_reviews or _open_reviews
+    try:
+        view = run_gate(options, list_reviews)
+    except ModelChanged as change:
+        view = run_gate(options.after(change), list_reviews)
     from gate.report.output.terminal import print_summary  # not before the workers start
 
     print_summary(view)

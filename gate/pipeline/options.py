@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from gate.model.suite import Suite
@@ -24,6 +24,16 @@ class RunOptions:
     waivers: Path | None = None
     live: bool = False
     user: tuple[int, int] | None = None  # the uid and gid that run the repository's code
+    model_change: str | None = None  # for which the run has begun again
+
+    def after(self, change: "ModelChanged") -> "RunOptions":
+        """Its own folder now holds trials of the old model."""
+        others = [folder for folder in self.resume if not is_same(folder, self.out)]
+        return replace(self, resume=others, model_change=str(change))
+
+
+class ModelChanged(Exception):
+    """The run may have mixed two models' replies. Once it has wound up, the cache offers none of the old."""
 
 
 def is_same(folder: Path, other: Path) -> bool:

@@ -36,6 +36,7 @@ CREATE TABLE IF NOT EXISTS model_changes (at REAL PRIMARY KEY);
 _ADD = "INSERT OR IGNORE INTO replies VALUES (?, ?, ?, ?, ?, ?)"
 _ADD_CHANGE = "INSERT OR IGNORE INTO model_changes VALUES (?)"
 _FORGET = "DELETE FROM replies WHERE case_id = ? AND round = ?"
+_FORGET_BEFORE = "DELETE FROM replies WHERE (case_id, round) IN (SELECT case_id, round FROM replies WHERE at < ?)"
 
 
 class Reply(Model):
@@ -135,10 +136,9 @@ class Replies:
             ours, now, generous = {"", *cases}, time.time(), max(max_age, timedelta(days=30))
             for table in ("versions", "model_changes"):
                 self._cache.run(f"DELETE FROM {table} WHERE at < ?", now - generous.total_seconds())
-            self._adopt_changes(self._cache)
-            max_age, generous = self.trusted_age(max_age), self.trusted_age(generous)
+            self._heed_changes(self._cache)
             for case, round, at in self._cache.run("SELECT case_id, round, min(at) FROM replies GROUP BY 1, 2"):
-                if time.time() - at > (max_age if case in ours else generous).total_seconds():
+                if now - at > (max_age if case in ours else generous).total_seconds():
                     self._cache.run(_FORGET, case, round)
 
     def trusted_age(self, max_age: timedelta) -> timedelta:
@@ -160,7 +160,7 @@ class Replies:
         with contextlib.closing(_Database(run_folder / FILE)) as theirs:
             for row in theirs.run("SELECT * FROM replies"):
                 self._own.run(_ADD, *row, create=True)
-            self._adopt_changes(theirs)
+            self._heed_changes(theirs)
 
     def get(self, key: Key) -> Reply | None:
         for database in self._databases:
@@ -227,10 +227,12 @@ class Replies:
     def _databases(self) -> list[_Database]:
         return [self._own, self._cache] if self._cache else [self._own]
 
-    def _adopt_changes(self, other: _Database) -> None:
+    def _heed_changes(self, other: _Database) -> None:
         """They travel in a shard's folder, since the job that merges shards has the cache as it was before."""
         for (at,) in other.run("SELECT at FROM model_changes WHERE typeof(at) = 'real'"):
             self._own.run(_ADD_CHANGE, at, create=True)
+            if self._cache:
+                self._cache.run(_FORGET_BEFORE, at)
 
     def _close_cache(self) -> None:
         if self._cache:

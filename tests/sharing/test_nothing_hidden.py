@@ -1,12 +1,15 @@
 """With every reply on record, what would fail with a live model still does."""
 
+import os
+import shutil
 from itertools import count, cycle
 from types import SimpleNamespace
 
 import pytest
 
 from gate.pipeline.trials.outage import ProviderWatch
-from tests.sharing.scenes import ASKS, KEY, NO_KEY, Model, asking_suite, run, warm
+from gate.store.replies import Replies
+from tests.sharing.scenes import ASKS, KEY, NO_KEY, Model, asking_suite, printed, run, warm
 from tests.support import Repo
 
 
@@ -50,6 +53,43 @@ class Fingerprinted(Model):
     def reply_to(self, *request):
         status, reply = super().reply_to(*request)
         return status, {**reply, "system_fingerprint": next(self.fingerprints)}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sign", ["id", "fingerprint"])
+def test_a_model_that_changed_under_its_name_is_asked_afresh(repo, sign):
+    with Fingerprinted() as model:
+        model.fingerprints = cycle(["fp_1"])
+        warm(repo, asking_suite(model, ACTS, ["a"]), model)
+        model._script = lambda seen: "Worse."
+        if sign == "id":
+            model.model_suffix = "-2027-01-01"
+        else:
+            model.fingerprints = cycle(["fp_2"])
+        done = run(repo)
+    assert done.returncode == 1 and "wrong-target-write:a" in repo.blocking(), done.stdout
+    assert any(f"gpt-4o now answers with the {sign}" in note for note in repo.report()["notes"])
+
+
+@pytest.mark.slow
+def test_a_harmless_new_version_is_paid_for_once_and_is_seen_in_a_stream(repo, model):
+    streams = "CLIENT.post('/chat/completions', json={'model': 'gpt-4o', 'messages': [], 'stream': True})"
+    warm(repo, asking_suite(model, streams, ["a", "b"]), model)
+    model.model_suffix = "-2027-01-01"
+    assert run(repo).returncode == 0 and model.paid() == 3  # the check, and each case anew
+    assert any("now answers" in note for note in repo.report()["notes"])
+    assert run(repo).returncode == 0 and not any("now answers" in note for note in repo.report()["notes"])
+
+
+@pytest.mark.slow
+def test_the_job_that_merges_shards_takes_nothing_of_the_old_model_from_its_cache(warmed, model, tmp_path):
+    cache = shutil.copytree(os.environ["GATE_CACHE_DIR"], tmp_path / "as restored")
+    model.model_suffix, model._script = "-2027-01-01", lambda seen: "New."
+    run(warmed, "--shard", "1/1", "--out", "out1")
+    done = run(warmed, "--resume", "out1", env={"OPENAI_API_KEY": KEY, "GATE_CACHE_DIR": str(cache)})
+    assert done.returncode == 0, done.stdout
+    assert {line for lines in printed(warmed).values() for line in lines} == {"New."}
+    assert not Replies(cache).rounds_on_record("a")
 
 
 @pytest.mark.slow

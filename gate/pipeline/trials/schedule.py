@@ -19,7 +19,7 @@ from gate.model.problems import GateError
 from gate.model.sharing import SharingSummary
 from gate.pipeline.grader import Grader
 from gate.pipeline.interrupts import Interrupts
-from gate.pipeline.options import ListReviews, RunOptions, is_same
+from gate.pipeline.options import ListReviews, ModelChanged, RunOptions, is_same
 from gate.pipeline.progress import Progress
 from gate.pipeline.sides.prepare import Prepared
 from gate.pipeline.sides.side import Side
@@ -120,6 +120,8 @@ class Trials:
                 self.interrupted = True
                 folder = shlex.quote(str(self._folder.path))
                 return [f"The run was interrupted. Its finished trials are kept: add `--resume {folder}`."]
+            if (sharing := self._prepared.sharing) and sharing.versions.change and not self._options.model_change:
+                raise ModelChanged(sharing.versions.change) from None
             return [str(error)]
         finally:
             interrupts.disarm()
@@ -145,6 +147,8 @@ class Trials:
             errors=errors,
             earlier=self._watch.findings,
         )
+        if change := self._options.model_change:
+            decision.notes.append(f"{change}, so the run began again without the cached replies.")
         if self.interrupted:
             decision.verdict, decision.would_be = "error", None
         return decision
