@@ -179,7 +179,7 @@ class Trial(Model):
     observed: tuple[Observable, ...] = EVERYTHING
     cut_off: bool | None = None  # the recording stops before the run did, so it shows only the beginning
     recorded_outcome: bool | None = None  # a recorded run's own pass or fail
-    ran: list[str] | None = None  # the changed files that were loaded, and as PATH:NAME the changed functions that ran
+    ran: list[str] | None = None  # the probes in changed code that the run had reached by then
     trace_id: str | None = None
     metadata: dict[str, Json] | None = None
 

@@ -16,7 +16,8 @@ from gate.pipeline.lifecycle import FolderLifecycle
 from gate.pipeline.options import ListReviews, RunOptions, command_line, folder_for_rerun, is_same
 from gate.pipeline.progress import progress_for_stderr
 from gate.pipeline.sides.baseline import base_layout, choose_baseline
-from gate.pipeline.sides.coverage import ChangedCode, declared_tools, untested_tools
+from gate.pipeline.sides.changed_code import ChangedCode
+from gate.pipeline.sides.coverage import declared_tools, untested
 from gate.pipeline.sides.layout import Layout
 from gate.pipeline.sides.prepare import prepare
 from gate.pipeline.sides.side import Workspace
@@ -90,8 +91,7 @@ class _Run:
             info.baseline = SideInfo(label=choice.label, commit=choice.commit)
             return decision
 
-        code = ChangedCode(project, choice.commit, uses, is_python=bool(layout.agent.python)) if choice.commit else None
-        workspace.watched = code.watched if code else {}
+        code = ChangedCode(workspace, choice.commit, uses) if choice.commit else None
         self._progress.stage("Preparing both sides" if choice.commit else "Preparing the candidate")
         prepared = prepare(workspace, options, layout, choice, base, life.notes, self._while_workers_import)
         suite = self._suite = prepared.suite
@@ -116,12 +116,14 @@ class _Run:
         workspace.stop_workers()  # they wind down while the verdict and the reports are written
         changes = ChangedFiles(project, uses, prepared.candidate, prepared.base_side)
         reached, is_whole = life.folder.reached, not (errors or options.cases or options.tags or options.shard)
-        standings = [*changes.standings, *(untested_tools(prepared, reached) if is_whole else ())]
+        standings = changes.standings
+        if is_whole:
+            standings = [*standings, *untested(prepared, reached, code, changes)]
         decision = trials.decide([*errors, *changes.unguarded()], self._list_reviews, standings)
         if decision.candidate.trials:
             coverage = life.fields["coverage"] = reached.coverage(declared_tools(suite))
             if code:
-                code.add_to(coverage, reached.ran, changes.opened)
+                code.add_to(coverage, reached.ran, changes.opened, prepared.candidate)
         in_part = options.cases or options.tags or options.resume or options.live
         changes.remember(whole=decision.verdict == "pass" and not decision.errors and not in_part)
         if base and base.config.paths:

@@ -70,7 +70,7 @@ class WorkerPlan:
     backends: "Backends | None" = None
     has_real_tools: bool = False
     shares_replies: bool = False
-    watched: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # by file, the functions that get probes
+    probes: Path | None = None  # the folder in which changed code notes that it ran
 
     def moved(self, export: Path) -> "WorkerPlan":
         """The same plan for a copy of the export."""
@@ -327,6 +327,7 @@ class Worker:
         """Those that the walls let it change."""
         access, backends = self.plan.gateway.access, self.plan.backends
         own = [self._folder, self._log, self.plan.export, self.plan.copy_of or self.plan.export]
+        own += [self.plan.probes] if self.plan.probes else []
         return {
             "own": [*own, *([backends.scratch, self._copies] if backends else [])],
             "allowed": ["/"] if access.is_open else [*access.folders, "/dev/shm"],

@@ -3,9 +3,11 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from collections.abc import Iterator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
+
+_NOT_OWN = ("gate", "sitecustomize", "__main__", "__mp_main__")
 
 
 class ForeignCode(BaseException):
@@ -15,10 +17,7 @@ class ForeignCode(BaseException):
 class OwnCode:
     """An import finder that turns whatever would be loaded from the checkout to the same place in the export."""
 
-    def __init__(self, checkout: str, export: str, watched: Mapping[str, Mapping[str, int]]) -> None:
-        """`watched` has, by file, the functions whose calls are noted in `ran`."""
-        self._watched = watched
-        self.ran: dict[str, None] = {}
+    def __init__(self, checkout: str, export: str) -> None:
         self._checkout = os.path.join(checkout, "")
         self._export = os.path.join(export, "")
         self._copies = dict(_installed_copies(self._checkout))
@@ -50,21 +49,12 @@ class OwnCode:
             )
         exported = self._exported(spec.origin)
         if exported is None:
-            return self._probed(spec)
+            return spec
         folder = os.path.dirname(exported)
         own = PathFinder.find_spec(name, [os.path.dirname(folder) if spec.submodule_search_locations else folder])
         if own is None:
             raise ModuleNotFoundError(f"{name} is in the checkout, but not among this side's files", name=name)
-        return self._probed(own)
-
-    def _probed(self, spec: ModuleSpec) -> ModuleSpec:
-        if self._watched and spec.origin and type(spec.loader) is SourceFileLoader and "-packages" not in spec.origin:
-            path = os.path.realpath(spec.origin).removeprefix(self._export)
-            if path in self._watched:
-                from gate.worker.probes import ProbingLoader
-
-                spec.loader = ProbingLoader(spec.name, spec.origin, path, self._watched[path], self.ran)
-        return spec
+        return own
 
     def _exported(self, path: str) -> str | None:
         if "-packages" in path or path.startswith((self._export, os.path.join(sys.base_prefix, "lib"))):
@@ -86,7 +76,7 @@ def local_packages() -> set[str]:
 
 def _loaded_files() -> Iterator[str]:
     for name, module in list(sys.modules.items()):
-        if name.partition(".")[0] not in ("gate", "__main__", "__mp_main__") and isinstance(module, type(sys)):
+        if name.partition(".")[0] not in _NOT_OWN and isinstance(module, type(sys)):
             file = vars(module).get("__file__")
             if isinstance(file, str):
                 yield file

@@ -12,6 +12,7 @@ from gate.sandbox.session import Session
 from gate.worker.failures import Ended, describe, failed_assertion
 from gate.worker.hygiene import Leftovers
 from gate.worker.listener import Listener
+from gate.worker.probing import marks_so_far
 from gate.worker.puppet import perform
 from gate.worker.side import LoadedSide
 from gate.worker.toolbox import Active
@@ -213,7 +214,7 @@ class Runner:
             with contextlib.suppress(Exception):
                 stream.flush()
         end = {"type": "end", "ending": status, "error": error, "answer": self._trial.answer}
-        self._emit({**end, "latency_s": self._latency, "ran": list(self._side.ran) or None})
+        self._emit({**end, "latency_s": self._latency, "ran": marks_so_far()})
         self._events.ring()
         Active.session = None
 

@@ -18,6 +18,7 @@ from gate.worker.failures import LoadError, describe
 from gate.worker.frameworks.registry import adapt_frameworks, framework_notes
 from gate.worker.hygiene import open_sockets, release_connections, why_not_forkable
 from gate.worker.own_code import ForeignCode, OwnCode, installed_packages
+from gate.worker.probing import pass_on_probes
 from gate.worker.stragglers import Stragglers
 from gate.worker.toolbox import Toolbox
 
@@ -73,8 +74,8 @@ class LoadedSide:
         self._loaded_from: str | None = None
         self._patches: Patches | None = None
         self._sockets = open_sockets()
-        own_code = self._own_code = OwnCode(spec["checkout"], spec["export"], spec["watched"])
-        self.ran = own_code.ran
+        own_code = self._own_code = OwnCode(spec["checkout"], spec["export"])
+        pass_on_probes()
         own_code.install()
         sys.path[:0] = spec["import_paths"]
         adapt_libraries(spec)

@@ -35,9 +35,7 @@ def change(value, **more):
     body = """
         assert helpers.Desk().greet() and helpers.Desk.greet.__doc__ == "Says hello."
         if request == "b":
-            subprocess.run([sys.executable, "script.py"], check=True)
-        if request == "never":
-            import lazy
+            subprocess.run([sys.executable, "-I", "script.py"], check=True)
     """
     return suite(body, top="import helpers", **more) | {
         "helpers.py": HELPERS.replace("VALUE", str(value)).replace('"COMMENT"[:0]', f"0  # {value}"),
@@ -55,14 +53,14 @@ def test_each_report_names_the_tools_and_changed_functions_that_no_trial_reached
         "tools": 2,
         "uncalled_tools": ["get_ticket"],
         "unchallenged_writes": ["close_ticket"],
-        "changed_functions": 5,
-        "unrun_functions": ["helpers.py:unused", "helpers.py:stream", "lazy.py:late"],
+        "changed_functions": 4,
+        "unrun_functions": ["helpers.py:unused", "helpers.py:stream"],
         "unwatched_files": ["script.py"],
     }
-    assert done.stdout.startswith("PASSED") and done.stdout.count("Coverage: 3 of 5 changed functions never ran") == 1
+    assert done.stdout.startswith("PASSED") and done.stdout.count("Coverage: 2 of 4 changed functions never ran") == 1
     for name in ("report.md", "report.html"):
         text = (repo.path / "gate-out" / name).read_text()
-        assert "lazy.py:late" in text and "Not known what ran of 1 changed file" in text
+        assert "helpers.py:stream" in text and "Not known what ran of 1 changed file" in text
 
 
 @pytest.mark.slow

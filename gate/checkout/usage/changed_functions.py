@@ -1,27 +1,213 @@
-"""The Python functions that a change adds or edits. Comments, docstrings and layout are no change."""
+"""The Python statements that a change adds or edits, and that a trial therefore has to run.
+
+Comments, docstrings, annotations, layout and logging are no change, and nor is code that is only moved or renamed.
+"""
 
 import ast
+import copy
 import re
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from typing import NamedTuple
 
-from gate.checkout.project import Project
-from gate.checkout.usage.definitions import Function, parse
+from gate.checkout.usage.definitions import TOP, Definitions, Function
+from gate.checkout.usage.renames import Trees, shape, undo_local_renames, undo_moves, undo_renames
+
+Place = tuple[int, int]  # a statement's line and column
 
 _COMPILED = re.compile(r"jit|vectorize|compile|script")  # decorators that read a function's code, and take no probe
+_LOGS = re.compile(
+    r"(?i)(.*[._])?(log|logger|logging|warnings|getLogger\(\w*\))\.(debug|info|warn(ing)?|error|exception|critical|log)"
+)
+_ONLY_FORMAT = {"str", "repr", "len", "type", "round", "json.dumps"}
+_TELLS_OF_ERROR = re.compile(
+    r"(?i)\b((?<!no )errors?|fail(ed|ure)|sorry|unable|unavailable|invalid|unknown|cannot|can't|could(n't| not)"
+    r"|not found|no such|went wrong|try again)\b"
+)
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
-def changed_functions(project: Project, commit: str, paths: Iterable[str]) -> dict[str, dict[str, int] | None]:
-    """By file, each one's name and line, inner functions included. None for a file that cannot be watched."""
-    found: dict[str, dict[str, int] | None] = {}
-    for path in paths:
-        now, before = parse(project.root / path), parse(project.read(commit, path) or b"")
-        old = {ast.dump(node) for _, node in _functions(before)} if before else set()
-        new = [(name, node) for name, node in _functions(now) if ast.dump(node) not in old] if now else []
-        if now is None or any(_COMPILED.search(ast.unparse(each)) for _, node in new for each in node.decorator_list):
-            found[path] = None
-        elif new:
-            found[path] = {name: node.lineno for name, node in new}
+@dataclass
+class ChangedFunction:
+    name: str
+    places: list[Place]  # its first statement, and then the first of each changed stretch
+
+
+@dataclass
+class ChangedModule:
+    functions: list[ChangedFunction]
+    names: list[str]  # those that its other changed statements set
+    is_compiled: bool  # in part, and so not wholly watched
+
+
+class _Step(NamedTuple):
+    """A statement without its blocks, or the start of a block."""
+
+    text: str
+    node: ast.stmt  # for a start, the block's first statement
+    block: int  # the number of the step that starts its block
+    needs_trial: bool
+
+
+def changed_modules(before: Trees, now: Trees) -> dict[str, ChangedModule]:
+    """Both have the changed files, by path. Their trees are altered."""
+    for tree in (*before.values(), *now.values()):
+        _Plain().visit(tree)
+    undo_moves(before, now)
+    names = {id(node): name for tree in now.values() for name, node in _functions(tree)}
+    undo_renames(before, now)
+    old, new = (
+        {(path, name, rank): node for path, tree in trees.items() for name, rank, node in _ranked(tree)}
+        for trees in (before, now)
+    )
+    same = {key for key in old.keys() & new.keys() if ast.dump(old[key]) == ast.dump(new[key])}
+    shapes = {key: shape(node) for key, node in old.items() if key not in same}
+    edited = {key: node for key, node in new.items() if key not in same and shape(node) != shapes.get(key)}
+    for key in edited.keys() & old.keys():
+        undo_local_renames(old[key], new[key])
+    left = {key: _texts(old[key]) - _texts(new.get(key)) for key in old if key in edited or key not in new}
+    arrived = {key: _texts(node) - _texts(old.get(key)) for key, node in edited.items()}
+
+    found = {path: ChangedModule([], _changed_names(tree, path, before), False) for path, tree in now.items()}
+    for key, node in edited.items():
+        if (key not in old and shape(node) in shapes.values()) or _does_nothing(node, old.get(key)):
+            continue
+        if any(_COMPILED.search(ast.unparse(each)) for each in node.decorator_list):
+            found[key[0]].is_compiled = True
+            continue
+        came, went = (
+            {text for other, texts in each.items() if other != key for text in texts} for each in (left, arrived)
+        )
+        changed = _changed_statements(_steps(old.get(key)), _steps(node), came, went)
+        places = dict.fromkeys((each.lineno, each.col_offset) for each in (node.body[0], *changed))
+        found[key[0]].functions.append(ChangedFunction(names[id(node)], list(places)))
     return found
+
+
+def _changed_statements(old: list[_Step], new: list[_Step], came: set[str], went: set[str]) -> Iterator[ast.stmt]:
+    """`came` are the statements that other functions lost, and `went` those that they gained."""
+    before, now = ([step.text for step in each] for each in (old, new))
+    edits = SequenceMatcher(None, before, now, autojunk=False).get_opcodes()
+    kept = {i + n: j + n for kind, i, end, j, _ in edits if kind == "equal" for n in range(end - i)}
+    for _, i, old_end, j, new_end in (edit for edit in edits if edit[0] != "equal"):
+        added = [n for n in range(j, new_end) if new[n].needs_trial and new[n].text not in came]
+        # A statement that follows another in its block runs when that one does.
+        yield from (new[n].node for n in added if n - 1 not in added or new[n - 1].block != new[n].block)
+        for step in old[i:old_end] if not added else ():
+            is_reworded = not step.needs_trial and j < new_end
+            if step.block in kept and step.text not in went and not is_reworded:  # its block now does less
+                yield new[kept[step.block]].node
+
+
+def _steps(function: Function | None) -> list[_Step]:
+    steps: list[_Step] = []
+
+    def add_block(label: str, block: list[ast.stmt], is_new_way: bool = False) -> None:
+        start = len(steps)
+        steps.append(_Step(label, block[0], start, is_new_way and not all(map(_gives_up, block))))
+        for node in block:
+            if isinstance(node, Function | ast.ClassDef | ast.Pass):
+                continue
+            head = _head(node)
+            steps.append(_Step(head, node, start, not _gives_up(node)))
+            for field in _BLOCKS:
+                inner = getattr(node, field, [])
+                if field in ("handlers", "cases"):  # their tests, unlike an `if`, need never be made
+                    for each in inner:
+                        add_block(_head(each), each.body, is_new_way=True)
+                elif inner:
+                    add_block(f"{field} of {head}", inner)
+
+    if function:
+        add_block("", function.body)
+    return steps
+
+
+def _gives_up(node: ast.stmt) -> bool:
+    """Raising or returning an error does nothing and claims nothing, and its condition is tested where it stands."""
+    if isinstance(node, ast.Return) and node.value and _only_formats(node.value):
+        return any(map(_TELLS_OF_ERROR.search, _words(node.value)))
+    return isinstance(node, ast.Raise)
+
+
+def _words(value: ast.expr) -> Iterator[str]:
+    """Its text, without keys such as that of `{"error": None}`."""
+    if isinstance(value, ast.Dict):
+        for key, item in zip(value.keys, value.values, strict=True):
+            if key and not (isinstance(item, ast.Constant) and not item.value):
+                yield from (*_words(key), *_words(item))
+    elif isinstance(value, ast.Constant):
+        yield str(value.value)
+    elif not isinstance(value, ast.IfExp | ast.BoolOp | ast.Subscript):  # these may give something else
+        yield from (word for each in ast.iter_child_nodes(value) if isinstance(each, ast.expr) for word in _words(each))
+
+
+def _only_formats(*nodes: ast.AST) -> bool:
+    calls = (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Call))
+    return all(ast.unparse(each.func) in _ONLY_FORMAT for each in calls)
+
+
+def _head(node: ast.AST) -> str:
+    head = copy.copy(node)
+    vars(head).update({field: [] for field in _BLOCKS if hasattr(node, field)})
+    return ast.dump(head)
+
+
+def _texts(function: Function | None) -> Counter[str]:
+    return Counter(step.text for step in _steps(function))
+
+
+def _does_nothing(function: Function, old: Function | None) -> bool:
+    is_stub = all(isinstance(each, ast.Pass | ast.Raise) for each in function.body)
+    return function.name == "__repr__" or (is_stub and old is None)
+
+
+def _changed_names(tree: ast.Module, path: str, before: Trees) -> list[str]:
+    def settings(module: ast.Module) -> set[tuple[str, str]]:
+        parts = Definitions.of(module).parts.items()
+        return {(name, ast.dump(each)) for name, nodes in parts for each in nodes if not isinstance(each, Function)}
+
+    new = settings(tree)
+    for old in [before[path]] if path in before else before.values():
+        new -= settings(old)
+    return sorted({name for name, _ in new}, key=lambda name: (name == TOP, name))
+
+
+class _Plain(ast.NodeTransformer):
+    """Takes out what decides nothing. Each block keeps a statement, at a place where the file has one."""
+
+    def __init__(self) -> None:
+        self._in_function = False
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        outer = self._in_function
+        if isinstance(node, Function | ast.ClassDef):
+            self._in_function = isinstance(node, Function)
+        for field in ("body", "orelse", "finalbody"):
+            block = getattr(node, field, None)
+            if isinstance(block, list) and self._in_function and block:
+                block[:] = [each for each in block if not _is_aside(each)] or [ast.copy_location(ast.Pass(), block[0])]
+        super().generic_visit(node)
+        self._in_function = outer
+        if isinstance(node, Function):
+            node.returns = None
+        elif isinstance(node, ast.arg):
+            node.annotation = None
+        elif isinstance(node, ast.AnnAssign) and node.value:
+            return ast.copy_location(ast.Assign([node.target], node.value), node)
+        return node
+
+
+def _is_aside(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+        called = ast.unparse(call.func)
+        logs = _LOGS.fullmatch(called) or (called == "print" and "file=sys.stderr" in ast.unparse(call))
+        return bool(logs) and _only_formats(*call.args, *call.keywords)
+    return isinstance(node, ast.Import | ast.ImportFrom | ast.Pass) or (
+        isinstance(node, ast.AnnAssign) and not node.value
+    )
 
 
 def _functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
@@ -32,3 +218,11 @@ def _functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]
             yield from _functions(child, f"{prefix}{child.name}.")
         elif not isinstance(child, ast.expr):
             yield from _functions(child, prefix)
+
+
+def _ranked(tree: ast.Module) -> Iterator[tuple[str, int, Function]]:
+    """A property and its setter have one name."""
+    seen: Counter[str] = Counter()
+    for name, node in _functions(tree):
+        seen[name] += 1
+        yield name, seen[name], node

@@ -19,7 +19,8 @@ def parse(file: Path | bytes) -> ast.Module | None:
         if isinstance(node, ast.Constant):
             node.kind = None
         if isinstance(body := getattr(node, "body", None), list):
-            body[:] = [each for each in body if not _is_docstring(each)]
+            empty = [] if isinstance(node, ast.Module) else [ast.copy_location(ast.Pass(), each) for each in body[:1]]
+            body[:] = [each for each in body if not _is_docstring(each)] or empty
     return tree
 
 
@@ -32,6 +33,8 @@ class Definitions:
     parts: dict[str, list[ast.AST]] = field(default_factory=dict)  # a method is `Class.name`
     imports: dict[str, tuple[int, str]] = field(default_factory=dict)  # a name to its leading dots and dotted source
     starred: list[tuple[int, str]] = field(default_factory=list)
+    classes: dict[str, ast.ClassDef] = field(default_factory=dict)
+    main: list[ast.stmt] = field(default_factory=list)  # what runs only in a script
 
     @classmethod
     def of(cls, tree: ast.Module) -> "Definitions":
@@ -58,12 +61,13 @@ class Definitions:
             elif isinstance(node, Function):
                 self._add(node.name, node)
             elif isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'":
-                continue
+                self.main += node.body
             elif not isinstance(node, ast.Import | ast.ImportFrom):
                 for name in list(self._set_by(node)) or [TOP]:
                     self._add(name, node)
 
     def _add_class(self, node: ast.ClassDef) -> None:
+        self.classes[node.name] = node
         self._add(node.name, *node.bases, *node.keywords, *node.decorator_list)
         for member in node.body:
             if isinstance(member, Function) and not member.name.startswith("__"):

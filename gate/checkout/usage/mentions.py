@@ -39,6 +39,11 @@ def is_code(path: str) -> bool:
     return bool(_CODE.fullmatch(path))
 
 
+def without_comments(text: str) -> str:
+    """Those that have a line to themselves, in most languages."""
+    return _COMMENT.sub("", text)
+
+
 @dataclass
 class MentionedNames:
     """What one file names."""
@@ -69,7 +74,7 @@ class MentionedNames:
         if not code and (in_suite or not settings):
             return cls(words=set(filter(_FILE_LIKE.search, set(_WORD.findall(text)))), runs=False)
         tree = parse(file) if file.suffix == ".py" else None
-        text = ast.unparse(tree) if tree else _COMMENT.sub("", text)
+        text = ast.unparse(tree) if tree else without_comments(text)
         names = cls(climbs=bool(_CLIMBS.search(text)))
         for line in text.splitlines():
             quoted = [found[1] for found in _QUOTED.findall(line)]

@@ -1,16 +1,13 @@
 """The code that `agent.patch` keeps from running: a patched function's body, and all that only such bodies use."""
 
 import ast
-import posixpath
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
+from gate.checkout.usage.code_graph import CodeGraph, Part, calls, strings_in
 from gate.checkout.usage.definitions import TOP, Definitions, Function, parse
 from gate.model.tools import Manifest, PatchedFunction
-
-Part = tuple[str, str]  # a file, and a name that it defines or imports
 
 
 @dataclass(frozen=True)
@@ -21,17 +18,14 @@ class Unrun:
     is_body: bool = False
 
 
-class PatchedCode:
+class PatchedCode(CodeGraph):
     def __init__(self, root: Path, manifest: Manifest, import_paths: Sequence[str]) -> None:
-        self._root, self._manifest, self._import_paths = root, manifest, import_paths
-        self._module = cache(self._read)
-        self._find = cache(self._find_module)
+        super().__init__(root, import_paths)
+        self._manifest = manifest
         self._bodies: dict[PatchedFunction, list[ast.stmt]] = {}
         self._whole: dict[PatchedFunction, list[str]] = {}
         self._defaults: dict[PatchedFunction, dict[str, ast.expr]] = {}  # of the arguments that its body uses
-        self._members: dict[str, set[Part]] = {}
         self._running: set[Part] = set()
-        self._setters: dict[Part, list[Part]] = {}
         for file in manifest.own_files:
             self._take_out_setters(file)
 
@@ -89,11 +83,11 @@ class PatchedCode:
 
     def strings(self, code: Unrun) -> set[str]:
         nodes = self._bodies.get(code.patch, []) if code.is_body else self._module(code.file).parts.get(code.name, [])
-        return _strings(nodes)
+        return strings_in(nodes)
 
     def running_strings(self) -> set[str]:
         """Of all that `unrun` last found to run."""
-        return _strings(node for file, name in self._running for node in self._module(file).parts.get(name, []))
+        return strings_in(node for file, name in self._running for node in self._module(file).parts.get(name, []))
 
     def _versions(self, code: Unrun, file: str) -> list[object]:
         module = self._module(file)
@@ -111,11 +105,8 @@ class PatchedCode:
         unpassed = code.patch.unpassed
         return [(body, {name: ast.dump(each[name]) for name in unpassed if name in each}) for body, each in versions]
 
-    def _read(self, file: str) -> Definitions:
+    def _define(self, file: str, tree: ast.Module) -> Definitions:
         """A patched function's body is taken out, so that what is left is what runs."""
-        tree = parse(self._root / file) if file.endswith(".py") else None
-        if tree is None:
-            return Definitions()
         module = Definitions.of(tree)
         patches = [patch for patch in self._manifest.patched if patch.file == file]
         for _, node in list(_functions(tree)) if patches else ():
@@ -131,9 +122,6 @@ class PatchedCode:
                 else:
                     self._whole[patch] = _dumps(node.body)
                     self._bodies[patch], node.body = node.body, []
-        for name in module.parts:
-            if "." in name:
-                self._members.setdefault(name.partition(".")[2], set()).add((file, name))
         return module
 
     def _take_out_setters(self, file: str) -> None:
@@ -156,83 +144,8 @@ class PatchedCode:
         if member and any(isinstance(node, ast.expr) for node in module.parts[owner]):
             return True
         return any(
-            bool(node.decorator_list) if isinstance(node, Function) else _calls(node) for node in module.parts[part[1]]
+            bool(node.decorator_list) if isinstance(node, Function) else calls(node) for node in module.parts[part[1]]
         )
-
-    def _closure(
-        self, parts: Iterable[Part], spared: Collection[Part] = (), behind: Collection[Part] = ()
-    ) -> set[Part]:
-        """`spared` are used only where they are named, and not by handing on their module.
-
-        A method of a class in `behind` is used only once that class is, since `words.update` is no `Client.update`.
-        """
-        found, pending = set(), list(parts)
-        waiting: dict[Part, list[Part]] = {}
-        while pending:
-            file, name = part = pending.pop()
-            owner = file, name.partition(".")[0]
-            if owner != part and owner in behind and owner not in found:
-                waiting.setdefault(owner, []).append(part)
-            elif part not in found:
-                found.add(part)
-                pending += [*self._uses(part, spared), *waiting.pop(part, ())]
-        return found
-
-    def _uses(self, part: Part, spared: Collection[Part] = ()) -> Iterator[Part]:
-        file, name = part
-        module = self._module(file)
-        yield from self._named_in(file, module.parts.get(name, []), spared)
-        yield from self._setters.get(part, ())
-        if TOP in module.parts:
-            yield file, TOP
-        if name in module.imports:
-            yield from (used for used in self._resolve(file, *module.imports[name]) if used[1])
-
-    def _named_in(self, file: str, nodes: Sequence[ast.AST], spared: Collection[Part] = ()) -> Iterator[Part]:
-        module, pending = self._module(file), list(nodes)
-        local = {each for node in nodes for each in _local_names(node)}
-        while pending:
-            node = pending.pop()
-            chain: list[str] = []
-            while isinstance(node, ast.Attribute):
-                chain.insert(0, node.attr)
-                node = node.value
-            if isinstance(node, ast.Name) and node not in local:
-                yield from self._look_up(file, node.id)
-                if node.id in module.imports:
-                    dots, source = module.imports[node.id]
-                    for place, name in self._resolve(file, dots, ".".join([source, *chain])):
-                        # A module that is handed on whole, as to `getattr`, may have any of its names used.
-                        whole = ((place, each) for each in self._module(place).parts if (place, each) not in spared)
-                        yield from [(place, name)] if name else whole
-                elif node.id == "globals":
-                    yield from ((file, name) for name in module.parts)
-            elif isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value.isidentifier():
-                chain.append(node.value)
-            pending += ast.iter_child_nodes(node)
-            yield from [member for name in chain for member in self._members.get(name, ())]
-
-    def _look_up(self, file: str, name: str) -> Iterator[Part]:
-        module = self._module(file)
-        if name in module.parts or name in module.imports:
-            yield file, name
-        for dots, source in module.starred:
-            yield from self._resolve(file, dots, f"{source}.{name}".lstrip("."))
-
-    def _resolve(self, file: str, dots: int, dotted: str) -> Iterator[Part]:
-        """The side's own module that holds this, with the name in it; no name for the module itself."""
-        names = dotted.split(".")
-        beside = posixpath.normpath(posixpath.join(file, *[".."] * dots))
-        for length in range(len(names), -1 if dots else 0, -1):
-            if found := self._find((beside,) if dots else tuple(self._import_paths), "/".join(names[:length])):
-                self._module(found)
-                yield found, "".join(names[length : length + 1])
-                return
-
-    def _find_module(self, folders: tuple[str, ...], path: str) -> str | None:
-        places = (posixpath.normpath(posixpath.join(folder, path)) for folder in folders)
-        files = (posixpath.normpath(place + ending) for place in places for ending in ("/__init__.py", ".py"))
-        return next((file for file in files if (self._root / file).is_file()), None)
 
 
 def _functions(tree: ast.AST, owner: str = "") -> Iterator[tuple[str, Function | ast.Lambda]]:
@@ -258,21 +171,6 @@ def _used_defaults(function: Function | ast.Lambda) -> dict[str, ast.expr]:
     return {arg.arg: default for arg, default in pairs if default and arg.arg in used}
 
 
-def _local_names(function: ast.AST) -> Iterator[ast.Name]:
-    """Where a function means an argument or a variable of its own, and not what its module has under that name."""
-    if isinstance(function, Function):
-        nodes = [node for statement in function.body for node in ast.walk(statement)]
-        own = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
-        own |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-        own -= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
-        yield from (node for node in nodes if isinstance(node, ast.Name) and node.id in own)
-
-
-def _strings(nodes: Iterable[ast.AST]) -> set[str]:
-    constants = (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Constant))
-    return {each.value for each in constants if isinstance(each.value, str)}
-
-
 def _attributes(nodes: Iterable[ast.AST]) -> Iterator[str]:
     """The names that this code may look up on an object, and `getattr` if it can look up any."""
     for each in (each for node in nodes for each in ast.walk(node)):
@@ -282,10 +180,6 @@ def _attributes(nodes: Iterable[ast.AST]) -> Iterator[str]:
             yield each.value
         elif isinstance(each, ast.Name) and each.id in ("getattr", "getmembers", "vars"):
             yield "getattr"
-
-
-def _calls(node: ast.AST) -> bool:
-    return any(isinstance(each, ast.Call) for each in ast.walk(node))
 
 
 def _dumps(nodes: Sequence[ast.AST] | ast.AST) -> list[str]:

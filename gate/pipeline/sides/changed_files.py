@@ -66,8 +66,9 @@ class ChangedFiles:
         return [standing(path) for path in sorted({*changed, *gaps})]
 
     @property
-    def opened(self) -> set[str]:
-        return self._seen or set()
+    def opened(self) -> set[str] | None:
+        """None on a disk that cannot tell."""
+        return self._seen
 
     def remember(self, *, whole: bool) -> None:
         """For later runs, which may then skip a change to what was not read, and never one to what was."""
@@ -96,7 +97,7 @@ class ChangedFiles:
             if is_documentation(path) and not listed(path)
         ][:3]
 
-    def _is_new_agent(self, baseline: Side) -> bool:
+    def is_new_agent(self, baseline: Side) -> bool:
         """One that comes with its gate has no earlier behaviour to keep, and is judged alone."""
         has_gate = self._project.locate_config(baseline.export.commit or "") is not None
         code = filter(is_code, self._read - self._uses.suite)
@@ -125,7 +126,7 @@ class ChangedFiles:
 
     def _behind_patches(self, changed: list[str], baseline: Side) -> Iterator[tuple[str, str]]:
         manifest = self._candidate.manifest
-        if not manifest.patched or not changed or self._is_new_agent(baseline):
+        if not manifest.patched or not changed or self.is_new_agent(baseline):
             return
         paths = [os.path.relpath(path, self._ours.root) for path in self._candidate.environment.import_paths]
         now = PatchedCode(self._ours.root, manifest, paths)
@@ -152,7 +153,7 @@ class ChangedFiles:
     def _not_installed(self, changed: list[str], baseline: Side) -> Iterator[tuple[str, str]]:
         agent, root = self._layout.agent, self._ours.root
         folder, files, python = root / self._layout.agent_root, {*self._ours.files, *changed}, bool(agent.python)
-        if not changed or self._is_new_agent(baseline):
+        if not changed or self.is_new_agent(baseline):
             return
         bumped = {
             path

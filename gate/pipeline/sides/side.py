@@ -40,6 +40,7 @@ from gate.store.replies import Replies
 from gate.suite.mounts import load_snapshots
 from gate.suite.resolve import resolve, word_uses
 from gate.suite.tools import is_python, load_sandbox
+from gate.worker.probing import with_probes
 
 if TYPE_CHECKING:
     from gate.pool.backends import Backends
@@ -65,7 +66,7 @@ class Workspace:
         self.project, self.exclude, self.user = project, list(exclude), user
         self.live, self._offline = live, offline
         self._gateway: Gateway | None = None
-        self.watched: dict[str, dict[str, int]] = {}  # the working tree's changed functions
+        self.probes: Path | None = None  # of the working tree's changed code
         self.workers: list[Worker] = []
         self.backends: list[Backends] = []
         self.launches: list[Future[Worker]] = []
@@ -261,6 +262,8 @@ class Side:
                 os.chown(folder, *workspace.user)
         # A company's proxy is the gateway's to use.
         variables = {name: value for name, value in self._variables.items() if name not in PROXY_VARIABLES}
+        variables = {**environment.variables, **variables}
+        probes = workspace.probes if self.name == "candidate" else None
         plan = WorkerPlan(
             label=f"the {self.name}",
             python=environment.python,
@@ -273,10 +276,10 @@ class Side:
             agent=layout.agent if with_agent else None,
             sandbox=sandbox,
             import_paths=list(dict.fromkeys([*environment.import_paths, *beside])),
-            variables={**environment.variables, **variables},
+            variables=with_probes(variables, str(probes)) if probes else variables,
             user=workspace.user,
             shares_replies=self.gateway.sharing is not None,
-            watched=workspace.watched if self.name == "candidate" else {},
+            probes=probes,
             has_real_tools=any(tool.real for tool in layout.config.tools.values()) or bool(layout.config.backends),
         )
         if with_agent and layout.config.backends and not workspace.live:

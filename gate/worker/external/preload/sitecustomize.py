@@ -1,4 +1,7 @@
-"""Loaded into an agent's Python server. From outside, the ticks of its event loop hide a task that will write."""
+"""Loaded into an agent's Python server, since from outside the ticks of its event loop hide a task that will write.
+
+It also brings the probes into each Python process of a side that has any.
+"""
 
 import contextlib
 import importlib
@@ -48,6 +51,10 @@ if __name__ == "sitecustomize":
         signal.signal(signal.SIGURG, _tell)
         os.register_at_fork(after_in_child=_tell)
         _tell()
+    if _folder := os.environ.get("GATE_PROBES"):
+        with contextlib.suppress(Exception):  # its files then count as unwatched
+            importlib.import_module("probes").Probes(_folder).install()
+        sys.modules.pop("probes", None)
     # The environment may have one of its own.
     sys.path.remove(os.path.dirname(__file__))
     _this = sys.modules.pop(__name__)
