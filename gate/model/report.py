@@ -26,6 +26,7 @@ class SideInfo(Model):
     dataset_version: str | None = None
     fixture_version: str | None = None
     grading_version: str | None = None  # of the tools' declarations and the judge
+    sandbox_version: str | None = None
     lock_hash: str | None = None
     python: str | None = None
     loaded_from: str | None = None

@@ -52,6 +52,12 @@ class Plan:
             return self.candidate.get(case)
         return self.base.get(case) or (self.candidate.get(case) if lane == "baseline" else None)
 
+    def hold_to(self, old: Case, base: Suite, info: CaseInfo) -> None:
+        """Has an edited case judged on the base's version too."""
+        self.base[info.id] = Version.of(old, base)
+        info.change, info.base = "edited", describe(old, base.tools)
+        info.rewritten = _text(self.candidate[info.id].case) != _text(old)
+
 
 def make_plan(suite: Suite, base: Suite | None, edits: Edits, ids: Sequence[str], tags: Sequence[str]) -> Plan:
     ours = {case.id: case for case in suite.cases if not case.live}
@@ -77,14 +83,12 @@ def make_plan(suite: Suite, base: Suite | None, edits: Edits, ids: Sequence[str]
             info = describe(case, suite.tools)
             info.change = "added" if base and not old else "same"
             info.rewritten = info.change == "added"
-        if base and old and (not case or name in edits):
+        if base and old and not case:
             plan.base[name] = Version.of(old, base)
-            if case:
-                info.change, info.base = "edited", describe(old, base.tools)
-                info.rewritten = _text(case) != _text(old)
-            else:
-                info = describe(old, base.tools)
-                info.change = "removed"
+            info = describe(old, base.tools)
+            info.change = "removed"
+        elif base and old and name in edits:
+            plan.hold_to(old, base, info)
         plan.cases.append(info)
     if not plan.candidate and not (ids and plan.base):
         cure = "use a tag that a case has under `metadata.tags`" if tags else "add a case that is not `live`"

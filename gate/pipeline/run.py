@@ -20,9 +20,9 @@ from gate.pipeline.sides.changed_code import ChangedCode
 from gate.pipeline.sides.coverage import declared_tools, untested
 from gate.pipeline.sides.layout import Layout
 from gate.pipeline.sides.prepare import prepare
+from gate.pipeline.sides.release import read_release
 from gate.pipeline.sides.side import Workspace
 from gate.pipeline.sides.uses import Uses
-from gate.pipeline.trials.reuse import read_release
 from gate.suite.config import load_config
 from gate.suite.load import load_suite
 from gate.verdict.rules.account import decide_without_trials
@@ -104,7 +104,7 @@ class _Run:
         if prepared.baseline:
             info.baseline = prepared.baseline.info(choice.label)
         elif choice.release:
-            info.baseline = read_release(choice.release, suite, prepared.plan, prepared.changes)
+            info.baseline = read_release(choice.release, prepared, life.notes)
 
         from gate.pipeline.sides.changed_files import ChangedFiles
         from gate.pipeline.trials.schedule import Trials

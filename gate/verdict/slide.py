@@ -4,7 +4,7 @@ What that revision scored only raises the doubt. The finding rests on new pairs,
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from math import inf, sqrt
+from math import erfc, inf, sqrt
 
 from gate.model.base import Lane
 from gate.model.comparison import CaseInfo, Past, TrialRequest
@@ -125,8 +125,7 @@ class Rematch:
         if self._dropped:
             return None
         if not self._pairs:
-            example = fell_most(self._keys, self._then, self._comparison.trials("candidate"))
-            return unconfirmed(commit, what, "none of its trials could execute", example)
+            return unconfirmed(commit, what, "no pair of trials could be had", self._keys, self._then, self._comparison)
         whole = len(self._pairs) * self._suite_size / len(self._trial_set.cases)
         before, after = (sum(pair[side].grade.passed for pair in self._pairs) / whole for side in (0, 1))
         message = (
@@ -137,29 +136,57 @@ class Rematch:
             found = Finding(
                 id=_id(commit), rule=SLIDE.id, message=message, expected=f"{before:.1%}", actual=f"{after:.1%}"
             )
-        elif after < before:
-            found = _warning(commit, f"{message} That could still be noise.")
+        elif after < before:  # a cap has cut it short
+            doubt = f"{message} That could still be noise."
+            is_serious = _is_serious(self._then, scores_of(self._keys, self._comparison), self._comparison)
+            found = _open(commit, doubt, "Raise the policy's `max_trials` or `max_cost_usd`", is_serious)
         else:
             return None
         found.example = worst_pair(self._pairs)[1].case
         return found
 
 
-def unconfirmed(commit: str, what: str, why: str, example: str | None) -> Finding:
-    message = f"Success looks lower than that of {what}, {commit[:7]}, which cannot be run again: {why}."
-    return _warning(commit, message).model_copy(update={"example": example})
+def unconfirmed(
+    commit: str, what: str, why: str, keys: Mapping[str, str], then: Scores, comparison: Comparison
+) -> Finding:
+    """Only the stored scores are left to go by. `keys` has each case's version."""
+    now = scores_of(keys, comparison)
+    doubt = (
+        f"Success looks {drop_between(then, now)[0] * 100:.0f} points lower than that of {what}, {commit[:7]}, "
+        f"which cannot be run again: {why}."
+    )
+    found = _open(commit, doubt, "Win the success back", _is_serious(then, now, comparison))
+    found.example = fell_most(keys, then, comparison.trials("candidate"))
+    return found
 
 
 def fell_most(keys: Mapping[str, str], then: Scores, trials: Iterable[Graded]) -> str | None:
-    """The case whose success is furthest below what it was then. `keys` has each case's version."""
+    """The case whose success is furthest below what it was then."""
     now: Scores = {}
     add_scores(now, ((each.case, each) for each in trials))
     drops = {case: drop_between({case: then.get(keys[case], (0, 0))}, {case: now[case]})[0] for case in sorted(now)}
     return max((case for case in drops if drops[case] > 0), key=drops.__getitem__, default=None)
 
 
-def _warning(commit: str, message: str) -> Finding:
-    return Finding(id=_id(commit), rule=SLIDE.id, message=message, severity="warn", blocking=False)
+def scores_of(keys: Mapping[str, str], comparison: Comparison) -> Scores:
+    """The candidate's."""
+    scores: Scores = {}
+    add_scores(scores, ((keys[each.case], each) for each in comparison.trials("candidate")))
+    return scores
+
+
+def _is_serious(then: Scores, now: Scores, comparison: Comparison) -> bool:
+    """Whether chance would rarely give such a drop."""
+    (drop, error, _), policy = drop_between(then, now), comparison.policy_left()
+    excess = drop - policy.tolerated_drop
+    return excess > 0 and (not error or erfc(excess / error / sqrt(2)) / 2 <= policy.false_block_rate * SUITE_SHARE)
+
+
+def _open(commit: str, doubt: str, cure: str, is_serious: bool) -> Finding:
+    if is_serious:
+        message = f"{doubt} {cure}, or waive this to accept the lower level."
+        return Finding(id=f"unsettled:{_id(commit)}", rule="unsettled", message=message)
+    return Finding(id=_id(commit), rule=SLIDE.id, message=doubt, severity="warn", blocking=False)
 
 
 def _id(commit: str) -> str:

@@ -18,6 +18,7 @@ from gate.checkout.environment.install import install
 from gate.model.config import AgentConfig
 from gate.model.problems import GateError
 from tests.checkout.projects import exported, pyproject, uv, write_wheel
+from tests.run.tickets import suite
 from tests.support import GATE, write_files
 
 LOCAL_INDEX = '[tool.uv]\nno-index = true\nfind-links = ["wheels"]\n'
@@ -223,3 +224,34 @@ def test_node_modules_of_outside_packages_are_cached(repo, installed, tmp_path):
     for name in ("cold", "warm"):
         assert output_of(installed(name, command=["node"]), "node", tmp_path / name) == "1.0.0"
         (tmp_path / "tiny.tgz").unlink(missing_ok=True)
+
+
+@pytest.mark.slow
+def test_without_a_lock_the_next_day_brings_the_versions_that_a_deployment_would_get(repo, tmp_path):
+    write_wheel(tmp_path / "index", "tinydep", "1.0")
+    agent = {"install": "auto", "install_env": [f"UV_FIND_LINKS={tmp_path / 'index'}"]}
+    repo.commit({**suite(top="import tinydep", agent=agent), "requirements.txt": "--no-index\ntinydep\n"})
+    repo.write(suite("assert tinydep.VERSION == '1.0'", top="import tinydep", agent=agent))
+    assert repo.gate("run", env={"TZ": "WEST+12"}).returncode == 0
+
+    write_wheel(tmp_path / "index", "tinydep", "2.0")
+    assert repo.gate("run", env={"TZ": "EAST-12"}).returncode == 1
+    assert not repo.report()["baseline"]["reused_trials"]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_trials_that_ran_on_other_node_modules_are_not_reused(repo, tmp_path):
+    agent = {"command": ["node", "-p", "'hello'"], "install": [f"cp -r {tmp_path / 'node_modules'} ."]}
+    cases = [{"id": "a", "input": "a", "answer": {"contains": ["hello"]}}]
+    repo.commit(
+        {"gate.yaml": {"agent": agent, "dataset": "cases.jsonl"}, "cases.jsonl": cases, ".gitignore": "gate-out/"}
+    )
+    reused = []
+    for version in ("1.0.0", "1.0.0", "2.0.0"):
+        write_files(
+            tmp_path, {"node_modules/.package-lock.json": {"packages": {"node_modules/x": {"version": version}}}}
+        )
+        assert repo.gate("run").returncode == 0
+        reused.append(bool(repo.report()["baseline"]["reused_trials"]))
+    assert reused == [False, True, False]

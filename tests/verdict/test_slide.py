@@ -87,3 +87,18 @@ def test_a_drop_that_a_release_cannot_show_is_shown_by_its_commit(repo, files):
     assert alone(repo, "--out", "out-release").returncode == 0
     repo.commit({"agent.py": files(2)["agent.py"].replace("+ trial.round", "+ trial.round + 2")})
     assert repo.gate("run", "--baseline", "out-release").returncode == 1 and repo.blocking() == {name}
+
+
+@pytest.mark.slow
+def test_a_slide_from_a_commit_that_no_longer_runs_gives_no_verdict_until_it_is_waived(repo, files, tmp_path):
+    fragile = f"import os\nassert not os.path.exists({str(tmp_path / 'gone')!r})\n{files(0)['agent.py']}"
+    name = f"unsettled:slide:{repo.commit({**files(0), 'agent.py': fragile})[:7]}"
+    assert alone(repo).returncode == 0
+    (tmp_path / "gone").touch()
+    repo.commit(files(2))
+    assert alone(repo).returncode == 2 and repo.blocking() == {name}
+    assert "its agent does not load" in repo.message(name)
+
+    waiver = {"finding": name, "reason": "Accepted", "approved_by": "a", "expires": "2999-01-01"}
+    repo.commit({"waivers.yaml": {"waivers": [waiver]}})
+    assert alone(repo).returncode == 0

@@ -41,6 +41,7 @@ _WATCHED = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) & exec 3<&- "$@"'
 
 _running: set[int] = set()
 _stopping = threading.Event()
+_OF_DAY, _TODAY = "-of-", time.strftime("%Y-%m-%d")  # one day for both sides, even at midnight
 KEPT_DAYS = 30
 
 
@@ -112,9 +113,12 @@ class Installer:
             cure = f"`agent.install_env` names {', '.join(self._unset)}, not set here; otherwise {cure}"
         raise GateError(Problem(message, cure))
 
-    def cached(self, key: str, build: Callable[[Path], None], expected: str) -> Path:
-        """The folder for `key`, built at most once however many threads or gates ask. It must still hold `expected`."""
-        entry = self._cache / "environments" / key
+    def cached(self, key: str, build: Callable[[Path], None], expected: str, *, is_locked: bool = True) -> Path:
+        """The folder for `key`, built at most once however many threads or gates ask. It must still hold `expected`.
+
+        What no lock pins is built anew each day, since a deployment would get the newest versions too.
+        """
+        entry = self._cache / "environments" / (key if is_locked else f"{key}{_OF_DAY}{_TODAY}")
         entry.mkdir(parents=True, exist_ok=True)
         folder, complete = entry / "content", entry / "complete"
         with open(entry / "lock", "w") as lock:
@@ -177,8 +181,8 @@ class Installer:
 
 def _drop_unused(environments: Path) -> None:
     """The lock files stay: another gate may be waiting on one."""
-    oldest = time.time() - KEPT_DAYS * 86_400
     for complete in environments.glob("*/complete"):
+        oldest = time.time() - (2 if _OF_DAY in complete.parent.name else KEPT_DAYS) * 86_400
         with suppress(OSError), open(complete.with_name("lock"), "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if complete.stat().st_mtime < oldest:

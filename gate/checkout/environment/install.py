@@ -12,10 +12,11 @@ from pathlib import Path
 
 from gate.checkout.environment.commands import Installer
 from gate.checkout.environment.node import calls_node, has_fitting_node, install_node, wanted_version
-from gate.checkout.environment.npm import has_npm_dependencies, install_node_modules
+from gate.checkout.environment.npm import has_npm_dependencies, install_node_modules, installed_versions
 from gate.checkout.environment.python import (
     create_venv,
     install_dependencies,
+    is_locked,
     is_python_project,
     needs_build,
     python_tool,
@@ -44,6 +45,7 @@ class Environment:
     variables: dict[str, str] = field(default_factory=dict)
     import_paths: list[Path] = field(default_factory=list)
     lock_hash: str | None = None
+    node_modules: str | None = None  # a hash of the versions that npm installed
     read: set[str] | None = None  # the side's files that installing read, where that can be told
 
 
@@ -76,6 +78,7 @@ def install(
         programs[:0] = _install_declared(export, needs, projects, environment, agent, installer)
 
     environment.read = files_read(export)
+    environment.node_modules = installed_versions(folder, root)
     environment.import_paths = list(dict.fromkeys(environment.import_paths))
     path = [*map(str, programs), str(environment.python.parent), os.environ.get("PATH", os.defpath)]
     environment.variables |= {
@@ -150,7 +153,7 @@ def _install_declared(
         key = digest(environment.lock_hash or "", os.path.relpath(folder, root), *machine, *settings)
         if tool:
             build = partial(install_dependencies, tool, root=root, needs=needs, installer=installer)
-            venv = installer.cached(f"{tool}-{key}", build, "bin/python")
+            venv = installer.cached(f"{tool}-{key}", build, "bin/python", is_locked=is_locked(tool, folder, root))
             environment.python = venv / "bin/python"
             environment.variables["VIRTUAL_ENV"] = str(venv)
         if uses_npm:

@@ -9,6 +9,7 @@ from gate.model.base import digest
 from gate.model.problems import GateError, Problem
 
 _LOCKS = ("package-lock.json", "npm-shrinkwrap.json")
+_RECEIPTS = (".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml")
 _INSTALL_SCRIPTS = {"preinstall", "install", "postinstall", "prepare"}
 
 
@@ -23,8 +24,8 @@ def install_node_modules(folder: Path, root: Path, key: str, installer: Installe
         cure = "install Node.js, or set `agent.install` to your own commands or to `none`"
         raise GateError(Problem("package.json lists dependencies, but npm is not on PATH", cure))
     top = npm_workspace(folder, root)
-    verb = "ci" if any((top / name).is_file() for name in _LOCKS) else "install"
-    command = ["npm", verb, "--no-audit", "--no-fund", "--prefer-offline"]
+    is_locked = any((top / name).is_file() for name in _LOCKS)
+    command = ["npm", *(["ci", "--prefer-offline"] if is_locked else ["install"]), "--no-audit", "--no-fund"]
     modules = top / "node_modules"
 
     def build(target: Path) -> None:
@@ -38,8 +39,16 @@ def install_node_modules(folder: Path, root: Path, key: str, installer: Installe
         installer.run([*command, *([] if top == folder else [f"--workspace={folder}"])], top)
     else:
         # Compiled modules fit one version of Node.js.
-        modules.symlink_to(installer.cached(f"npm-{digest(key, npm)}", build, "package.json") / "node_modules")
+        cached = installer.cached(f"npm-{digest(key, npm)}", build, "package.json", is_locked=is_locked)
+        modules.symlink_to(cached / "node_modules")
     return modules / ".bin"
+
+
+def installed_versions(folder: Path, root: Path) -> str | None:
+    """A hash of what npm, pnpm or Yarn says that it has put there."""
+    places = (place for place in (folder, *folder.parents) if place.is_relative_to(root))
+    files = [file for place in places for name in _RECEIPTS if (file := place / "node_modules" / name).is_file()]
+    return digest(*(file.read_bytes() for file in files)) if files else None
 
 
 def _involves_own_code(top: Path) -> bool:

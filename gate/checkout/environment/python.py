@@ -42,6 +42,11 @@ def python_tool(folder: Path, root: Path) -> Tool | None:
     return "pip" if _requirement_files(folder) else None
 
 
+def is_locked(tool: Tool, folder: Path, root: Path) -> bool:
+    """Even `==` in a requirements file leaves the dependencies of that package open."""
+    return tool != "pip" and ((uv_workspace(folder, root) if tool == "uv" else folder) / f"{tool}.lock").is_file()
+
+
 def _requirement_files(folder: Path) -> list[str]:
     project = table(read_manifest(folder / "pyproject.toml"), "project")
     files = ["requirements.txt"] if (folder / "requirements.txt").is_file() else []

@@ -15,7 +15,7 @@ from gate.model.suite import Suite
 from gate.pipeline.lifecycle import Blocked
 from gate.pipeline.options import RunOptions
 from gate.pipeline.plan import Edits, Plan, make_live_plan, make_plan
-from gate.pipeline.sides.baseline import BaselineRevision, Choice, rule_differences
+from gate.pipeline.sides.baseline import BaselineRevision, Choice, base_layout, rule_differences
 from gate.pipeline.sides.inspect import fetch_dataset, in_order
 from gate.pipeline.sides.layout import Layout
 from gate.pipeline.sides.side import Side, Workspace
@@ -31,12 +31,27 @@ RENEWED_AT = 0.75  # of the greatest age
 class Prepared:
     candidate: Side
     baseline: Side | None  # None unless it can run trials
-    sandbox_edited: bool  # so the candidate's trials are played again in the base's
+    base_sandbox: Side | None  # if the sandbox is edited: where the candidate's trials are played again
     plan: Plan
     rules_folder: Path
     workspace: Workspace
     changes: list[SuiteChange] = field(default_factory=list)
     base_side: Side | None = None  # the baseline's copy, whether or not it can run
+    _earlier: BaselineRevision | GateError | None = None
+
+    def earlier_revision(self, commit: str) -> BaselineRevision:
+        """For a run with no baseline's commit, which has room for one such side. It is loaded when first asked for."""
+        if self._earlier is None:
+            try:
+                commit = self.workspace.project.resolve(commit)
+                layout = base_layout(self.workspace, commit)
+                self._earlier = BaselineRevision(self.workspace, commit, layout, self.candidate)
+                self._earlier.load(self.suite, self.suite, fetch_dataset, [])
+            except GateError as error:
+                self._earlier = error
+        if isinstance(self._earlier, GateError):
+            raise self._earlier
+        return self._earlier
 
     @property
     def suite(self) -> Suite:
@@ -120,14 +135,14 @@ def prepare(
         from gate.pipeline.sides.starting_states import compare_across_schemas
 
         changes[:0] = compare_across_schemas(plan, old, candidate.backends, notes)
-    edited = bool(revision and revision.has_sandbox and old and _is_sandbox_edited(old, suite))
+    sandbox = revision.side if revision and revision.has_sandbox and old and is_sandbox_edited(old, suite) else None
     rules_folder = (rules_from or suite.config_file).parent
     return Prepared(
-        candidate, baseline, edited, plan, rules_folder, workspace, changes, revision.side if revision else None
+        candidate, baseline, sandbox, plan, rules_folder, workspace, changes, revision.side if revision else None
     )
 
 
-def _is_sandbox_edited(old: Suite, suite: Suite) -> bool:
+def is_sandbox_edited(old: Suite, suite: Suite) -> bool:
     """Responses may also stand in gate.yaml."""
     kept = old.tools.keys() & suite.tools.keys()
     return old.sandbox_version != suite.sandbox_version or any(
@@ -146,6 +161,6 @@ def _differences(old: Suite, suite: Suite, layout: Layout, options: RunOptions) 
     waivers = old.waivers if options.waivers else load_waivers(folder / config.waivers)
     renames = follow_renames(old, suite)
     changes, edits = compare_suites(old, replace(suite, config=config, policy=policy, waivers=waivers))
-    if _is_sandbox_edited(old, suite):  # any case may lean on any line of it
+    if is_sandbox_edited(old, suite):  # any case may lean on any line of it
         edits = {**{case.id: "edited" for case in old.cases}, **edits}
     return [*changes, *renames], edits

@@ -204,6 +204,7 @@ class Side:
             self.worker.walls,
             self.gateway.access.lines,
             *([self.layout.config.backends] if self.backends else []),
+            *filter(None, [self.environment.node_modules]),
         )
         return digest(__version__, self.files_version, to_json((self.layout.agent, settings, run_by, loaded)))
 
@@ -232,6 +233,7 @@ class Side:
             dataset_version=self.suite.dataset_version,
             fixture_version=self.suite.fixture_version,
             grading_version=self.suite.grading_version,
+            sandbox_version=self.suite.sandbox_version,
             lock_hash=self.environment.lock_hash,
             python=self.manifest.python,
             loaded_from=self.manifest.loaded_from,

@@ -93,7 +93,7 @@ class Execution:
         return finished
 
     def close(self) -> None:
-        if self._base_sandbox and "baseline" not in self._tracks:
+        if self._base_sandbox and all(each.pool is not self._base_sandbox.pool for each in self._tracks.values()):
             self._base_sandbox.pool.close()
         for track in self._tracks.values():
             track.pool.close()

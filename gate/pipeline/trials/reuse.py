@@ -6,16 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from gate.model.base import Lane
-from gate.model.case import Case
-from gate.model.comparison import SuiteChange
-from gate.model.decision import CaseResult
 from gate.model.grades import Origin, StoredTrial
 from gate.model.problems import GateError, Problem
-from gate.model.report import SideInfo
-from gate.model.suite import Suite
-from gate.pipeline.plan import Plan, Version
+from gate.pipeline.plan import Plan
 from gate.store.folder import RunFolder, earlier_runs
-from gate.suite.changes.renames import find_renames, listed
 
 KeyOf = Callable[[str, Lane], str | None]
 
@@ -65,17 +59,12 @@ class Reuse:
             ):
                 yield from self._take(stored, "baseline", "cache", 0)
 
-    def released(self, folder: Path, changes: list[SuiteChange]) -> Iterator[StoredTrial]:
-        edited = set()
+    def released(self, folder: Path) -> Iterator[StoredTrial]:
         for stored in RunFolder(folder).trials("candidate"):
-            trial, old = stored.trial, stored.trial.case
-            trial.case = self._plan.renamed.get(old, old)
-            if version := self._plan.candidate.get(trial.case):
-                if _version_key(stored) != version.key_under(old):
-                    edited.add(trial.case)
+            trial = stored.trial
+            trial.case = self._plan.renamed.get(trial.case, trial.case)
+            if trial.case in self._plan.candidate:
                 yield from self._take(stored, "baseline", "release", trial.round)
-        detail = "the release's trials are of its earlier version"
-        changes += [SuiteChange(kind="case", name=case, change="edited", detail=detail) for case in sorted(edited)]
 
     def _resume(self, stored: StoredTrial) -> Iterator[StoredTrial]:
         origin: Origin = "cache" if stored.origin == "cache" else "resumed"
@@ -100,46 +89,3 @@ def rounds_used_before(folders: Iterable[Path]) -> Iterator[int]:
     for folder in folders:
         known = (stored.rounds_used for stored in RunFolder(folder).trials() if stored.origin != "cache")
         yield from islice((each for each in known if each is not None), 1)
-
-
-def read_release(folder: Path, suite: Suite, plan: Plan, changes: list[SuiteChange]) -> SideInfo:
-    release = RunFolder(folder).read_release()
-    plan.renamed = _renamed_since(folder, {case.id for case in release.cases}, suite)
-    changes += listed(plan.renamed)
-    changes += [
-        _removed(case)
-        for case in release.cases
-        if case.id not in plan.candidate and case.id not in plan.unselected and case.id not in plan.renamed
-    ]
-    info = release.run.candidate or SideInfo(label="")
-    return info.model_copy(update={"kind": "release", "label": str(folder)})
-
-
-def _removed(case: CaseResult) -> SuiteChange:
-    """A release does not hold its cases' text, so the candidate cannot be tried on one that has gone."""
-    weakens = case.risk == "critical" or (case.risk != "low" and case.candidate.passed > 0)
-    cure = ", so nothing shows that the agent still passes it. Restore it, or waive this finding" if weakens else ""
-    return SuiteChange(kind="case", name=case.id, change="removed", detail=f"since the release{cure}", weakens=weakens)
-
-
-def _renamed_since(folder: Path, released: set[str], suite: Suite) -> dict[str, str]:
-    gone = released - {case.id for case in suite.cases}
-    new = [case for case in suite.cases if case.id not in released and not case.live]
-    if not gone or not new:
-        return {}
-    keys, requests = {}, {}
-    for stored in RunFolder(folder).trials("candidate"):
-        if stored.trial.case in gone:
-            keys[stored.trial.case], requests[stored.trial.case] = _version_key(stored), stored.trial.request
-
-    def is_same(case: Case, old: str) -> bool:
-        return Version.of(case, suite).key_under(old) == keys[old]
-
-    for old, request in requests.items():
-        if "[" in request:  # it may have been masked
-            requests[old] = next((case.request for case in new if is_same(case, old)), request)
-    return find_renames(requests, new, is_same)
-
-
-def _version_key(stored: StoredTrial) -> str:
-    return stored.key.partition("-")[2]

@@ -87,13 +87,13 @@ class Trials:
         self.judge: JudgeStatus | None = None
 
     def reuse(self) -> None:
-        prepared, out, reuse = self._prepared, self._folder.path, self._reuse
+        out, reuse = self._folder.path, self._reuse
         # The folder's own trials go first, so that they keep the rounds under which they are stored.
         for folder in sorted(self._options.resume, key=lambda folder: not is_same(folder, out)):
             self._add(reuse.resumed(folder), store=not is_same(folder, out))
             self._add(reuse.set_aside(folder))
         if self._release:
-            self._add(reuse.released(self._release, prepared.changes))
+            self._add(reuse.released(self._release))
 
     def run(self, interrupts: Interrupts) -> list[str]:
         """Returns why the run was cut short, if it was."""
@@ -212,8 +212,8 @@ class Trials:
         return {"candidate": ours}
 
     def _make_base_sandbox(self) -> BaseSandbox | None:
-        side = self._prepared.base_side
-        if not side or not self._prepared.sandbox_edited:
+        side = self._prepared.base_sandbox
+        if not side:
             return None
         ours, theirs = self._tracks["candidate"], self._tracks.get("baseline") or self._track(side, cached=False)
         return BaseSandbox(theirs.pool, theirs.tools, ours.pool, ours.tools)

@@ -11,8 +11,6 @@ from gate.checkout.project import Project
 from gate.model.decision import Finding
 from gate.model.problems import GateError, Problem
 from gate.model.trend import Revision, Scores
-from gate.pipeline.sides.baseline import BaselineRevision, base_layout
-from gate.pipeline.sides.inspect import fetch_dataset
 from gate.pipeline.sides.prepare import Prepared
 from gate.pipeline.sides.side import Side
 from gate.pipeline.trials.execution import Execution, Track
@@ -74,9 +72,7 @@ class SlideWatch:
         self._file.write(slide.with_revision(revisions, newest, best))
 
     def _scores(self) -> Scores:
-        scores: Scores = {}
-        slide.add_scores(scores, ((self._keys[each.case], each) for each in self._comparison.trials("candidate")))
-        return scores
+        return slide.scores_of(self._keys, self._comparison)
 
     async def _rematch(self, commit: str, then: Scores, what: str, *, release: bool) -> None:
         try:
@@ -89,14 +85,10 @@ class SlideWatch:
         self.findings += filter(None, [rematch.finding(commit, what)])
 
     def _leave_unconfirmed(self, commit: str, then: Scores, what: str, why: str) -> None:
-        example = slide.fell_most(self._keys, then, self._comparison.trials("candidate"))
-        self.findings.append(slide.unconfirmed(commit, what, why, example))
+        self.findings.append(slide.unconfirmed(commit, what, why, self._keys, then, self._comparison))
 
     def _load(self, commit: str) -> Track:
-        workspace, suite = self._prepared.workspace, self._prepared.suite
-        commit = self._project.resolve(commit)
-        revision = BaselineRevision(workspace, commit, base_layout(workspace, commit), self._prepared.candidate)
-        revision.load(suite, suite, fetch_dataset, [])
+        revision = self._prepared.earlier_revision(commit)
         if not revision.runs:
             raise GateError(Problem("its agent does not load", ""))
         return self._track_of(revision.side)
