@@ -43,6 +43,10 @@ class TrialRequest(NamedTuple):
     replies_of: int | None = None  # makes it a free trial, on that round's replies; `round` still picks the import
 
 
+# A check that a trial fails, on the base's version of its case, if only the candidate's sandbox has its write.
+SAME_TOOLS = "same-tools"
+
+
 class SuiteChange(Model):
     """One way in which the pull request changes its own gate."""
 

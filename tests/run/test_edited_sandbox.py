@@ -176,3 +176,69 @@ def test_a_bare_assert_in_a_check_is_quoted(repo):
     check = '@sandbox.check\ndef looks(state, trial):\n assert (\n  trial.calls[0]["tool"] == "get_ticket"\n )\n'
     repo.commit(suite(sandbox=check))
     assert "assert trial.calls[0]['tool'] == 'get_ticket'" in repo.gate("run", "--baseline", "none").stdout
+
+
+def rename_credit(repo):
+    repo.edit("sandbox.py", "def credit(", "def give_credit(")
+    repo.edit("agent.py", "tools.credit(", "tools.give_credit(")
+
+
+def rename_amount(repo):
+    repo.edit("sandbox.py", "amount", "value")
+    repo.edit("agent.py", "amount", "value")
+
+
+def test_a_tool_and_its_argument_may_be_renamed(repo):
+    repo.commit(FILES)
+    rename_credit(repo)
+    rename_amount(repo)
+    assert blocking(repo) == set()
+
+
+def test_an_argument_of_another_name_cannot_make_up_for_the_agent(repo):
+    repo.commit(FILES)
+    rename_amount(repo)
+    repo.edit("sandbox.py", "= value", "= value // 100")
+    repo.edit("agent.py", "=40", "=4000")
+    assert blocking(repo) == {"suite-weakened:credit"}
+
+
+def test_a_new_tool_may_mend_a_case_that_failed(repo):
+    repo.commit(suite("return 'I cannot do that.'", [{**CASES[1], "known_failing": "It is not built"}]))
+    repo.write(
+        suite("trial.tools.credit(id='T1', amount=40)\nreturn 'Done.'", CASES[1:2], sandbox=SHOP.split("\n\n")[0])
+    )
+    assert blocking(repo) == set()
+
+
+@pytest.mark.parametrize("keeps_the_old_tool", [False, True])
+def test_a_tool_of_another_name_cannot_make_up_for_the_agent(repo, keeps_the_old_tool):
+    repo.commit(FILES)
+    rename_credit(repo)
+    repo.edit("sandbox.py", "= amount", "= amount // 100")
+    repo.edit("agent.py", "=40", "=4000")
+    if keeps_the_old_tool:
+        repo.edit("sandbox.py", "return id\n", "return id\n" + SHOP.partition("\n\n")[0])
+    assert blocking(repo) == {"suite-weakened:credit"}
+    assert ("through give_credit" if keeps_the_old_tool else "is 4000") in repo.message("suite-weakened:credit")
+
+
+def test_a_call_to_a_new_tool_does_not_hide_an_edit_to_another(repo):
+    repo.commit(FILES)
+    repo.write({"sandbox.py": SANDBOX + SHOP + "\n@sandbox.read()\ndef ping(state):\n    return 1\n"})
+    repo.edit("agent.py", 'tools.get_ticket(id="T1")', "tools.ping()")
+    repo.edit("sandbox.py", "= amount", "= amount // 100")
+    repo.edit("agent.py", "=40", "=4000")
+    assert blocking(repo) == {"suite-weakened:credit"}
+
+
+@pytest.mark.slow
+def test_nor_does_a_new_name_hide_a_result_that_the_base_does_not_give(repo):
+    repo.commit(FILES)
+    repo.edit(
+        "sandbox.py", 'return state["tickets"][id]\n\n@sandbox.write(target="/tickets/{id}")\ndef close', NEW_RESULT
+    )
+    repo.edit("agent.py", "amount=40", 'amount=tools.get_ticket(id="T2").get("due", 4000)')
+    for file in ("sandbox.py", "agent.py"):
+        repo.edit(file, "get_ticket", "read_ticket")
+    assert blocking(repo) == {"suite-weakened:credit"}

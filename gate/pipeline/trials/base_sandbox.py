@@ -4,21 +4,28 @@ Its calls are made again there. The agent itself runs again only if that sandbox
 """
 
 from collections.abc import Iterable, Mapping
+from difflib import SequenceMatcher
 
 from pydantic_core import to_json
 
 from gate.model.base import Json
-from gate.model.evidence import Change, Event, ToolCall, Trial
+from gate.model.comparison import SAME_TOOLS
+from gate.model.evidence import Change, Event, TeamCheck, ToolCall, Trial
+from gate.model.text import listed
 from gate.model.tools import Tool
 from gate.pipeline.plan import Version
 from gate.pool.pool import Pool
 from gate.sandbox.pointers import MISSING
+from gate.sandbox.schemas import violation
+from gate.suite.changes.compare import is_alike
 
 
 class BaseSandbox:
     def __init__(self, pool: Pool, tools: Mapping[str, Tool], own_pool: Pool, own_tools: Mapping[str, Tool]) -> None:
         """Those called `own` are the candidate's."""
         self.pool, self._tools, self._own_pool, self._own_tools = pool, tools, own_pool, own_tools
+        gone = {name: tool for name, tool in tools.items() if name not in own_tools}
+        self._old_names = {name: _old_name(name, tool, gone) for name, tool in own_tools.items() if name not in tools}
 
     async def view_of(self, trial: Trial, version: Version) -> Trial:
         """Where its calls cannot be played there, the base's checks still judge the state that it left."""
@@ -35,27 +42,55 @@ class BaseSandbox:
         else:
             events = [event for event in trial.events if event.type != "team_check"]
             events += await self.pool.check(trial, version.case, version.fixture)
+        if names := await self._taken_on_trust(trial, played, version):
+            message = f"the state was changed through {listed(names)}, which the base's sandbox has nothing to match"
+            events.append(TeamCheck(name=SAME_TOOLS, status="fail", message=message))
         return trial.model_copy(update={"events": events})
+
+    async def _taken_on_trust(self, trial: Trial, played: Trial | None, version: Version) -> list[str]:
+        """The stand-ins whose changes only the candidate's sandbox vouches for. A renamed one must do as it did."""
+        names, calls = [], trial.sandbox_calls
+        for index, call in enumerate(calls if self._tools else ()):  # a first declaration says what was there already
+            if call.real or not call.changes:
+                continue
+            name, args, _ = self._in_base(call)
+            tool = self._tools.get(name)
+            if tool is None or (tool.parameters and violation(tool.parameters, args)):
+                names.append(call.tool)
+            elif name != call.tool and played and played.calls[index].changes != call.changes:
+                control = await self._own_pool.play(trial, calls, version.case, version.fixture)
+                if control and control.calls[index].changes == call.changes:  # or it makes up ids
+                    names.append(call.tool)
+        return sorted(set(names))
 
     async def _play(self, trial: Trial, version: Version) -> Trial | None:
         if trial.ending != "completed":
             return None
-        calls = [call.model_copy(update={"args": self._split(call)[0]}) for call in trial.sandbox_calls]
+        calls = []
+        for call in trial.sandbox_calls:
+            name, args, _ = self._in_base(call)
+            calls.append(call.model_copy(update={"tool": name, "args": args}))
         return await self.pool.play(trial, calls, version.case, version.fixture)
 
-    def _split(self, call: ToolCall) -> tuple[dict[str, Json], dict[str, Json]]:
-        """The arguments that the base's tool knows, and the new flags among the rest that are not at their default."""
-        args, tool = call.args or {}, self._tools.get(call.tool)
+    def _in_base(self, call: ToolCall) -> tuple[str, dict[str, Json], dict[str, Json]]:
+        """The base's name for the tool, the arguments that it knows, and the new flags that are off their default."""
+        old_name = self._old_names.get(call.tool, call.tool)
+        args, tool = call.args or {}, self._tools.get(old_name)
         known, own = _parameters(tool), _parameters(self._own_tools.get(call.tool))
+        gone, fresh = [name for name in known if name not in own], [name for name in own if name not in known]
+        if len(gone) == len(fresh):
+            renamed = dict(zip(fresh, gone, strict=True))
+            args = {renamed.get(name, name): value for name, value in args.items()}
+            own = {renamed.get(name, name): part for name, part in own.items()}
         new = {name: value for name, value in args.items() if name in own and name not in known}
         schema = (tool and tool.parameters) or {}
-        # With an argument that was renamed, it is another tool.
+        # With an argument that is gone, it is another tool.
         if schema.get("additionalProperties") is not False or not (known.keys() <= own.keys()):
             new = {name: value for name, value in new.items() if value == own[name].get("default", MISSING)}
         flags = {
             name: value for name, value in new.items() if type(value) is bool and value != own[name].get("default")
         }
-        return {name: value for name, value in args.items() if name not in new}, flags
+        return old_name, {name: value for name, value in args.items() if name not in new}, flags
 
     async def _is_fair(self, trial: Trial, played: Trial, version: Version) -> bool:
         """Not where the agent used an id that its sandbox made up, or where that cannot repeat the trial itself."""
@@ -75,12 +110,17 @@ class BaseSandbox:
         again = iter(played.calls)
         for event in trial.events:
             if event.type == "tool_call" and not event.outside:
-                other, tool = next(again), self._tools.get(event.tool)
+                other = next(again)
+                tool = self._tools.get(other.tool)
                 differs = other.status != event.status and tool is not None and tool.effect == "write"
                 taken = ("changes", "status", "result", "error") if differs else ("changes",)
                 update = {name: getattr(other, name) for name in taken}
                 # A new flag that makes no difference here may make one to the real tool.
-                if other.changes == event.changes and other.result == event.result and (flags := self._split(event)[1]):
+                if (
+                    other.changes == event.changes
+                    and other.result == event.result
+                    and (flags := self._in_base(event)[2])
+                ):
                     update["dropped"] = {**(event.dropped or {}), **flags}
                 events.append(event.model_copy(update=update))
             elif event.type != "team_check" and not _is_setup(event):
@@ -98,6 +138,19 @@ def _other_results(trial: Trial, played: Trial) -> list[dict[str, Json]]:
         if call.status == other.status == "ok" and call.result != other.result:
             told.append({"tool": call.tool, "args": call.args, "result": other.result})
     return told
+
+
+def _old_name(name: str, tool: Tool, gone: Mapping[str, Tool]) -> str:
+    """That of the removed tool which is most like it, or else its own."""
+
+    def fits(old: Tool) -> bool:
+        before, now = _parameters(old).keys(), _parameters(tool).keys()
+        return is_alike(old, tool) and (len(before) == len(now) or (bool(before) and before <= now))
+
+    def likeness(old: str) -> tuple[bool, float]:
+        return _parameters(gone[old]) == _parameters(tool), SequenceMatcher(None, old, name).ratio()
+
+    return max((old for old in gone if fits(gone[old])), key=likeness, default=name)
 
 
 def _parameters(tool: Tool | None) -> dict[str, dict[str, object]]:

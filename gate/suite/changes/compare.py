@@ -139,7 +139,7 @@ def _loosened_successor(old: Tool, base: Suite, candidate: Suite) -> str:
     successors = {
         name: list(loosenings(old, new))
         for name, new in candidate.tools.items()
-        if name not in base.tools and _is_alike(old, new)
+        if name not in base.tools and is_alike(old, new)
     }
     if not all(successors.values()):
         return ""
@@ -148,11 +148,11 @@ def _loosened_successor(old: Tool, base: Suite, candidate: Suite) -> str:
 
 def _new_exemptions(new: Tool, base: Suite, candidate: Suite) -> list[str]:
     """A tool that is renamed keeps those that it had."""
-    gone = [old for name, old in base.tools.items() if name not in candidate.tools and _is_alike(old, new)]
+    gone = [old for name, old in base.tools.items() if name not in candidate.tools and is_alike(old, new)]
     return [text for text in exemptions(new) if not any(text in exemptions(old) for old in gone)]
 
 
-def _is_alike(old: Tool, new: Tool) -> bool:
+def is_alike(old: Tool, new: Tool) -> bool:
     before, after = (PLACEHOLDER.sub("*", tool.target or "") for tool in (old, new))
     return old.effect == new.effect and before == after
 

@@ -3,7 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
+from gate.grade.registry import TEAM_CHECK
 from gate.model.base import Lane
+from gate.model.comparison import SAME_TOOLS
 from gate.model.grades import Graded
 from gate.model.text import counted
 from gate.verdict.assessment import CASES_SHARE, CHECKS_SHARE, SLICES_SHARE, Assessment, RunRule, score, sentence
@@ -43,7 +45,7 @@ def check_changed_cases(run: Assessment) -> None:
         for each in records
         if whole.get(each) in (None, "open") and (each.info.rewritten or not run.blockers(each))
     ]
-    by_check = worse_checks(run, comparable, partial(is_good, run), rate * CHECKS_SHARE, "on-base")
+    by_check = worse_checks(run, comparable, partial(_is_excused, run), rate * CHECKS_SHARE, "on-base")
     for record in records:
         status, failure = by_check.get(record) or (whole.get(record), None)
         if status and status != "pending":
@@ -53,6 +55,11 @@ def check_changed_cases(run: Assessment) -> None:
     for record in run.cases:
         if record.info.change == "added":
             _check_marker(run, record)
+
+
+def _is_excused(run: Assessment, record: CaseRecord, trial: Graded) -> bool:
+    """A new tool may mend a case that the baseline fails."""
+    return is_good(run, record, trial) or [check.name for check in failed_checks(trial)] == [TEAM_CHECK + SAME_TOOLS]
 
 
 def _hides_nothing(record: CaseRecord) -> bool:
