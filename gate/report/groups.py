@@ -94,6 +94,8 @@ class Item:
             candidate, baseline = choose_trials(load, self.shown_case, self.result, self.findings)
             if candidate:
                 self.paths = compare_paths(candidate, baseline, bad_steps(candidate, self.findings))
+                if all(finding.rule == "unmeasured" for finding in self.findings):  # no step is to blame for that
+                    self.paths = self.paths._replace(pivot=None)
 
 
 def outcomes_by_round(result: CaseResult | None) -> dict[int, Outcome]:

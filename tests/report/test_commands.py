@@ -6,6 +6,7 @@ import pytest
 
 from gate.model.grades import Check, Grade
 from tests.report.runs import call, report_of, stored, swapped, write_run
+from tests.run.tickets import suite
 from tests.support import GATE, gate, write_files
 
 
@@ -86,3 +87,11 @@ def test_report_uses_the_templates_that_the_gate_file_of_the_run_names(run, repo
     assert "Blocked" in (run / "report.md").read_text()
     repo.gate("report", run, "-c", "other.yaml")
     assert (run / "report.md").read_text() == "ours: fail"
+
+
+def test_a_budget_with_no_figure_points_to_no_step(repo):
+    cases = [{"id": "a", "input": "a", "max_cost_usd": 1, "state": {"/tickets/T1/status": "closed"}}]
+    usage = "trial.record_usage(model='unpriced', input_tokens=1, output_tokens=1)\n"
+    looks = "trial.tools.get_ticket(id='T{}')".format
+    done = repo.run_change(suite(usage + looks(1), cases), suite(usage + looks(2), cases))
+    assert "unmeasured:a" in done.stdout and "paths part at" not in done.stdout
