@@ -119,6 +119,17 @@ def test_edits_that_change_nothing_that_the_agent_could_do_pass(repo):
     assert untested(repo) == {}
 
 
+def test_a_number_may_get_a_name_and_an_edit_to_it_is_one_to_its_users(repo):
+    repo.commit(AGENT)
+    repo.edit("desk.py", "amount * 100", "amount * CENTS")
+    repo.edit("desk.py", "LIMIT = 100", "LIMIT = 100\nCENTS = 100")
+    assert untested(repo) == {}
+
+    repo.commit()
+    repo.edit("desk.py", "CENTS = 100", "CENTS = 1000")
+    assert "In desk.py, `pay` changed" in untested(repo)["desk.py"]
+
+
 def test_a_function_that_moves_to_a_module_and_is_called_through_it_passes(repo):
     repo.commit(AGENT)
     repo.write({"money.py": "def pay(amount):\n    return amount * 100\n"})

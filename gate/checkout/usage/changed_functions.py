@@ -13,7 +13,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from gate.checkout.usage.definitions import TOP, Definitions, Function
-from gate.checkout.usage.renames import Trees, shape, undo_local_renames, undo_moves, undo_renames
+from gate.checkout.usage.renames import Trees, fill_in_constants, shape, undo_local_renames, undo_moves, undo_renames
 
 Place = tuple[int, int]  # a statement's line and column
 
@@ -58,6 +58,8 @@ def changed_modules(before: Trees, now: Trees) -> dict[str, ChangedModule]:
     undo_moves(before, now)
     names = {id(node): name for tree in now.values() for name, node in _functions(tree)}
     undo_renames(before, now)
+    fill_in_constants(before)
+    fill_in_constants(now)
     old, new = (
         {(path, name, rank): node for path, tree in trees.items() for name, rank, node in _ranked(tree)}
         for trees in (before, now)

@@ -1,8 +1,8 @@
-"""Gives a change's Python code its old names back, so that a rename or a move compares as equal."""
+"""Gives a change's Python code its old names back, so that a rename, a move or a new constant compares as equal."""
 
 import ast
 import copy
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 
 from gate.checkout.usage.definitions import Definitions, Function
@@ -56,6 +56,29 @@ def undo_renames(before: Trees, now: Trees) -> None:
         _rename(tree, renamed)
 
 
+def fill_in_constants(trees: Trees) -> None:
+    """So that an edit to a number or a text is an edit to each statement that uses it."""
+    own = {path: _constants(tree) for path, tree in trees.items()}
+    every = {name: value for constants in own.values() for name, value in constants.items()}
+    for path, tree in trees.items():
+        imported = {name: every[name] for name in Definitions.of(tree).imports.keys() & every.keys()}
+        _Filled(imported | own[path]).visit(tree)
+
+
+def _constants(tree: ast.Module) -> dict[str, ast.Constant]:
+    stored = Counter(
+        node.arg if isinstance(node, ast.arg) else node.id
+        for node in ast.walk(tree)
+        if isinstance(node, ast.arg) or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store))
+    )
+    return {
+        name.id: node.value
+        for node in tree.body
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)
+        if isinstance(name := node.targets[0], ast.Name) and stored[name.id] == 1
+    }
+
+
 def _defined(trees: Trees) -> Iterator[tuple[str, str, ast.stmt]]:
     """Functions, classes, methods and constants, each with its file."""
     for path, tree in trees.items():
@@ -93,6 +116,14 @@ def _rename(tree: ast.AST, names: Mapping[str, str], *, only_variables: bool = F
             continue
         if (field := _NAME_FIELDS.get(type(node))) and getattr(node, field) in names:
             setattr(node, field, names[getattr(node, field)])
+
+
+class _Filled(ast.NodeTransformer):
+    def __init__(self, constants: Mapping[str, ast.Constant]) -> None:
+        self._constants = constants
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return self._constants.get(node.id, node) if isinstance(node.ctx, ast.Load) else node
 
 
 class _Unqualified(ast.NodeTransformer):
