@@ -94,9 +94,9 @@ class Rematch:
         cases = [CaseInfo(case) for case in sorted(ours) if case in passing or then[keys[case]][0]]
         policy = comparison.policy_left()
         self._trial_set = TrialSet(cases, policy, 1, True, _BOTH, None, Past(comparison.rounds_used()))
-        self._suite_size, self._rate = len(ours), policy.false_block_rate * (SUITE_SHARE if release else _MERGE_SHARE)
+        self._suite_size, self._share = len(ours), SUITE_SHARE if release else _MERGE_SHARE
         self._tolerance = min(0.99, policy.tolerated_drop * len(ours) / len(cases))
-        self._shown = self._dropped = False
+        self._shown = self._dropped = self._serious = False
         self._pairs: list[tuple[Graded, Graded]] = []
 
     def add(self, trial: Graded) -> bool:
@@ -113,7 +113,8 @@ class Rematch:
         if not any(asked):
             rounds, signs = Rounds(run, run.cases), signs_of(run.cases, passed)
             self._pairs = [pair for record in rounds.records for pair in rounds.pairs(record)]
-            self._shown = rounds.shows(signs, self._rate, self._tolerance)
+            self._shown = rounds.shows(signs, run.policy.false_block_rate * self._share, self._tolerance)
+            self._serious = rounds.is_serious(signs, self._share, self._tolerance, ())
             self._dropped = not self._shown and not rounds.may_still_show(
                 signs, self._tolerance, (), self._suite_size, _PATIENCE
             )
@@ -138,8 +139,7 @@ class Rematch:
             )
         elif after < before:  # a cap has cut it short
             doubt = f"{message} That could still be noise."
-            is_serious = _is_serious(self._then, scores_of(self._keys, self._comparison), self._comparison)
-            found = _open(commit, doubt, "Raise the policy's `max_trials` or `max_cost_usd`", is_serious)
+            found = _open(commit, doubt, "Raise the policy's `max_trials` or `max_cost_usd`", self._serious)
         else:
             return None
         found.example = worst_pair(self._pairs)[1].case

@@ -180,7 +180,8 @@ def test_cached_failures_excuse_nothing_until_the_baseline_fails_again(repo, sta
     alone(repo, env={"SHOP_TOKEN": "a-bad-token"})
     repo.branch()
     repo.commit(files(IDLE_ON_B))
-    assert repo.gate("run", env={"SHOP_TOKEN": "a-bad-token"}).returncode == 0
+    assert repo.gate("run", env={"SHOP_TOKEN": "a-bad-token"}).returncode == 2
+    assert repo.blocking() == {"untested-change:agent.py"}  # `b` is denied before it comes to the edit
     assert repo.report()["baseline"]["fresh_trials"] == len(stale)
     assert repo.gate("run", env={"SHOP_TOKEN": "a-good-token"}).returncode == 1
     assert repo.blocking() == {"case-regressed:b"}
