@@ -257,3 +257,31 @@ def test_the_watch_is_no_timeout_and_shortening_it_weakens_the_suite(repo, befor
     repo.run_change(files(before), files(0))
     assert repo.blocking() == {"suite-weakened:config:agent.watch_s"}
     assert first_trials(repo, lane="baseline")["idle"]["outcome"] == "passed"
+
+
+# As any Go program does, the helper catches the alarm. It then reads until its input ends.
+WITH_HELPER = f"""{CLOSE}
+def start_helper(name):
+    os.symlink(sys.executable, program := os.path.join(os.environ["TMPDIR"], name))
+    code = "import os, signal; signal.signal(signal.SIGALRM, print); print(flush=True); os.read(0, 1); os._exit(0)"
+    helper = subprocess.Popen([program, "-Sc", code], executable=program, stdin=-1, stdout=-1)
+    helper.stdout.readline()
+    return helper
+"""
+
+
+@pytest.mark.slow
+def test_a_helper_that_has_ended_with_its_command_cannot_wake(repo):
+    rest = "helper = start_helper('helper')\nclose(json.load(sys.stdin), 'T1')\nos._exit(0)"
+    repo.write(with_agent({"command": [sys.executable, "agent.py"]}, WITH_HELPER + rest))
+    assert alone(repo).returncode == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "status"), [("esbuild", 0), ("helper", 2)])
+def test_of_a_server_s_restless_helpers_only_the_compiler_needs_no_watch(repo, name, status):
+    source = THREADS.replace("class Agent", f"{WITH_HELPER}\nHELPER = start_helper({name!r})\n\nclass Agent")
+    repo.write(with_agent(server(sys.executable, "agent.py"), source))
+    done = alone(repo)
+    assert done.returncode == status, done.stdout
+    assert ("the program helper lives on" in done.stdout + done.stderr) == bool(status)

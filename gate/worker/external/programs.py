@@ -10,6 +10,7 @@ from typing import Any
 
 from gate.worker.failures import SETTLING_S, UNBOUNDED, Ended
 
+_COMPILER = "esbuild"  # tsx keeps it running, with timers, and it only ever answers
 _UNTOLD = -1
 _RUNNING, _FOR_EVER, _UNKNOWN = "running", "for ever", "unknown"
 # The system calls that wait for something to do, and which argument is the time limit. It has none if 0 or -1.
@@ -66,8 +67,9 @@ class Programs:
         self._restless = None
         for process, is_fed in processes:
             with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-                name = f"the program {Path(f'/proc/{process}/comm').read_text(errors='replace').strip()}"
-                if self._is_working(process, is_fed, name):
+                command = Path(f"/proc/{process}/comm").read_text(errors="replace").strip()
+                name = f"the program {command}"
+                if not (is_fed and command == _COMPILER) and self._is_working(process, is_fed, name):
                     yield name
 
     def _is_working(self, process: str, is_fed: bool, name: str) -> bool:
@@ -158,7 +160,9 @@ def _has_timer(process: str) -> bool:
     if any("[timerfd]" in _link(f"/proc/{process}/fd/{fd}") for fd in _list(f"/proc/{process}/fd")):
         return True
     status = _words(process, process, "status")
-    return "SigCgt:" in status and bool(int(status[status.index("SigCgt:") + 1], 16) >> (signal.SIGALRM - 1) & 1)
+    if not status or "(zombie)" in status:
+        return False  # a program that has ended still lists the signals that it caught
+    return bool(int(status[status.index("SigCgt:") + 1], 16) >> (signal.SIGALRM - 1) & 1)
 
 
 def _pending(process: str) -> tuple[int, int]:
