@@ -66,8 +66,10 @@ def test_a_changed_function_that_no_trial_ran_is_untested_until_a_case_runs_it(r
         ("        share = total / 2\n", "", "line 12 (in `handle`)"),
         ('    if not order:\n        raise ValueError("no order")\n', "", "`refund`"),
         ("def pay(amount)", "def pay(amount=5)", "`pay`"),
+        ("total > LIMIT", "total > 10 * LIMIT", "line 12 (in `handle`)"),
+        ("LIMIT = 100", "LIMIT = 1000", "line 12 (in `handle`)"),
     ],
-    ids=["branch", "new-branch", "dropped-step", "dropped-guard", "default"],
+    ids=["branch", "new-branch", "dropped-step", "dropped-guard", "default", "condition", "limit"],
 )
 def test_an_edit_that_no_trial_came_to_is_named(repo, old, new, named):
     repo.commit(AGENT)

@@ -116,11 +116,11 @@ def _steps(function: Function | None) -> list[_Step]:
             steps.append(_Step(head, node, start, not _gives_up(node)))
             for field in _BLOCKS:
                 inner = getattr(node, field, [])
-                if field in ("handlers", "cases"):  # their tests, unlike an `if`, need never be made
+                if field in ("handlers", "cases"):
                     for each in inner:
                         add_block(_head(each), each.body, is_new_way=True)
-                elif inner:
-                    add_block(f"{field} of {head}", inner)
+                elif inner:  # an edited condition is tested only by a trial that takes its branch
+                    add_block(f"{field} of {head}", inner, is_new_way=isinstance(node, ast.If))
 
     if function:
         add_block("", function.body)
