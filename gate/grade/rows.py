@@ -47,6 +47,8 @@ class RowHistory:
         if isinstance(where, dict) and not is_matcher(where):
             added = sum(row.before is MISSING and is_row(where, row.after, search) for row in self._rows.values())
             counts.append({"where": where, "count": max(1, added)})
+        if isinstance(unwanted := want.get("$not", {}).get("$contains"), dict) and not is_matcher(unwanted):
+            counts.append({"where": unwanted, "count": 0})
         return [*counts, {"count": want["$length"]}] if "$length" in want else counts
 
     def sort(self, operand: Json, end: Table | None) -> tuple[list[RowChange], list[RowChange]]:

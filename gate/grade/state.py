@@ -80,7 +80,7 @@ def _places(pointer: str, want: Json, *states: StateView) -> list[str]:
     """`$contains` on a mapping speaks only of the entries that it names. An empty table shows its kind only later."""
     if not (_is_partial(want) and isinstance(states[0].sample(pointer), dict)):
         return [pointer]
-    named = want.get("$contains")
+    named = want.get("$contains", want.get("$not", {}).get("$contains"))
     entries = {named: None} if isinstance(named, str) else named
     if (
         not isinstance(entries, dict)
@@ -102,7 +102,9 @@ def speaks_of(start: StateView, pointer: str, want: Json, path: str) -> bool:
 
 
 def _is_partial(want: Json) -> bool:
-    return is_matcher(want) and want.keys() <= {"$length", "$contains"}
+    if not (is_matcher(want) and want.keys() <= {"$length", "$contains", "$not"}):
+        return False
+    return "$not" not in want or _is_partial(want["$not"])
 
 
 def show_state(state: StateView, pointer: str, want: Json) -> str:

@@ -42,6 +42,8 @@ TWO = {"state": {"/db/notes": {"$rows": [{"where": {"ticket_id": id}, "count": 2
 THREE, ONE = ({"state": {"/db/notes": {"$length": n}}} for n in (3, 1))
 HOLDS = {"state": {"/db/notes": {"$contains": {"body": "Paid."}}}}
 LACKS = {"state": {"/db/notes": {"$not": {"$contains": {"body": "Paid."}}}}, "may_change": ["/db/notes"]}
+RID = {"state": {"/db/notes": {"$not": {"$contains": {"ticket_id": 7}}}}}
+RID_OF_KEY = {"state": {"/db/notes": {"$not": {"$contains": "1"}}}}
 KEYED = {"state": {"/db/tickets": {"$contains": {"7": {"$contains": {"status": "closed"}}}}}}
 TAKEN = {"state": {"/db/seats": {"$contains": {"seat": "A3", "taken": True}}}}
 SCENES = {
@@ -55,6 +57,10 @@ SCENES = {
     "adds something else": (HOLDS, [note(3, body="Unpaid.")], {"state"}),
     "adds it and empties the table": (HOLDS, [OLD, OLDER, note(3)], {WRONG}),
     "adds what it is not to contain": (LACKS, [note(3)], {WRONG, "state"}),
+    "removes the row that it is not to contain": (RID, [OLD], set()),
+    "removes it by emptying the table": (RID, [OLD, OLDER], {WRONG}),
+    "removes the key that it is not to contain": (RID_OF_KEY, [OLD], set()),
+    "removes it and every other": (RID_OF_KEY, [OLD, OLDER], {WRONG}),
     "changes the named entry": (KEYED, closes(7), set()),
     "changes its neighbour too": (KEYED, [*closes(7), *closes(8)], {WRONG}),
     "updates the row that it is to contain": (TAKEN, takes(3), set()),
