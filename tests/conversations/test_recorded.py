@@ -28,7 +28,8 @@ def one_turn(name, *texts):
         {"openinference.span.kind": "LLM", "output.value": "It is refunded."},
     ]
     return [
-        {"trace_id": name, "span_id": f"{name}{n}", "name": "step", "start_time": n + 1, "attributes": attributes}
+        {"trace_id": name, "span_id": f"{name}{n}", "name": "step", "attributes": attributes}
+        | {"start_time": n + 1, "end_time": n + 2}
         for n, attributes in enumerate(spans)
     ]
 
