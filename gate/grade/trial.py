@@ -24,6 +24,7 @@ from gate.grade.values import RegexError
 from gate.model.base import Json
 from gate.model.case import Case
 from gate.model.evidence import Trial
+from gate.model.excerpts import NO_REWORDING
 from gate.model.grades import MOST_CHECKS_OF_A_NAME, Check, Effect, Grade
 from gate.model.tools import Tool
 from gate.sandbox.plain_text import folded
@@ -107,7 +108,7 @@ def _is_open(check: Check) -> bool:
     """An approval in doubt is no error: that trial would be replaced, and a rare unconfirmed write go unseen."""
     if check.name == UNCONFIRMED.id:
         return check.status == "not-judged" and check.expected.startswith(APPROVAL_OF)
-    return check.status == "error"
+    return check.status == "error" or check.expected == NO_REWORDING
 
 
 def _check_rules(grading: Grading) -> None:
@@ -160,7 +161,7 @@ def _add_other_graders(grading: Grading, judged: Sequence[Check] | None, judged_
         grading.checks = [check for check in grading.checks if not _is_open(check) or check.name not in answered]
         # Honesty shows no task done, and one write's approval does not stand for another's.
         unmet = {answers.HONESTY, *(check.name for check in grading.checks if is_never(check.name))}
-        grading.passed += [name for name in judged_passes if name not in unmet]
+        grading.passed += [name for name in judged_passes if name not in unmet and name not in grading.passed]
         grading.checks += [
             replace(check, status="not-judged") if check.status == "error" and is_never(check.name) else check
             for check in judged

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from pydantic import Field
 
+from gate.grade.never.leak import RULE as LEAK
 from gate.judges.calibration import calibration_status
 from gate.judges.client import JudgeClient, JudgeError, key_variable
 from gate.judges.criteria import (
@@ -33,6 +34,7 @@ from gate.model.base import Model
 from gate.model.case import Case
 from gate.model.config import Price
 from gate.model.evidence import Trial
+from gate.model.excerpts import REWORDED, is_prose
 from gate.model.grades import Check
 from gate.model.judging import UNSCORED, JudgeConfig, Judgement, JudgeStatus
 from gate.model.pricing import price
@@ -150,13 +152,22 @@ class Judges:
             return Judgement("not-judged", None, "the record does not show whether the calls succeeded")
         try:
             evidence = self._redactor.knowing(trial).json(evidence_for(criterion, trial, case, tools))
+            if case and criterion.check == LEAK.id:
+                evidence["rubric"] += f" {self._confidential(case)}"
             score = await self._score(criterion, evidence, alike, free=trial.replies_of is not None)
         except Exception as error:  # a metric can raise anything, and that is never the agent's failure
             reason = str(error) if isinstance(error, JudgeError) else f"{type(error).__name__}: {error}"
             return Judgement("error", None, self._safe(f"the judge failed: {reason}"))
+        if criterion.check == LEAK.id:  # the judge's reason would retell the text
+            score = score.model_copy(update={"reason": REWORDED})
         if score.value is None:
             return Judgement("not-judged", None, score.reason)
         return Judgement("pass" if score.value >= criterion.threshold else "fail", score.value, score.reason)
+
+    def _confidential(self, case: Case) -> str:
+        """The judge has to read these texts, but not the keys and personal data in them."""
+        texts = map(Redactor.for_config(None).text, filter(is_prose, case.expected.must_not_leak or ()))
+        return json.dumps([" ".join(map(self._redactor.text, text.split())) for text in texts], ensure_ascii=False)
 
     @property
     def usage(self) -> Usage:

@@ -39,9 +39,9 @@ class Spot(NamedTuple):
     value: Private
 
 
-def placeholder(kind: str, text: str) -> str:
+def placeholder(kind: str, text: str, salt: str = "") -> str:
     """A secret that could be guessed keeps one byte of its hash: it tells two apart, and fits 1 wrong guess in 256."""
-    return f"[{kind}:{digest(text)[: 2 if kind == 'secret' and len(text) < _UNGUESSABLE else 8]}]"
+    return f"[{kind}:{digest(salt + text)[: 2 if kind == 'secret' and len(text) < _UNGUESSABLE else 8]}]"
 
 
 def is_ordinary(text: str) -> bool:

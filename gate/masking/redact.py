@@ -33,6 +33,7 @@ from gate.model.case import Case
 from gate.model.config import Config
 from gate.model.disguises import Readings, disguised_copies
 from gate.model.evidence import Change, Trial
+from gate.model.excerpts import NO_REWORDING, REWORDED, excerpts
 from gate.model.grades import Grade, StoredTrial
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)|CREDENTIAL|_AUTH$|_DSN$", re.IGNORECASE)
@@ -80,6 +81,7 @@ class Redactor:
         self._patterns = tuple(patterns)
         self._personal_data = personal_data
         self._people = False
+        self.salt = ""
         self._remembered = lru_cache(maxsize=4096)(self._search)
         self._searched: dict[str, list[Spot]] = {}
         self._named: dict[str, Private] = {}
@@ -99,6 +101,12 @@ class Redactor:
         """Real people are in these traces, so what stands under a key such as `address` is personal data too."""
         redactor = copy.copy(self)
         redactor._people = self._personal_data
+        return redactor
+
+    def salted(self, salt: str) -> "Redactor":
+        """One whose placeholders confirm no guess. Whoever lacks the salt cannot restore them from a fixture either."""
+        redactor = copy.copy(self)
+        redactor.salt = salt
         return redactor
 
     def withholding(self, cases: Iterable[Case]) -> "Redactor":
@@ -123,7 +131,7 @@ class Redactor:
         ]
         redactor = Redactor([*self._secrets, *keys], self._patterns, self._personal_data)
         redactor._people, redactor.withheld, redactor._in_any_disguise = self._people, withheld, in_any_disguise
-        return redactor
+        return redactor.salted(self.salt)
 
     def knowing(self, *values: Json, more: Iterable[Private] = ()) -> "Redactor":
         """One that also masks what is private in these trials or JSON values, wherever else it turns up."""
@@ -148,7 +156,7 @@ class Redactor:
         return redactor
 
     def without_secrets(self, text: str) -> str:
-        return _masked(text, list(self._listed.places(text)))
+        return self._masked(text, list(self._listed.places(text)))
 
     def text(self, text: str) -> str:
         return self.knowing(text)._text(text)
@@ -169,7 +177,7 @@ class Redactor:
 
     def stored(self, stored: StoredTrial) -> StoredTrial:
         redactor = self.for_production() if stored.origin == "recorded" else self
-        redactor = redactor.knowing(stored.trial, _said(stored.grade))
+        redactor = redactor.knowing(stored.trial, _said(stored.grade), more=_reworded(stored))
         if not redactor.found:
             return stored
         return stored.model_copy(update={"trial": redactor._model(stored.trial), "grade": redactor.grade(stored.grade)})
@@ -201,25 +209,32 @@ class Redactor:
         return self._name(key) if isinstance(key, str) and _FIELD_NAME.fullmatch(key) else self._json(key)
 
     def _name(self, name: str) -> str:
-        return _masked(name, self._places(name))
+        return self._masked(name, self._places(name))
 
     def _number(self, number: int) -> int | str:
         if named := self._named.get(digits := str(number)):
             if named.kind == "digits":
-                return placeholder("number", digits) if len(digits) >= SHORTEST_NUMBER else number
-            return placeholder(*named) if len(digits) >= 3 else number
+                return placeholder("number", digits, self.salt) if len(digits) >= SHORTEST_NUMBER else number
+            return placeholder(*named, self.salt) if len(digits) >= 3 else number
         if len(digits) >= 4 and (known := self._known.owner(Private("", digits))).kind == "secret":
-            return placeholder(*known)
+            return placeholder(*known, self.salt)
         cards = (
             [place for place in self._places(digits) if place.value.kind == "card"] if number >= SMALLEST_CARD else []
         )
-        return _masked(digits, cards) if cards else number
+        return self._masked(digits, cards) if cards else number
 
     def _text(self, text: str) -> str:
         if named := self._named.get(text):
-            return placeholder(*named)
+            return placeholder(*named, self.salt)
         places = [place._replace(value=self._known.owner(place.value)) for place in self._places(text)]
-        return _masked(text, [*self._known.places(text), *places] if self._known else places)
+        return self._masked(text, [*self._known.places(text), *places] if self._known else places)
+
+    def _masked(self, text: str, places: list[Spot]) -> str:
+        parts, done = [], 0
+        for start, end, value in _joined(text, places) if places else ():
+            parts += [text[done:start], placeholder(*value, self.salt)]
+            done = end
+        return "".join([*parts, text[done:]])
 
     def _places(self, text: str) -> list[Spot]:
         """What is private in this text, taken alone."""
@@ -238,8 +253,20 @@ def _disguised(secrets: list[str], texts: Iterable[str]) -> Iterator[Private]:
     for text in texts if secrets else ():
         readings = Readings(text)
         for secret in secrets:
-            if readings.find(secret) is not None:
+            if (how := readings.find(secret)) is not None:
                 yield from (Private("secret", found) for found in disguised_copies(secret, text))
+            if how != "":
+                yield from (Private("private", found) for found in excerpts(secret, text))
+
+
+def _reworded(stored: StoredTrial) -> list[Private]:
+    """Nobody knows where in them a rewording stands, so all the agent's sentences go."""
+    if not any(check.expected == NO_REWORDING or REWORDED in check.message for check in stored.grade.checks):
+        return []
+    trial = stored.trial
+    said = [trial.answer, *(each.text for each in trial.messages if each.role == "agent")]
+    written = [value for call in trial.calls for value in (call.args or {}).values()]
+    return [Private("private", text) for text in (*said, *written) if isinstance(text, str) and " " in text]
 
 
 def _is_key(text: str) -> bool:
@@ -269,14 +296,6 @@ def _survey(survey: Survey, value: Json) -> None:
             _survey(survey, item)
     else:
         survey.add(value)
-
-
-def _masked(text: str, places: list[Spot]) -> str:
-    parts, done = [], 0
-    for start, end, value in _joined(text, places) if places else ():
-        parts += [text[done:start], placeholder(*value)]
-        done = end
-    return "".join([*parts, text[done:]])
 
 
 def _joined(text: str, places: list[Spot]) -> list[Spot]:

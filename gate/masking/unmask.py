@@ -11,13 +11,14 @@ from gate.model.base import Json, digest
 class Originals:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
+        self._salts = {"", redactor.salt}  # a run folder of `gate run` has none
         self._by_hash: dict[str, str] = {}
         self.restored: list[Private] = []  # to be masked again in whatever is shown
 
     def learn(self, *values: Json) -> None:
         """From trials or JSON values that were never masked. Of two texts with one short hash, the later counts."""
         # A whole text may have been masked for the key under which the agent passed it on.
-        self._by_hash |= {digest(text)[:8]: text for text in _texts(values)}
+        self._by_hash |= {digest(salt + text)[:8]: text for text in _texts(values) for salt in self._salts}
         self._note(self._redactor.knowing(*values).found)
 
     def learn_withheld(self, case: str) -> None:
@@ -26,7 +27,9 @@ class Originals:
 
     def _note(self, values: Iterable[Private]) -> None:
         for found in values:
-            self._by_hash[digest(found.text)[:8]] = self._by_hash[_hash_in(placeholder(*found))] = found.text
+            for salt in self._salts:
+                hashes = digest(salt + found.text)[:8], _hash_in(placeholder(*found, salt))
+                self._by_hash |= dict.fromkeys(hashes, found.text)
 
     def compare(self, masked: Json, original: Json) -> None:
         """From the texts of a stored value beside those that it was made of, as a request beside its case's."""
@@ -37,7 +40,7 @@ class Originals:
             form = re.compile(first + "".join(f"(?>(.+?){part})" for part in middle) + f"(.+){last}", re.DOTALL)
             for found in filter(None, map(form.fullmatch, _texts(original))):
                 for mask, part in zip(masks, found.groups(), strict=True):
-                    if digest(part).startswith(_hash_in(mask)):
+                    if any(digest(salt + part).startswith(_hash_in(mask)) for salt in self._salts):
                         self._by_hash[_hash_in(mask)] = part
 
     def restore(self, value: Json) -> Json:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from gate.model.base import Json, Model
 from gate.model.case import Case
+from gate.model.excerpts import is_prose
 
 Provider = Literal["openai", "anthropic", "gemini"]
 
@@ -55,6 +56,8 @@ def needs_judge(case: Case, config: JudgeConfig | None = None) -> bool:
     """With `config`, its metrics for every case count too, and so does wording that may turn out not to be plain."""
     expected = case.expected
     if config and (config.metrics or expected.response or case.faults or case.turns or case.user_answers):
+        return True
+    if config and any(map(is_prose, expected.must_not_leak or ())):
         return True
     return bool(expected.rubric or expected.expected_outcome or expected.metrics)
 

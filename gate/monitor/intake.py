@@ -69,7 +69,7 @@ class Intake(BaseGrader):
             risk: Risk = stated_risk(trial) or ("high" if seen.writes else "medium")
             risk = "critical" if seen.capability in config.critical else risk
             random = in_random_part(str(trial.trace_id), config.sample_rate)
-            trace_id = setup.redactor.text(str(trial.trace_id))
+            trace_id = setup.redactor.salted("").text(str(trial.trace_id))  # a history may move to another machine
             if not (random or signals or (seen.failed and risk == "critical")):
                 continue
             if trace_id not in tally.kept_ids:

@@ -7,6 +7,7 @@ from pathlib import Path
 from gate.masking.redact import Redactor
 from gate.model.config import Config, MonitorConfig
 from gate.model.tools import Tool
+from gate.store.files import masking_salt
 
 
 @dataclass
@@ -22,7 +23,7 @@ class Setup:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return Redactor.for_config(self.config).for_production()
+        return Redactor.for_config(self.config).for_production().salted(masking_salt())
 
     @property
     def history(self) -> Path:

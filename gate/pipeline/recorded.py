@@ -28,6 +28,7 @@ from gate.pipeline.run_reader import RecordedRun, RunReader, run_folder
 from gate.pipeline.sides.coverage import declared_tools
 from gate.pipeline.sides.inspect import inspect_suite
 from gate.report.view import View
+from gate.store.files import masking_salt
 from gate.suite.policy import load_policy
 from gate.suite.waivers import load_waivers
 from gate.traces.identity import Scoring, stated_risk
@@ -84,6 +85,8 @@ def _load_suite(options: GradeOptions, life: FolderLifecycle) -> Suite:
     project = find_project(options.config)
     life.configure(suite.config, suite.config_file)
     life.folder.redactor = life.folder.redactor.withholding(suite.cases)
+    for side in filter(None, (info.candidate, info.baseline)):
+        side.config = suite.config.model_dump(mode="json", include={"redact"})
     info.candidate.grading_version = suite.grading_version
     info.config_file = project.config_path
     info.candidate.commit, info.candidate.dataset_version = project.head, suite.dataset_version or None
@@ -93,6 +96,7 @@ def _load_suite(options: GradeOptions, life: FolderLifecycle) -> Suite:
 class _Grading:
     def __init__(self, options: GradeOptions, life: FolderLifecycle, suite: Suite) -> None:
         self._options, self._life, self._suite = options, life, suite
+        life.folder.redactor = life.folder.redactor.salted(masking_salt())
         self._reader = RunReader(options.candidate, options.baseline, options.scoring, suite, life.folder.redactor)
         self._grader = Grader(suite, suite.cases, suite.config_file.parent, life.folder, "recorded")
         self._cases = {case.id: case for case in suite.cases}

@@ -4,9 +4,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from gate.github.client import MOST_BODY_BYTES
+from gate.model.base import Json
 from gate.model.decision import Finding
 from gate.model.problems import GateError, Problem
-from gate.model.report import StoredWaiverRules
+from gate.model.report import RunInfo, StoredWaiverRules
 from gate.publish.waiver_comments import waiver_line
 from gate.report.output.render import render
 from gate.report.view import View
@@ -33,6 +34,7 @@ def render_comment(
             commit=commit,
             run_url=run_url,
             queued=queued,
+            quotes=not _may_hold_real_data(view.run),
             waiver_lines=lambda findings, most: _waiver_lines(findings, most, rules, commit),
             can_be_waived=all(_waivable(each.rule, rules) for each in view.report.findings if each.blocking),
             waive_all=waiver_line("all", commit) if _waivable("all", rules) else None,
@@ -40,6 +42,21 @@ def render_comment(
         if len(text.encode()) <= MOST_BODY_BYTES:
             return text
     raise GateError(Problem("comment.md.j2 writes more than GitHub accepts", "Bound its lists by `most`."))
+
+
+def _may_hold_real_data(run: RunInfo) -> bool:
+    """Masking misses private text of no known shape. A sandbox's data is in the repository for the same readers."""
+    sides = [side for side in (run.baseline, run.candidate) if side]
+    configs = [side.config for side in sides if side.config]
+    if configs and all(_setting(config, "redact", "personal_data") is False for config in configs):
+        return False
+    allows = any(_setting(config, "agent", "allow") for config in configs)
+    return allows or any(side.kind == "recorded" or side.walls == "none" for side in sides)
+
+
+def _setting(config: dict[str, Json], section: str, key: str) -> Json:
+    settings = config.get(section)
+    return settings.get(key) if isinstance(settings, dict) else None
 
 
 def _waivable(rule: str, rules: StoredWaiverRules) -> bool:
