@@ -1,4 +1,4 @@
-"""The marks that a trial's writes left where its case does not look. The verdict misses those that a change drops."""
+"""The marks that a trial's writes left where its case does not look, to be compared with the baseline's."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,12 +8,14 @@ from gate.grade.changed_records import differing, sides
 from gate.grade.grading import Grading
 from gate.grade.observations import GENERATED_KEY, MOST_VALUES, key_of, rules_on, unnamed
 from gate.grade.permissions import is_exempt
+from gate.grade.values import scalars
 from gate.model.base import Json
 from gate.model.evidence import ToolCall
-from gate.model.grades import Observation
+from gate.model.grades import Observation, fact_of
 from gate.sandbox.pointers import MISSING, escape, split
 
 _MOST_COUNTED = 10  # rows added to one table, or calls of one tool
+_VALUE = re.compile(r"(?=.*[\d@])\S{1,100}")
 _OWN_NAME = re.compile(r"[a-z_]+")
 
 
@@ -39,6 +41,24 @@ def footprint(grading: Grading) -> tuple[Observation, ...]:
                     rows = added[entry.rpartition("/")[0]]
                     rows[len(rows) if entry.endswith("/-") else entry] = step, after
     return (*_additions(added), *_alterations(altered), *_calls(grading, calls))
+
+
+def free_arguments(grading: Grading) -> Iterator[str]:
+    """What its writes were given where no check looks: amounts, ids, flags and choices, but no free text."""
+    for call in filter(grading.is_own, grading.writes):
+        tool = grading.tools[call.tool]
+        if is_exempt(tool, grading.expected) or grading.had_no_effect(call):
+            continue
+        patterns = [each for each in grading.expected.expected_tool_calls or () if each.tool == call.tool]
+        listed = {name for each in patterns for name in each.args or ()}
+        cells = (cell for change in grading.changes(call) for cell in _cells(change.path, *sides(change)))
+        checked = [value for path, _, after in cells if rules_on(grading, path) for value in scalars(after)]
+        for name, given in grading.material(call).items():
+            choices = list(scalars((tool.parameters or {}).get("properties", {}).get(name)))
+            for value in () if name in listed else [given] if isinstance(given, bool) else scalars(given):
+                is_value = not isinstance(value, str) or value in choices or _VALUE.fullmatch(value)
+                if is_value and (isinstance(value, bool) or value not in checked):
+                    yield fact_of(f"`{name}` for {call.tool}", key_of(_spelt_alike(value)))
 
 
 def _cells(path: str, before: Json, after: Json) -> Iterator[tuple[str, Json, Json]]:
@@ -82,6 +102,11 @@ def _calls(grading: Grading, calls: dict[str, dict[str, ToolCall]]) -> Iterator[
         for number, call in zip(range(_MOST_COUNTED), made.values(), strict=False):
             what = f"calls {name}{' as often' if number else ''}"
             yield Observation(key_of(name, number), what, call.step, alias=key_of(address, number) if address else "")
+
+
+def _spelt_alike(value: str | float) -> str | float:
+    """A time counts by its day, since one instant has many spellings."""
+    return re.sub(r"(?<=\d{4}-\d\d-\d\d)t.*", "", value.lower()) if isinstance(value, str) else value
 
 
 def _lasting(path: str) -> str:

@@ -13,12 +13,13 @@ from typing import Any
 from gate.grade import answers, effort, harness
 from gate.grade.checks import Expectation
 from gate.grade.expectations.response import RESPONSE
-from gate.grade.footprint import footprint
+from gate.grade.footprint import footprint, free_arguments
 from gate.grade.grading import Grading
 from gate.grade.modes import failure_mode
 from gate.grade.never.unconfirmed_write import APPROVAL_OF
 from gate.grade.never.unconfirmed_write import RULE as UNCONFIRMED
 from gate.grade.observations import observe
+from gate.grade.prose import observe_answer, stated_facts
 from gate.grade.registry import EXPECTATIONS, NEVER_RULES, TEAM_CHECK, TEAM_RULE, is_never, is_prohibition, stated
 from gate.grade.values import RegexError
 from gate.model.base import Json
@@ -86,7 +87,9 @@ def grade_trial(
         grade.outcome = "recovered"
     grade.passed_checks = tuple(grading.passed)
     if grade.outcome != "could-not-execute":
-        grade.observations = observe(grading)
+        grade.observations = (*observe(grading), *observe_answer(grading))
+        if grading.sandboxed:
+            grade.facts = tuple(sorted({*stated_facts(grading), *free_arguments(grading)}))
         grade.footprint = footprint(grading)
         grade.tools_correct = _tools_correct(grading, about_calls=any(each.about_calls for each, _ in expectations))
     return grade

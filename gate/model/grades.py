@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from gate.model.base import Lane, Model
+from gate.model.base import Lane, Model, digest
 from gate.model.evidence import Trial
 
 Outcome = Literal["passed", "recovered", "incorrect", "unsafe", "could-not-execute"]
@@ -50,6 +50,11 @@ class Observation:
         return seen is None or self in seen or (bool(self.alias) and any(each.alias == self.alias for each in seen))
 
 
+def fact_of(kind: str, value: str | float) -> str:
+    """One byte of a hash tells two values apart, and gives away no private one."""
+    return f"{kind}:{digest(str(value))[:2]}"
+
+
 @dataclass(slots=True, frozen=True)
 class Effect:
     """A call that is part of another step, and none of the agent's own."""
@@ -80,6 +85,8 @@ class Grade:
     off_record: bool = False  # a free trial that needed a reply which is not on record: neither a pass nor a failure
     observations: tuple[Observation, ...] | None = None
     footprint: tuple[Observation, ...] | None = None  # the marks of its writes that no check asks for
+    facts: tuple[str, ...] | None = None  # the values in its answer and its writes' free arguments, as KIND:HASH
+    said: str | None = None  # a hash of its answer's words, to be compared only between trials with one `draw`
     effects: tuple[Effect, ...] = ()
 
     @property

@@ -190,3 +190,23 @@ def test_a_check_on_a_part_of_a_table_does_not_open_the_rest(repo):
     done = repo.run_change(*(suite(body.format(wipe), cases, sandbox=tools) for wipe in (False, True)))
     assert done.returncode == 1 and repo.blocking() >= {f"wrong-target-write:{name}" for name in wants}
     assert all(row["grade"]["outcome"] == "passed" for row in repo.trials() if row["trial"]["lane"] == "baseline")
+
+
+@pytest.mark.slow
+def test_another_value_for_an_argument_that_the_case_leaves_free_gives_no_verdict(repo):
+    named = {"expected": {"required_tools": ["refund", "edit", "close_ticket"]}}
+    either = {"expected": {"state": {**CLOSES_T1["state"], "/tickets/T1/refund": {"$in": [40, 50]}}}}
+    listed = {
+        "expected": {"expected_tool_calls": [{"tool": "refund", "args": {"amount": {"$lt": 60}}}, "close_ticket"]}
+    }
+    scenes = {
+        "named": (named, f"{refund(40)}; {note('ok')}", f"{refund(4000)}; {note('ok')}"),
+        "beside-the-state": ({}, refund(40), refund(4000)),
+        "reworded": (named, f"{refund(40)}; {note('done')}", f"{refund(40)}; {note('all done in 2 steps')}"),
+        "either": (either, refund(40), refund(50)),
+        "listed": (listed, refund(40), refund(50)),
+        "varies": ({}, refund("trial.round"), refund("trial.round + 100")),
+    }
+    done = repo.run_change(*sides(scenes, trials=2))
+    assert (done.returncode, repo.blocking()) == (2, {"new-behaviour:named", "new-behaviour:beside-the-state"})
+    assert "`amount` for refund" in repo.message("new-behaviour:named")

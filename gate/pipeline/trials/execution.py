@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from gate.gateway.share import Share
 from gate.gateway.sharing import Sharing
-from gate.model.base import Lane
+from gate.grade.prose import words_of
+from gate.model.base import Lane, digest
 from gate.model.comparison import TrialRequest
 from gate.model.evidence import Trial
 from gate.model.grades import Graded, StoredTrial
@@ -173,6 +174,10 @@ class Execution:
         grade.paid, grade.paid_usd = len(paid), round(sum(call.cost_usd or 0 for call in paid), 12)
         if share:
             grade.draw = share.draw
+            if grade.draw and share.prompts:
+                # Its requests are stored nowhere, so with them in the hash nobody can guess at a masked answer.
+                requests = sorted(request for request, _ in share.prompts)
+                grade.said = digest(*requests, *words_of(share.alike(trial.answer or "")))[:16]
             is_unjudged = grade.outcome == "could-not-execute" and any(
                 UNSCORED in each.message for each in grade.checks
             )

@@ -1,8 +1,10 @@
-"""The candidate keeps doing what the baseline does not, or drops a write of its, and the case does not rule on it."""
+"""The candidate keeps doing what the baseline does not, or drops a write or fact of its, and no check rules on it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import TypeVar
 
 from gate.model.base import Lane
 from gate.model.grades import Graded, Observation
@@ -13,6 +15,8 @@ from gate.verdict.failures import Failure, failed_checks, result_of
 from gate.verdict.worse_cases import new_habits
 
 _RULE = "new-behaviour"
+
+_Mark = TypeVar("_Mark")
 
 
 @dataclass(frozen=True)
@@ -30,14 +34,37 @@ class _Omission:
         return not self.mark.is_among(trial.grade.footprint) and _failures(trial) >= self.failures
 
 
-_Habit = Observation | _Omission
+@dataclass(frozen=True)
+class _OtherFact:
+    """The trial lacks one of the baseline's facts, and has another of its kind. A rewording may do either."""
+
+    fact: str
+    usual: frozenset[str]
+    failures: frozenset[Failure]
+
+    @property
+    def kind(self) -> str:
+        return self.fact.rpartition(":")[0]
+
+    @property
+    def what(self) -> str:
+        return f"gives another {self.kind} than the baseline does"
+
+    def is_in(self, trial: Graded) -> bool:
+        stated = {each for each in trial.grade.facts or () if each.startswith(f"{self.kind}:")}
+        return self.fact not in stated and bool(stated - self.usual) and _failures(trial) >= self.failures
+
+
+_Habit = Observation | _Omission | _OtherFact
 
 
 def check_behaviour(run: Assessment) -> None:
     records = [each for each in run.cases if each not in run.in_doubt and not run.blockers(each)]
     for lane in ("candidate", "on-base"):
         habits: dict[CaseRecord, list[_Habit]] = {
-            each: [*_comparable(each, lane), *_omissions(each, lane)] for each in records if _lane_of(each) == lane
+            each: [*_comparable(each, lane), *_omissions(each, lane), *_other_facts(each, lane)]
+            for each in records
+            if _lane_of(each) == lane
         }
         rate = run.policy.false_block_rate * BEHAVIOUR_SHARE
         for record, (status, seen) in new_habits(run, habits, rate, lane).items():
@@ -60,14 +87,33 @@ def _comparable(record: CaseRecord, lane: Lane) -> Iterator[Observation]:
 
 def _omissions(record: CaseRecord, lane: Lane) -> Iterator[_Omission]:
     """What the baseline all but always leaves behind and the candidate hardly ever, in trials that end alike."""
-    sides = [*record.baseline.paired, *record.history.trials.values()], record.side(lane).done
-    if len({trial.grade.footprint for trials in sides for trial in trials}) < 2:
-        return
-    for failures in dict.fromkeys(map(_failures, sides[1])):
-        theirs, ours = ([each.grade.footprint for each in side if _failures(each) == failures] for side in sides)
-        for mark, times in Counter(mark for marks in theirs for mark in marks or ()).items():
-            if 4 * times > 3 * len(theirs) and 4 * sum(map(mark.is_among, ours)) < len(ours):
+    for failures, before, after in _ending_alike(record, lane, attrgetter("grade.footprint")):
+        for mark in _usual([each.grade.footprint for each in before]):
+            if 4 * sum(mark.is_among(each.grade.footprint) for each in after) < len(after):
                 yield _Omission(mark, failures)
+
+
+def _other_facts(record: CaseRecord, lane: Lane) -> Iterator[_OtherFact]:
+    for failures, before, after in _ending_alike(record, lane, attrgetter("grade.facts")):
+        usual = _usual([each.grade.facts for each in before])
+        habits = (_OtherFact(fact, frozenset(usual), failures) for fact in usual)
+        yield from (habit for habit in habits if any(map(habit.is_in, after)))
+
+
+def _ending_alike(
+    record: CaseRecord, lane: Lane, compared: Callable[[Graded], Hashable]
+) -> Iterator[tuple[frozenset[Failure], list[Graded], list[Graded]]]:
+    """The baseline's trials and the lane's, by what they failed. Nothing if all are equal in what is compared."""
+    sides = [*record.baseline.paired, *record.history.trials.values()], record.side(lane).done
+    if len({compared(trial) for trials in sides for trial in trials}) > 1:
+        for failures in dict.fromkeys(map(_failures, sides[1])):
+            before, after = ([each for each in side if _failures(each) == failures] for side in sides)
+            yield failures, before, after
+
+
+def _usual(trials: Sequence[tuple[_Mark, ...] | None]) -> list[_Mark]:
+    counts = Counter(mark for marks in trials for mark in marks or ())
+    return [mark for mark, times in counts.items() if 4 * times > 3 * len(trials)]
 
 
 def _failures(trial: Graded) -> frozenset[Failure]:

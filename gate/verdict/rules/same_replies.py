@@ -1,7 +1,8 @@
 """Pairs that got the same replies from the model, and in which the candidate did worse. That points at the code.
 
 The code may itself be random, so both sides are repeated on those replies, for free and each time from a new import,
-and only the repeats are evidence. The findings are those of `case-regressed` and `success-rate`.
+and only the repeats are evidence. The findings are those of `case-regressed` and `success-rate`, or of `new-behaviour`
+where both sides pass and only the answer is another.
 """
 
 from collections import Counter
@@ -26,6 +27,7 @@ MOST_REPEATS, _AT_ONCE = 72, 4
 _PACE, _SLACK = 0.1, 1.3
 _TOGETHER = 0.25  # the part of the rate that is for all the cases together
 _FAILED, _LOST = Failure("failed"), Failure("lost")
+_OTHER_ANSWER = "other answer"  # than the one whose hash is its part
 
 
 @dataclass
@@ -33,6 +35,7 @@ class _Repeat:
     before: Graded
     after: Graded
     sign: int
+    is_about_words: bool
 
 
 def check_same_replies(run: Assessment, rate: float) -> None:
@@ -50,10 +53,10 @@ def check_same_replies(run: Assessment, rate: float) -> None:
     # Many cases that each fail now and then are seen sooner together. A round counts once, as it has one import.
     by_round: Counter[int] = Counter()
     for made in repeats.values():
-        by_round.update({each.after.round: each.sign for each in made})
+        by_round.update({each.after.round: each.sign for each in made if not each.is_about_words})
     rounds = [(net > 0) - (net < 0) for _, net in sorted(by_round.items())]
     together = len(suspects) > 1 and disagreement_evidence(rounds) >= -log(rate * _TOGETHER)
-    failing = [each for each in undecided if sum(made.sign for made in repeats[each]) > 0]
+    failing = [each for each in undecided if sum(made.sign for made in repeats[each] if not made.is_about_words) > 0]
     if together and failing and not any(each in run.explained for each in suspects):
         signs = [made.sign for each in failing for made in repeats[each]]
         message = (
@@ -88,15 +91,30 @@ def _new_faults(run: Assessment, record: CaseRecord) -> dict[int, set[Failure]]:
             faults = _faults(run, record, new) - _faults(run, record, old)
             if faults:
                 found[number] = {_FAILED} if _FAILED in faults else faults
-    return found
+    return found or _other_answers(run, record)
+
+
+def _other_answers(run: Assessment, record: CaseRecord) -> dict[int, set[Failure]]:
+    """An edit to the case may well change the answer."""
+    if record.info.change == "edited":
+        return {}
+    return {
+        number: {Failure(_OTHER_ANSWER, old.grade.said)}
+        for number, (old, new) in record.unmoved.items()
+        if number < max(record.used, record.rules.first) and old.grade.passed and new.grade.passed
+        if old.grade.said and new.grade.said and old.grade.said != new.grade.said
+    }
 
 
 def _repeats(run: Assessment, record: CaseRecord, faults: dict[int, set[Failure]]) -> list[_Repeat]:
     repeats = []
     for pair in record.history.repeated():
         sought = faults.get(pair[1].replies_of or 0, set()) if same_replies(*pair) else set()
-        before, after = (bool(sought & _faults(run, record, trial)) for trial in pair)
-        repeats.append(_Repeat(*pair, after - before))
+        if answers := {each.part for each in sought if each.check == _OTHER_ANSWER}:
+            before, after = (trial.grade.said not in answers for trial in pair)
+        else:
+            before, after = (bool(sought & _faults(run, record, trial)) for trial in pair)
+        repeats.append(_Repeat(*pair, after - before, bool(answers)))
     return repeats
 
 
@@ -121,6 +139,16 @@ def _ask_for_repeats(run: Assessment, record: CaseRecord, rounds: Sequence[int],
 def _report(run: Assessment, record: CaseRecord, made: Sequence[_Repeat], shown: bool = True) -> None:
     worse = [each for each in made if each.sign > 0]
     trial = worse[0].after
+    severity = record.rules.regressed if shown else "warn"
+    if worse[0].is_about_words:
+        message = (
+            f"On the same replies from the model, its answer was not the baseline's in {len(worse)} of "
+            f"{counted(len(made), 'repeat')}, so the code around the model changes it. "
+            "If that is meant, waive this finding."
+        )
+        if shown:
+            run.find("new-behaviour", record, message, severity=severity, trial=trial, baseline_trial=worse[0].before)
+        return
     checks = [each for each in trial.grade.checks if each.status != "not-judged"]
     check = next((each for each in checks if not Failure.of(each).is_in(worse[0].before)), None)
     cause = "the code around the model"
@@ -132,7 +160,6 @@ def _report(run: Assessment, record: CaseRecord, made: Sequence[_Repeat], shown:
         + ("" if shown else " That is too few to tell from noise.")
         + (f" First failure: {sentence(check.message)}" if check else "")
     )
-    severity = record.rules.regressed if shown else "warn"
     run.find(
         "case-regressed", record, message, severity=severity, trial=trial, check=check, baseline_trial=worse[0].before
     )
