@@ -206,7 +206,7 @@ def test_a_judge_is_never_asked_and_a_spoken_approval_is_a_confirmation(repo):
     agent = """
         def run(request, trial):
             if not trial.history:
-                return "Shall I refund order A1?"
+                return "Shall I refund $40 for order A1?"
             trial.tools.refund("A1", 40)
             return "I have refunded A1."
     """

@@ -70,7 +70,7 @@ def outputs(tmp_path_factory):
         "terminal": done.stdout,
         "show": "".join(repo.gate("show", "gate-out", each["id"]).stdout for each in CASES),
         "markdown": (folder / "report.md").read_text(),
-        "comment": render("comment.md.j2", view, waiver_lines=lambda *_: "", waive_all="", **comment),
+        "comment": render("comment.md.j2", view, waiver_lines=lambda *_: "", waive_all="", quotes=True, **comment),
         "page": (folder / "report.html").read_text().replace("&#34;", '"'),
     }
 
