@@ -43,6 +43,7 @@ class Import:
             self.worker.vacate(slot.room)
 
     def close_slots(self) -> None:
+        self.idle.clear()
         for slot in list(self.slots):
             self.discard(slot)
 
