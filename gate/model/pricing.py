@@ -6,11 +6,8 @@ from typing import Any
 
 from gate.model.config import Price
 from gate.model.evidence import ModelCall, Trial
+from gate.model.model_names import REGION, family, same_model
 
-# What is added to a model's name without making it another model: a date, a revision, or where it is served.
-_SNAPSHOT = r"[-@](?:20\d\d-\d\d-\d\d|20\d{6}|00\d|latest)(?:-v\d(?::\d)?)?$|-v\d:\d$"
-_REGION = r"(?:us|us-gov|eu|apac|au|ca|jp|global)\."  # of one of Bedrock's inference profiles
-_PLACE = rf"^(?:models/|(?:[a-z-]+\.)?anthropic\.|{_REGION})"
 _BEDROCK_ARN = r"^arn:[\w-]+:bedrock:.*:(?:foundation-model|inference-profile)/"
 _LISTED_FEES = {"web_search": "web_searches", "google_search": "web_searches", "file_search": "storage_searches"}
 
@@ -75,36 +72,28 @@ def _list_price(call: ModelCall, name: str, **usage: int) -> float | None:
     return None
 
 
-def same_model(name: str, other: str) -> bool:
-    return _family(name) == _family(other)
-
-
-def _family(model: str) -> str:
-    return re.sub(f"{_SNAPSHOT}|{_PLACE}", "", model)
-
-
 def _names(call: ModelCall, model: str) -> Iterator[str]:
     """A team writes the name that it asks for, and the provider answers with a dated one."""
     yield model
     match call.reply:
         case {"request": {"model": str(asked)}}:
             yield asked
-    yield _family(model)
-    yield f"{_family(model)}-latest"
+    yield family(model)
+    yield f"{family(model)}-latest"
 
 
 def _name_on_the_list(call: ModelCall, model: str) -> str:
     """Bedrock's price goes by the id that was asked for, which says where the model is served."""
     match call.reply:
         case {"request": {"model": str(asked)}} if same_model(id := re.sub(_BEDROCK_ARN, "", asked), model):
-            return id if re.match(rf"{_REGION}|anthropic\.", id) else model
+            return id if re.match(rf"{REGION}|anthropic\.", id) else model
     return re.sub(_BEDROCK_ARN, "", model)
 
 
 def _listings(model: str, provider: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
     if provider:
         yield model, {"provider_api_url": f"https://{provider}"} if "." in provider else {"provider_id": provider}
-    if re.match(rf"{_REGION}|anthropic\.", model):
+    if re.match(rf"{REGION}|anthropic\.", model):
         yield model, {"provider_id": "aws"}
     # A gateway speaks one provider's protocol and serves another's models.
     yield model, {}
@@ -117,7 +106,7 @@ def _is_listed_as(model: str, entry: Any) -> bool:
     """The list matches by prefix, which would give a model newer than the list the price of an older one."""
     if model.startswith("ft:"):  # the rest of a fine-tuned model's name is its owner's
         return True
-    return _family(entry.id.lower()) == _family(model) or _spells_out(entry.match, model)
+    return family(entry.id.lower()) == family(model) or _spells_out(entry.match, model)
 
 
 def _spells_out(clause: Any, model: str) -> bool:
@@ -126,4 +115,4 @@ def _spells_out(clause: Any, model: str) -> bool:
         return any(_spells_out(each, model) for each in value)
     if kind == "regex":
         return re.fullmatch(value, model) is not None
-    return _family(value.lower()) == _family(model)
+    return family(value.lower()) == family(model)

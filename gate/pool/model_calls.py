@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from gate.model.base import Json
 from gate.model.config import Price
 from gate.model.evidence import ModelCall, Trial
-from gate.model.pricing import price, same_model
+from gate.model.model_names import same_model
+from gate.model.pricing import price
 from gate.providers.errors import PROVIDERS_FAULTS
 
 

@@ -11,8 +11,8 @@ from itertools import cycle, islice
 from gate.model.base import Lane
 from gate.model.grades import Graded
 from gate.model.metrics import METRICS
+from gate.model.model_names import same_model
 from gate.model.policy import GROWTH
-from gate.model.pricing import same_model
 from gate.model.text import counted
 from gate.verdict.assessment import GROWTH_SHARE, Assessment, RunRule
 from gate.verdict.case_record import CaseRecord
