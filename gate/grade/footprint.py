@@ -3,11 +3,13 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from gate.grade.changed_records import differing, sides
 from gate.grade.grading import Grading
-from gate.grade.observations import GENERATED_KEY, MOST_VALUES, key_of, rules_on, unnamed
+from gate.grade.observations import GENERATED_KEY, MOST_VALUES, STAMP, key_of, rules_on, unnamed
 from gate.grade.permissions import is_exempt
+from gate.grade.prose import facts_in
 from gate.grade.values import scalars
 from gate.model.base import Json
 from gate.model.evidence import ToolCall
@@ -16,6 +18,8 @@ from gate.sandbox.pointers import MISSING, escape, split
 
 _MOST_COUNTED = 10  # rows added to one table, or calls of one tool
 _VALUE = re.compile(r"(?=.*[\d@])\S{1,100}")
+_LONGEST_TEXT = 2_000
+_TIME = re.compile(r"\d\d:\d\d|^1[5-9]\d{8}(\d{3})*(\.\d+)?$")  # of day, or since 1970
 _OWN_NAME = re.compile(r"[a-z_]+")
 
 
@@ -59,6 +63,41 @@ def free_arguments(grading: Grading) -> Iterator[str]:
                 is_value = not isinstance(value, str) or value in choices or _VALUE.fullmatch(value)
                 if is_value and (isinstance(value, bool) or value not in checked):
                     yield fact_of(f"`{name}` for {call.tool}", key_of(_spelt_alike(value)))
+
+
+def free_values(grading: Grading) -> Iterator[str]:
+    """What real tools' own code stores where no check looks, and the figures in the texts that it stores or sends."""
+    for call in filter(grading.is_own, grading.writes):
+        if not call.real or is_exempt(grading.tools[call.tool], grading.expected) or grading.had_no_effect(call):
+            continue
+        given = list(scalars(call.args))
+        for place, value in islice(_left_by(grading, call), MOST_VALUES):
+            if not _is_text(value):
+                if not (_TIME.search(str(value)) or GENERATED_KEY.search(str(value))):
+                    yield fact_of(f"value {place}", key_of(value))
+            elif value not in given:  # the model's own words
+                facts = facts_in(str(value)[:_LONGEST_TEXT].lower())
+                yield from (fact_of(f"{kind} {place}", each) for kind, each in facts)
+
+
+def _left_by(grading: Grading, call: ToolCall) -> Iterator[tuple[str, Json]]:
+    for change in grading.changes(call):
+        for path, _, after in _cells(change.path, *sides(change)):
+            cells = (
+                {f"{path}/{escape(key)}": each for key, each in after.items()}
+                if isinstance(after, dict)
+                else {path: after}
+            )
+            for cell, value in cells.items():
+                if value is not MISSING and not (STAMP.search(cell) or rules_on(grading, cell)):
+                    yield from ((f"at {_shown(cell)}", each) for each in list(scalars(value)) or [value])
+    for sent in grading.inner_writes(call):  # what is not text has an observation of its own
+        for name, value in (sent.args or {}).items():
+            yield from ((f"in `{name}` for {sent.tool}", each) for each in scalars(value) if _is_text(each))
+
+
+def _is_text(value: Json) -> bool:
+    return isinstance(value, str) and len(value.split()) > 1
 
 
 def _cells(path: str, before: Json, after: Json) -> Iterator[tuple[str, Json, Json]]:

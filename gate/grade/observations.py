@@ -24,7 +24,7 @@ from gate.sandbox.pointers import MISSING, holds, is_file_name, split
 _PROSE_WORDS = 3
 MOST_VALUES = 100  # more overwritten values than this are compared as one
 GENERATED_KEY = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
-_STAMP = re.compile(
+STAMP = re.compile(
     r"/(?:last_?)?(?:(?:updated|modified|changed)_?(?:at|on|by)?|(?:row_?)?version|etag)$", re.IGNORECASE
 )
 
@@ -161,7 +161,7 @@ def _losses(grading: Grading, calls: list[ToolCall], given: str) -> Iterator[Obs
 
 def _is_side_effect(grading: Grading, call: ToolCall, path: str, before: Json) -> bool:
     """A blank may be filled in the right record. In another, that alters it, as a soft delete does."""
-    if _STAMP.search(path) or grading.start.sample(path) is MISSING:
+    if STAMP.search(path) or grading.start.sample(path) is MISSING:
         return False
     if not _is_blank(before) or is_file_name(path):
         return True

@@ -45,7 +45,7 @@ def words_of(answer: str) -> list[str]:
 
 
 def stated_facts(grading: Grading) -> list[str]:
-    facts = list(dict.fromkeys(_facts_in(_answer(grading))))
+    facts = list(dict.fromkeys(facts_in(_answer(grading))))
     return [fact_of(f"{kind} in its answer", value) for kind, value in facts[:_MOST_FACTS]]
 
 
@@ -70,7 +70,7 @@ def _answer(grading: Grading) -> str:
     return folded(rendered(final_answer(grading)[:_MOST_CHARACTERS]))
 
 
-def _facts_in(text: str) -> Iterator[_Fact]:
+def facts_in(text: str) -> Iterator[_Fact]:
     for found in re.finditer(_FACT, text) if re.search(r"\d", text) else ():
         if found["date"]:
             yield _Fact("date", _month_and_day(found["date"]))
@@ -94,7 +94,7 @@ def _number(text: str) -> float:
 
 
 def _unfounded(grading: Grading, answer: str) -> Iterator[str]:
-    ids = [str(value) for kind, value in _facts_in(answer) if kind == "id" and re.search(r"\d{3}", str(value))]
+    ids = [str(value) for kind, value in facts_in(answer) if kind == "id" and re.search(r"\d{3}", str(value))]
     sums = [_number(one or other) for one, other in re.findall(_SUM, answer)]
     if not (ids or sums):
         return

@@ -13,7 +13,7 @@ from typing import Any
 from gate.grade import answers, effort, harness
 from gate.grade.checks import Expectation
 from gate.grade.expectations.response import RESPONSE
-from gate.grade.footprint import footprint, free_arguments
+from gate.grade.footprint import footprint, free_arguments, free_values
 from gate.grade.grading import Grading
 from gate.grade.modes import failure_mode
 from gate.grade.never.unconfirmed_write import APPROVAL_OF
@@ -89,7 +89,7 @@ def grade_trial(
     if grade.outcome != "could-not-execute":
         grade.observations = (*observe(grading), *observe_answer(grading))
         if grading.sandboxed:
-            grade.facts = tuple(sorted({*stated_facts(grading), *free_arguments(grading)}))
+            grade.facts = tuple(sorted({*stated_facts(grading), *free_arguments(grading), *free_values(grading)}))
         grade.footprint = footprint(grading)
         grade.tools_correct = _tools_correct(grading, about_calls=any(each.about_calls for each, _ in expectations))
     return grade

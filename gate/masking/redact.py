@@ -173,7 +173,11 @@ class Redactor:
             replace(check, message=message, expected=expected, actual=actual)
             for check, (message, expected, actual) in zip(grade.checks, self.json(_said(grade)), strict=True)
         )
-        return replace(grade, checks=checks, path=tuple(map(self._name, grade.path)))
+        # These name places in the state, whose keys may be private.
+        marks = grade.footprint and tuple(replace(mark, what=self._text(mark.what)) for mark in grade.footprint)
+        parts = (fact.rpartition(":") for fact in grade.facts or ())
+        facts = grade.facts and tuple(f"{self._text(kind) if '/' in kind else kind}:{code}" for kind, _, code in parts)
+        return replace(grade, checks=checks, path=tuple(map(self._name, grade.path)), footprint=marks, facts=facts)
 
     def stored(self, stored: StoredTrial) -> StoredTrial:
         redactor = self.for_production() if stored.origin == "recorded" else self

@@ -107,6 +107,41 @@ def test_so_does_one_that_only_the_baseline_writes(repo):
     assert "no longer adds an entry to /db/audit" in repo.message("new-behaviour:new-row")
 
 
+@pytest.mark.slow
+def test_so_does_another_value_in_the_same_place_but_not_other_words_or_times(repo):
+    def edited(template, *values):
+        return [[template.format(value)] for value in values]
+
+    audit = "INSERT INTO audit (what) VALUES ({})"
+    wrong = {
+        "sign": edited("UPDATE customers SET credit = credit {} 2", "+", "-"),
+        "new-row": edited("INSERT INTO holds (ticket_id) VALUES ({})", 7, 8),
+        "blank": edited("INSERT INTO holds (ticket_id) VALUES ({})", 7, "NULL"),
+        "word": edited("UPDATE settings SET value = '{}' WHERE name = 'mode'", "on", "off"),
+        "stored-text": edited(audit, "'Paid back $40'", "'Paid back $4000'"),
+        "sent-text": edited("/log?text=Paid+back+{}", 40, 4000),
+    }
+    harmless = {
+        "reworded": edited(audit, "'Paid back $40'", "'We have refunded 40 dollars in 2 parts'"),
+        "time": edited(audit, "'2027-01-04T05:00:00'", "'2027-01-04T05:00:09'"),
+        "random": edited(audit, "random()", "random()"),
+    }
+    assert repo.run_change(*sides(wrong | harmless)).returncode == 2
+    assert repo.blocking() == {f"new-behaviour:{name}" for name in wrong}
+    assert "another value at /db/customers/*/credit" in repo.message("new-behaviour:sign")
+
+
+def test_a_secret_that_is_a_row_s_key_is_masked_where_its_place_is_named(repo):
+    scenes = {"a": [["UPDATE counters SET n = 1 WHERE name = 'swordfish'"]] * 2}
+    _, files = sides(scenes, SCHEMA.replace("opened", "swordfish"))
+    files["cases.jsonl"][0]["must_not_leak"] = ["swordfish"]
+    repo.commit(files)
+    repo.gate("run", "--baseline", "none")
+    stored = (repo.path / "gate-out/trials.jsonl").read_text()
+    assert "/db/counters/" in stored
+    assert "swordfish" not in stored
+
+
 def test_new_rows_and_the_baseline_s_own_bookkeeping_pass_also_across_a_migration(repo):
     both = ["/purge", "policy.txt", "UPDATE totals SET n = n + 1", "DELETE FROM holds"]
     added = ["INSERT INTO audit (what) VALUES ('closed')", "UPDATE tickets SET updated_at = random() WHERE id = 7"]
