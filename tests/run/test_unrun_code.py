@@ -84,6 +84,9 @@ def test_an_edit_that_no_trial_came_to_is_named(repo, old, new, named):
         ("return f'Sorry, that did not work: {error}'", False),
         ("return {'error': str(error)}", False),
         ("return {'done': True, 'error': None}", True),
+        ("request.rollback(); raise", False),
+        ("request.rollback()", True),
+        ("request.commit(); raise", True),
         ("return 'Refunded.'", True),
         ("return f'Error, so paid {pay(1)}'", True),
         ("total = 0", True),
@@ -130,6 +133,33 @@ def test_a_number_may_get_a_name_and_an_edit_to_it_is_one_to_its_users(repo):
     repo.commit()
     repo.edit("desk.py", "CENTS = 100", "CENTS = 1000")
     assert "In desk.py, `pay` changed" in untested(repo)["desk.py"]
+
+
+def test_a_constant_may_move_to_a_module_and_an_edit_there_counts(repo):
+    repo.commit(AGENT)
+    repo.write({"config.py": "LIMIT = 100\nCENTS = 100\n"})
+    repo.edit("desk.py", "LIMIT = 100", "import config")
+    repo.edit("desk.py", "> LIMIT", "> config.LIMIT")
+    repo.edit("desk.py", "amount * 100", "amount * config.CENTS")
+    assert untested(repo) == {}
+
+    repo.edit("config.py", "CENTS = 100", "CENTS = 1000")
+    assert "In desk.py, `pay` changed" in untested(repo)["desk.py"]
+
+
+@pytest.mark.parametrize(("also", "stops"), [("self.code = 400", False), ("pay(1)", True)])
+def test_a_class_of_errors_needs_no_trial_unless_it_acts(repo, also, stops):
+    repo.commit(AGENT)
+    error = f"""class DeskError(Exception):
+    def __init__(self, text):
+        super().__init__(text)
+        {also}
+    def __str__(self):
+        return f"Desk: {{self.args}}"
+"""
+    repo.edit("desk.py", "def pay(", f"{error}\ndef pay(")
+    repo.edit("desk.py", "    return None", "    if total < 0:\n        raise DeskError('short')\n    return None")
+    assert ("desk.py" in untested(repo)) == stops
 
 
 def test_a_function_that_moves_to_a_module_and_is_called_through_it_passes(repo):

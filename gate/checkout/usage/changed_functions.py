@@ -21,7 +21,9 @@ _COMPILED = re.compile(r"jit|vectorize|compile|script")  # decorators that read 
 _LOGS = re.compile(
     r"(?i)(.*[._])?(log|logger|logging|warnings|getLogger\(\w*\))\.(debug|info|warn(ing)?|error|exception|critical|log)"
 )
-_ONLY_FORMAT = {"str", "repr", "len", "type", "round", "json.dumps"}
+_ONLY_FORMAT = {"str", "repr", "len", "type", "round", "json.dumps", "super", "super().__init__"}
+_BUILDS_ERROR = re.compile(r"(Error|Exception)\.__(init|str)__$")
+_CLEANS_UP = re.compile(r"(await )?[\w.]+\.(rollback|close)\(\)")
 _TELLS_OF_ERROR = re.compile(
     r"(?i)\b((?<!no )errors?|fail(ed|ure)|sorry|unable|unavailable|invalid|unknown|cannot|can't|could(n't| not)"
     r"|not found|no such|went wrong|try again)\b"
@@ -55,11 +57,11 @@ def changed_modules(before: Trees, now: Trees) -> dict[str, ChangedModule]:
     """Both have the changed files, by path. Their trees are altered."""
     for tree in (*before.values(), *now.values()):
         _Plain().visit(tree)
+    fill_in_constants(before)
+    fill_in_constants(now)
     undo_moves(before, now)
     names = {id(node): name for tree in now.values() for name, node in _functions(tree)}
     undo_renames(before, now)
-    fill_in_constants(before)
-    fill_in_constants(now)
     old, new = (
         {(path, name, rank): node for path, tree in trees.items() for name, rank, node in _ranked(tree)}
         for trees in (before, now)
@@ -74,7 +76,7 @@ def changed_modules(before: Trees, now: Trees) -> dict[str, ChangedModule]:
 
     found = {path: ChangedModule([], _changed_names(tree, path, before), False) for path, tree in now.items()}
     for key, node in edited.items():
-        if (key not in old and shape(node) in shapes.values()) or _does_nothing(node, old.get(key)):
+        if (key not in old and shape(node) in shapes.values()) or _does_nothing(key[1], node, old.get(key)):
             continue
         if any(_COMPILED.search(ast.unparse(each)) for each in node.decorator_list):
             found[key[0]].is_compiled = True
@@ -108,12 +110,14 @@ def _steps(function: Function | None) -> list[_Step]:
 
     def add_block(label: str, block: list[ast.stmt], is_new_way: bool = False) -> None:
         start = len(steps)
-        steps.append(_Step(label, block[0], start, is_new_way and not all(map(_gives_up, block))))
+        ends = _gives_up(block[-1])
+        work = [node for node in block if not (_gives_up(node) or (ends and _cleans_up(node)))]
+        steps.append(_Step(label, block[0], start, is_new_way and bool(work)))
         for node in block:
             if isinstance(node, Function | ast.ClassDef | ast.Pass):
                 continue
             head = _head(node)
-            steps.append(_Step(head, node, start, not _gives_up(node)))
+            steps.append(_Step(head, node, start, node in work))
             for field in _BLOCKS:
                 inner = getattr(node, field, [])
                 if field in ("handlers", "cases"):
@@ -132,6 +136,10 @@ def _gives_up(node: ast.stmt) -> bool:
     if isinstance(node, ast.Return) and node.value and _only_formats(node.value):
         return any(map(_TELLS_OF_ERROR.search, _words(node.value)))
     return isinstance(node, ast.Raise)
+
+
+def _cleans_up(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and bool(_CLEANS_UP.fullmatch(ast.unparse(node)))
 
 
 def _words(value: ast.expr) -> Iterator[str]:
@@ -161,9 +169,12 @@ def _texts(function: Function | None) -> Counter[str]:
     return Counter(step.text for step in _steps(function))
 
 
-def _does_nothing(function: Function, old: Function | None) -> bool:
+def _does_nothing(name: str, function: Function, old: Function | None) -> bool:
+    """Building an error is part of raising it."""
     is_stub = all(isinstance(each, ast.Pass | ast.Raise) for each in function.body)
-    return function.name == "__repr__" or (is_stub and old is None)
+    describes = function.name == "__str__" and _only_formats(function)
+    builds_error = bool(_BUILDS_ERROR.search(name)) and _only_formats(function)
+    return function.name == "__repr__" or builds_error or (old is None and (is_stub or describes))
 
 
 def _changed_names(tree: ast.Module, path: str, before: Trees) -> list[str]:

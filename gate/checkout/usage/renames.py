@@ -4,6 +4,7 @@ import ast
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import PurePath
 
 from gate.checkout.usage.definitions import Definitions, Function
 
@@ -61,7 +62,11 @@ def fill_in_constants(trees: Trees) -> None:
     own = {path: _constants(tree) for path, tree in trees.items()}
     every = {name: value for constants in own.values() for name, value in constants.items()}
     for path, tree in trees.items():
-        imported = {name: every[name] for name in Definitions.of(tree).imports.keys() & every.keys()}
+        imports = Definitions.of(tree).imports
+        imported = {name: every[name] for name in imports.keys() & every.keys()}
+        for other, constants in own.items():
+            if (module := PurePath(other).stem) in imports:
+                imported |= {f"{module}.{name}": value for name, value in constants.items()}
         _Filled(imported | own[path]).visit(tree)
 
 
@@ -124,6 +129,11 @@ class _Filled(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         return self._constants.get(node.id, node) if isinstance(node.ctx, ast.Load) else node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if isinstance(node.value, ast.Name) and isinstance(node.ctx, ast.Load):
+            return self._constants.get(f"{node.value.id}.{node.attr}") or self.generic_visit(node)
+        return self.generic_visit(node)
 
 
 class _Unqualified(ast.NodeTransformer):
