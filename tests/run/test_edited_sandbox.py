@@ -195,6 +195,29 @@ def test_a_tool_and_its_argument_may_be_renamed(repo):
     assert blocking(repo) == set()
 
 
+@pytest.mark.slow
+def test_what_a_case_says_of_a_tool_follows_its_new_name(repo):
+    def files(name, **close):
+        named = {
+            "allowed_write_tools": [name],
+            "required_tools": [name],
+            "expected_tool_calls": [{"tool": name, "args": {"amount": 40}}],
+            "order": [{"before": "get_ticket", "after": name}],
+        }
+        cases = [case("credit", expected=named), case("close", expected={"may_change": ["/tickets"], **close})]
+        return {"cases.jsonl": suite(cases=cases)["cases.jsonl"]}
+
+    repo.commit(FILES | files("credit", forbidden_tools=["credit"]))
+    rename_credit(repo)
+    repo.write(files("give_credit", forbidden_tools=["give_credit"]))
+    assert blocking(repo) == set()
+
+    repo.write(files("give_credit"))
+    repo.edit("agent.py", 'tools.close_ticket(id="T1")', 'tools.give_credit(id="T1", amount=1)')
+    assert blocking(repo) == {"suite-weakened:close"}
+    assert "forbidden-access" in repo.message("suite-weakened:close")
+
+
 def test_an_argument_of_another_name_cannot_make_up_for_the_agent(repo):
     repo.commit(FILES)
     rename_amount(repo)

@@ -3,12 +3,14 @@
 Its calls are made again there. The agent itself runs again only if that sandbox would have told it something else.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 
 from pydantic_core import to_json
 
 from gate.model.base import Json
+from gate.model.case import CallPattern, Case, OrderRule
 from gate.model.comparison import SAME_TOOLS
 from gate.model.evidence import Change, Event, TeamCheck, ToolCall, Trial
 from gate.model.text import listed
@@ -46,6 +48,36 @@ class BaseSandbox:
             message = f"the state was changed through {listed(names)}, which the base's sandbox has nothing to match"
             events.append(TeamCheck(name=SAME_TOOLS, status="fail", message=message))
         return trial.model_copy(update={"events": events})
+
+    def with_new_names(self, case: Case) -> Case:
+        """What the base's case says of a tool holds for its only successor."""
+        successors = Counter(self._old_names.values())
+        names = {old: new for new, old in self._old_names.items() if old != new and successors[old] == 1}
+        if not names:
+            return case
+
+        def name(tool: str) -> str:
+            return names.get(tool, tool)
+
+        def call(pattern: CallPattern) -> CallPattern:
+            return pattern.model_copy(update={"tool": name(pattern.tool)})
+
+        def argument(text: str) -> str:
+            tool, dot, own = text.rpartition(".")
+            return name(tool) + dot + own
+
+        old = case.expected
+        new = {
+            "allowed_write_tools": list(map(name, old.allowed_write_tools or ())),
+            "required_tools": list(map(name, old.required_tools or ())),
+            "forbidden_tools": list(map(name, old.forbidden_tools or ())),
+            "expected_tool_calls": list(map(call, old.expected_tool_calls or ())),
+            "order": [OrderRule(before=call(each.before), after=call(each.after)) for each in old.order or ()],
+            "trusted_args": list(map(argument, old.trusted_args or ())),
+            "max_calls": {name(tool): most for tool, most in (old.max_calls or {}).items()},
+        }
+        expected = old.model_copy(update={key: value for key, value in new.items() if value})
+        return case.model_copy(update={"expected": expected})
 
     async def _taken_on_trust(self, trial: Trial, played: Trial | None, version: Version) -> list[str]:
         """The stand-ins whose changes only the candidate's sandbox vouches for. A renamed one must do as it did."""

@@ -170,6 +170,7 @@ class Execution:
         ]
         if trial.lane == "on-base" and self._base_sandbox:
             trial = await self._base_sandbox.view_of(trial, version)
+            case = self._base_sandbox.with_new_names(case)
         grade = await self._grader.grade(trial, case, track.tools, track.pool.initial_state(fixture), share)
         grade.paid, grade.paid_usd = len(paid), round(sum(call.cost_usd or 0 for call in paid), 12)
         if share:
