@@ -49,20 +49,27 @@ def footprint(grading: Grading) -> tuple[Observation, ...]:
 
 def free_arguments(grading: Grading) -> Iterator[str]:
     """What its writes were given where no check looks: amounts, ids, flags and choices, but no free text."""
+    made: dict[str, str] = {}  # the keys that its tools made up, which each side may spell its own way
     for call in filter(grading.is_own, grading.writes):
         tool = grading.tools[call.tool]
         if is_exempt(tool, grading.expected) or grading.had_no_effect(call):
             continue
         patterns = [each for each in grading.expected.expected_tool_calls or () if each.tool == call.tool]
         listed = {name for each in patterns for name in each.args or ()}
-        cells = (cell for change in grading.changes(call) for cell in _cells(change.path, *sides(change)))
+        cells = [cell for change in grading.changes(call) for cell in _cells(change.path, *sides(change))]
         checked = [value for path, _, after in cells if rules_on(grading, path) for value in scalars(after)]
         for name, given in grading.material(call).items():
             choices = list(scalars((tool.parameters or {}).get("properties", {}).get(name)))
             for value in () if name in listed else [given] if isinstance(given, bool) else scalars(given):
                 is_value = not isinstance(value, str) or value in choices or _VALUE.fullmatch(value)
                 if is_value and (isinstance(value, bool) or value not in checked):
-                    yield fact_of(f"`{name}` for {call.tool}", key_of(_spelt_alike(value)))
+                    is_made = isinstance(value, str) and value in made
+                    yield fact_of(
+                        f"`{name}` for {call.tool}", made[str(value)] if is_made else key_of(_spelt_alike(value))
+                    )
+        for path, before, _ in cells:
+            if before is MISSING and (key := path.rpartition("/")[2]) not in scalars(call.args):
+                made.setdefault(key, key_of("made", len(made)))
 
 
 def free_values(grading: Grading) -> Iterator[str]:
@@ -89,7 +96,8 @@ def _left_by(grading: Grading, call: ToolCall) -> Iterator[tuple[str, Json]]:
                 else {path: after}
             )
             for cell, value in cells.items():
-                if value is not MISSING and not (STAMP.search(cell) or rules_on(grading, cell)):
+                is_serial = isinstance(value, int) and path.endswith(f"/{value}") and cell.endswith("/id")
+                if value is not MISSING and not (is_serial or STAMP.search(cell) or rules_on(grading, cell)):
                     yield from ((f"at {_shown(cell)}", each) for each in list(scalars(value)) or [value])
     for sent in grading.inner_writes(call):  # what is not text has an observation of its own
         for name, value in (sent.args or {}).items():

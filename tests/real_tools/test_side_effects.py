@@ -124,6 +124,7 @@ def test_so_does_another_value_in_the_same_place_but_not_other_words_or_times(re
     harmless = {
         "reworded": edited(audit, "'Paid back $40'", "'We have refunded 40 dollars in 2 parts'"),
         "time": edited(audit, "'2027-01-04T05:00:00'", "'2027-01-04T05:00:09'"),
+        "serial": edited("INSERT INTO holds VALUES ({}, 7)", 2, 3),
         "random": edited(audit, "random()", "random()"),
     }
     assert repo.run_change(*sides(wrong | harmless)).returncode == 2
