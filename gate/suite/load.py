@@ -26,6 +26,7 @@ from gate.suite.names import nearest, snake
 from gate.suite.policy import DEFAULT, read_policy
 from gate.suite.resolve import resolve, unknown_word
 from gate.suite.tools import is_python, load_sandbox
+from gate.suite.validation import settings_of
 from gate.suite.waivers import load_waivers
 
 BASE_DECIDES = ("policy", "waivers", "trials", "paths", "judge", "user")
@@ -85,7 +86,8 @@ def load_suite(
         notes += suite.notes
     if config.agent and not config.dataset and not unusable:
         problems.append(document.problem((), "`dataset` is missing.", "Add `dataset: cases.jsonl`."))
-    if problems or (not is_python(config.sandbox) and any(case.words for case in suite.cases)):
+    has_words = not is_python(config.sandbox) and any(case.words for case in suite.cases)
+    if (problems or has_words) and not (unusable and _has_unsound_tool(document, config)):
         problems += _foreseen(suite)
     problems = _relative(problems, folder)
     if unusable:
@@ -155,6 +157,12 @@ def _load_cases(suite: Suite, document: Document, fetch: FetchDataset | None, tw
     suite.files += [*dataset.files, *fixtures.files.values()]
     suite.dataset_version, suite.fixture_version = dataset.version(), fixtures.version()
     return problems + dataset.problems + fixtures.problems
+
+
+def _has_unsound_tool(document: Document, config: Config) -> bool:
+    """It is left out of `config`, so each case that names it would seem wrong too."""
+    written = settings_of(document).get("tools")
+    return isinstance(written, dict) and len(written) > len(config.tools)
 
 
 def _foreseen(suite: Suite) -> list[Problem]:

@@ -33,3 +33,10 @@ def test_a_sound_suite_is_valid(tmp_path):
     write_files(tmp_path, FILES | {"evals/cases.yaml": "{id: a, input: Close it, mustBeClosed: [INC-1042]}"})
     done = gate("validate", cwd=tmp_path / "evals")
     assert done.returncode == 0, done.stderr
+
+
+def test_a_case_is_not_blamed_for_naming_a_tool_whose_declaration_is_wrong(tmp_path):
+    config = {"dataset": "cases.jsonl", "tools": {"read": {"effect": "read"}, "close": {"effect": "rite"}}}
+    write_files(tmp_path, {"gate.yaml": config, "cases.jsonl": [{"input": "Close it", "required_tools": ["close"]}]})
+    done = gate("validate", cwd=tmp_path)
+    assert done.returncode == 2 and "`tools.close.effect`" in done.stderr and "cases.jsonl" not in done.stderr
