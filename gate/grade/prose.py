@@ -67,7 +67,9 @@ def observe_answer(grading: Grading) -> Iterator[Observation]:
 
 
 def _answer(grading: Grading) -> str:
-    return folded(rendered(final_answer(grading)[:_MOST_CHARACTERS]))
+    """A trial's id starts with a draw of its side's, which would look like a steady difference."""
+    own_id = str((grading.trial.metadata or {}).get("trial_id") or "\0")
+    return folded(rendered(final_answer(grading)[:_MOST_CHARACTERS].replace(own_id, "…")))
 
 
 def facts_in(text: str) -> Iterator[_Fact]:

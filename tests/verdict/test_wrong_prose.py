@@ -84,3 +84,10 @@ STAMPED = "f'{hear(request)} {__import__(\"uuid\").uuid4()}'"
 def test_a_model_s_own_words_and_the_code_s_own_chance_pass(repo, before, after):
     done = run_with_model(repo, before, after)
     assert done.returncode == 0, done.stdout
+
+
+def test_an_answer_that_quotes_its_trial_s_id_passes(repo):
+    files = answering({"a": ("Closed, as {trial.id}.",)}, 0)
+    assert repo.run_change(files, {"notes.txt": "a change"}).returncode == 0
+    grades = [row["grade"] for row in repo.trials()]
+    assert "in its answer" not in str(grades) and not any(grade.get("observations") for grade in grades)
