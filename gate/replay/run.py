@@ -52,7 +52,9 @@ def replay_trial(
     if problems or suite.config.agent is None:
         raise GateError(*problems or [Problem("`agent` is missing", "name the run's gate.yaml with -c")])
     redactor = _redactor(suite.config, report).withholding(suite.cases)
-    with Interrupts() as interrupts, working_tree(suite, redactor, [folder], offline=True, replies_of=folder) as side:
+    asks_model = bool(stored.trial.model_calls or report.sharing)
+    tree = working_tree(suite, redactor, [folder], offline=True, replies_of=folder, asks_model=asks_model)
+    with Interrupts() as interrupts, tree as side:
         version = _version(side, case)
         originals = Originals(redactor)
         originals.learn(version.fixture and version.fixture.data)
