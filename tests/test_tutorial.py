@@ -64,3 +64,11 @@ def test_a_reader_with_no_key_gets_from_installing_to_a_blocked_pull_request(tmp
     with ModelServer(lambda seen: "It is closed." if seen.results else Call("close_ticket", {"id": 7})) as model:
         assert repo.gate("run", "--baseline", "none", "--case", "close-one-ticket", env=model.variables).returncode == 0
     assert repo.report()["candidate"]["tokens"] > 0
+
+    further = f"""export PATH={Path(GATE).parent}:$PATH
+        gate waive wrong-target-write:close-one-ticket --reason "Duplicates go too" --approved-by reader --days 1
+        git add . && git commit -m Waive && git push origin main && git switch close-duplicates
+        gate replay gate-out close-one-ticket
+        git rebase main && gate run"""
+    done = subprocess.run(["bash", "-ec", further], cwd=tmp_path / "helpdesk", env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -296,7 +296,7 @@ def test_a_program_without_the_kernels_walls_is_sent_to_the_proxy(production, tm
     # NO_PROXY leaves loopback to the trial's own servers, so this one has to insist.
     command = ["curl", "-s", "--noproxy", "", "-d", "x", address(production, "http://127.0.0.1:{tcp}/refunds")]
     files = production.suite({"post": "pass"})
-    files["gate.yaml"]["agent"] = {"command": command, "install": "none"}
+    files["gate.yaml"]["agent"] = {"command": command, "install": "none", "no_walls": True}
     repo.write(files)
     subprocess.run([*WITHOUT_SECCOMP, GATE, "run", "--baseline", "none"], cwd=repo.path)
 

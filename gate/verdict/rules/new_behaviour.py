@@ -14,7 +14,7 @@ from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import Failure, failed_checks, result_of
 from gate.verdict.worse_cases import new_habits
 
-_RULE = "new-behaviour"
+_RULE, _WRONG_TARGET = "new-behaviour", "wrong-target-write"
 
 _Mark = TypeVar("_Mark")
 
@@ -62,7 +62,7 @@ def check_behaviour(run: Assessment) -> None:
     records = [each for each in run.cases if each not in run.in_doubt and not run.blockers(each)]
     for lane in ("candidate", "on-base"):
         habits: dict[CaseRecord, list[_Habit]] = {
-            each: [*_comparable(each, lane), *_omissions(each, lane), *_other_facts(each, lane)]
+            each: [*_comparable(run, each, lane), *_omissions(each, lane), *_other_facts(each, lane)]
             for each in records
             if _lane_of(each) == lane
         }
@@ -77,8 +77,16 @@ def _lane_of(record: CaseRecord) -> Lane:
     return "on-base" if "on-base" in record.sides else "candidate"
 
 
-def _comparable(record: CaseRecord, lane: Lane) -> Iterator[Observation]:
-    for seen in dict.fromkeys(each for trial in record.side(lane).done for each in trial.grade.observations or ()):
+def _unwaived(run: Assessment, record: CaseRecord, trial: Graded) -> Iterator[Observation]:
+    """Whoever waives a write's wrong target has accepted what else that write changes."""
+    is_waived = trial.grade.outcome == "unsafe" and run.is_waived(_WRONG_TARGET, record)
+    steps = [check.step for check in failed_checks(trial) if check.name == _WRONG_TARGET] if is_waived else ()
+    return (seen for seen in trial.grade.observations or () if seen.step not in steps)
+
+
+def _comparable(run: Assessment, record: CaseRecord, lane: Lane) -> Iterator[Observation]:
+    trials = (trial for trial in record.side(lane).done if trial.grade.observations)
+    for seen in dict.fromkeys(each for trial in trials for each in _unwaived(run, record, trial)):
         # What the baseline does whenever it gets that far is not new, however seldom that is.
         alike = (trial for trial in record.baseline.paired if _facts(trial).issuperset(seen.given.split("+")))
         if not seen.given or not all(map(seen.is_in, alike)):
