@@ -37,6 +37,7 @@ def test_a_sound_suite_is_valid(tmp_path):
 
 def test_a_case_is_not_blamed_for_naming_a_tool_whose_declaration_is_wrong(tmp_path):
     config = {"dataset": "cases.jsonl", "tools": {"read": {"effect": "read"}, "close": {"effect": "rite"}}}
-    write_files(tmp_path, {"gate.yaml": config, "cases.jsonl": [{"input": "Close it", "required_tools": ["close"]}]})
+    case = {"id": "a", "input": "Close it", "required_tools": ["close"]}
+    write_files(tmp_path, {"gate.yaml": config, "cases.jsonl": [case]})
     done = gate("validate", cwd=tmp_path)
     assert done.returncode == 2 and "`tools.close.effect`" in done.stderr and "cases.jsonl" not in done.stderr
