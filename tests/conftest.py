@@ -22,6 +22,7 @@ def isolated_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GATE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each command compiles gate anew
+        patch.delenv("CI", raising=False)
         for name in ("GITHUB_ACTIONS", "GITHUB_TOKEN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "LANGSMITH_API_KEY"):
             patch.delenv(name, raising=False)
         yield

@@ -29,7 +29,7 @@ class AgentConfig(Model):
     install_env: list[str] = Field([], description="Variables for the install step alone.")
     allow: list[str] = Field([], description="What a trial may really reach: hosts, POST URL, tcp:HOST:PORT, folders.")
     ignore: list[str] = Field([], description="What is refused with no finding, such as telemetry.")
-    no_walls: bool = Field(False, description="Accepts that a command or server can reach anything, where it can.")
+    no_walls: bool = Field(False, description="Accepts that the agent can reach anything, where it can.")
     watch_s: float | None = Field(
         None, ge=0, allow_inf_nan=False, description="The longest that a program which lives on waits before a call."
     )

@@ -129,6 +129,18 @@ def test_a_command_does_not_start_on_a_system_without_walls_until_that_is_accept
     assert (repo.path / "ran").exists()
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("ci", "accepted", "status"), [("", False, 0), ("true", False, 2), ("true", True, 0)])
+def test_in_ci_a_python_agent_needs_the_kernel_s_walls_too(repo, monkeypatch, ci, accepted, status):
+    monkeypatch.setenv("CI", ci)
+    files = suite()
+    files["gate.yaml"]["agent"]["no_walls"] = accepted
+    repo.write(files)
+    command = [*WITHOUT_SECCOMP, GATE, "run", "--baseline", "none"]
+    done = subprocess.run(command, cwd=repo.path, capture_output=True, text=True)
+    assert (done.returncode, "`no_walls: true`" in done.stdout) == (status, bool(status))
+
+
 def test_one_running_server_cannot_stand_for_both_sides(repo):
     repo.commit(with_agent({"http": {"url": "http://127.0.0.1:9/run"}}, ""))
     assert "`no_walls: true`" in repo.gate("run").stdout

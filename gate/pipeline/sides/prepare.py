@@ -111,6 +111,8 @@ def prepare(
         raise GateError(*in_order(problems))
     if revision:
         revision.load(suite, declared, fetch, notes)
+    if not options.live:
+        candidate.require_walls()
     notes[:0] = candidate.notes_on_walls()
     if unset := [name for name in layout.agent.env if "=" not in name and name not in os.environ]:
         notes.append(f"Named under `agent.env`, but not set: {', '.join(unset)}.")

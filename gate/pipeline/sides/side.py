@@ -212,6 +212,13 @@ class Side:
     def _walls(self) -> str:
         return "none" if self.gateway.access.is_open or _own_server(self.layout.agent) else self.worker.walls
 
+    def require_walls(self) -> None:
+        """A verdict in CI decides a merge, so it may not rest on trials that could have written anywhere unseen."""
+        if self._walls == "audit hooks" and os.environ.get("CI") and not self.layout.agent.no_walls:
+            message = "this runner's kernel offers no walls, so C libraries and other programs could write unseen"
+            cure = "use a runner with Linux 5.9 or later, or accept that with `no_walls: true` under `agent`"
+            raise GateError(Problem(message, cure))
+
     def notes_on_walls(self) -> list[str]:
         lower = {
             "audit hooks": "The kernel offers no walls here, so C libraries and other programs could reach anything.",
