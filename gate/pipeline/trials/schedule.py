@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
+from gate.grade.version import grading_version
 from gate.masking.redact import SECRET_NAME
 from gate.model.base import Lane
 from gate.model.comparison import ChangedFile, Past, TrialRequest
@@ -231,7 +232,8 @@ class Trials:
         max_age = self._prepared.replies.trusted_age(timedelta(days=suite.policy.cache_max_age_days))
         if not (cached and self._options.cache and max_age):
             return Track(pool, side.suite.tools, key)
-        cache, history = (TrialCache(cache_dir(), name, max_age) for name in (key, f"{key}-history"))
+        name = f"{key}-{grading_version()}"
+        cache, history = (TrialCache(cache_dir(), each, max_age) for each in (name, f"{name}-history"))
         return Track(pool, side.suite.tools, key, cache, history)
 
 
