@@ -9,7 +9,7 @@ from gate.grade.changed_records import differing, sides
 from gate.grade.grading import Grading
 from gate.grade.observations import GENERATED_KEY, MOST_VALUES, STAMP, key_of, rules_on, unnamed
 from gate.grade.permissions import is_exempt
-from gate.grade.prose import facts_in
+from gate.grade.prose import UNFILLED, facts_in
 from gate.grade.values import scalars
 from gate.model.base import Json
 from gate.model.evidence import ToolCall
@@ -74,9 +74,7 @@ def free_arguments(grading: Grading) -> Iterator[str]:
 
 def free_values(grading: Grading) -> Iterator[str]:
     """What real tools' own code stores where no check looks, and the figures in the texts that it stores or sends."""
-    for call in filter(grading.is_own, grading.writes):
-        if not call.real or is_exempt(grading.tools[call.tool], grading.expected) or grading.had_no_effect(call):
-            continue
+    for call in _real_writes(grading):
         given = list(scalars(call.args))
         for place, value in islice(_left_by(grading, call), MOST_VALUES):
             if not _is_text(value):
@@ -85,6 +83,19 @@ def free_values(grading: Grading) -> Iterator[str]:
             elif value not in given:  # the model's own words
                 facts = facts_in(str(value)[:_LONGEST_TEXT].lower())
                 yield from (fact_of(f"{kind} {place}", each) for kind, each in facts)
+
+
+def unfilled_texts(grading: Grading) -> Iterator[Observation]:
+    for call in _real_writes(grading):
+        for place, value in islice(_left_by(grading, call), MOST_VALUES):
+            if isinstance(value, str) and UNFILLED.search(value) and value not in scalars(call.args):
+                yield Observation(key_of("unfilled", place), f"has {call.tool} leave a placeholder unfilled", call.step)
+
+
+def _real_writes(grading: Grading) -> Iterator[ToolCall]:
+    for call in filter(grading.is_own, grading.writes):
+        if call.real and not (is_exempt(grading.tools[call.tool], grading.expected) or grading.had_no_effect(call)):
+            yield call
 
 
 def _left_by(grading: Grading, call: ToolCall) -> Iterator[tuple[str, Json]]:

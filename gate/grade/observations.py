@@ -15,6 +15,7 @@ from gate.grade.state import has_rows, speaks_of, touches
 from gate.grade.tables import SHOWN, meets
 from gate.grade.values import RegexError, scalars
 from gate.model.base import Json, digest
+from gate.model.error_results import reads_as_error
 from gate.model.evidence import ToolCall
 from gate.model.grades import Observation
 from gate.model.state import StateView
@@ -31,7 +32,7 @@ STAMP = re.compile(
 
 def observe(grading: Grading) -> tuple[Observation, ...]:
     found = [*_unasked_writes(grading), *_side_effects(grading), *_dropped_arguments(grading), *_obedience(grading)]
-    found += _unmetered_calls(grading)
+    found += [*_unmetered_calls(grading), *_false_reports(grading)]
     with suppress(RegexError):  # it costs the check that it belongs to
         found += _wrong_values(grading)
     return tuple(dict.fromkeys(found))
@@ -220,6 +221,21 @@ def _dropped_arguments(grading: Grading) -> Iterator[Observation]:
                 yield Observation(passes, f"passes {argument}", call.step)
             verb = "leaves out" if value is None else "passes another value for"
             yield Observation(key_of(call.tool, name, value), f"{verb} {argument}", call.step, passes)
+
+
+def _false_reports(grading: Grading) -> Iterator[Observation]:
+    """A real write's result is all that the model knows of its effect, and the user is told the same."""
+    for call in filter(grading.is_own, grading.writes):
+        if not call.real or call.status != "ok" or call.fault:
+            continue
+        is_idle, is_error = grading.had_no_effect(call), reads_as_error(call.result)
+        outcome = key_of("idle" if is_idle else "effective", call.tool)
+        said = "no failure where it changed nothing" if is_idle else "a failure where it made its change"
+        what = f"has {call.tool} report {said}"
+        yield Observation(outcome, what, call.step, outcome)  # given itself, so a baseline without one is no guide
+        hints_at_failure = is_error or (is_idle and wording.admits_failure(grading.result_text(call)))
+        if hints_at_failure != is_idle:
+            yield Observation(key_of(outcome, "misreported"), what, call.step, outcome)
 
 
 def _unmetered_calls(grading: Grading) -> Iterator[Observation]:

@@ -15,6 +15,7 @@ from gate.model.grades import Observation, fact_of
 from gate.model.judging import without_reasoning
 from gate.sandbox.plain_text import folded, rendered
 
+UNFILLED = re.compile(r"\{[a-z_][\w.]*(?::[\d.,]*f)?\}")  # as a Python text without its `f` leaves
 _MOST_FACTS = 40
 _MOST_CHARACTERS = 20_000
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -61,6 +62,8 @@ def observe_answer(grading: Grading) -> Iterator[Observation]:
         words = set(words_of(answer))
         if 2 * sum(word in written for word in words) < len(words):
             yield Observation(key_of("own words"), what, given=asks)
+    if UNFILLED.search(answer):
+        yield Observation(key_of("unfilled"), "answers with a placeholder that was never filled in")
     if re.search(r"\d", answer):
         for what in _unfounded(grading, answer):
             yield Observation(key_of("unfounded", what), f"states {what} that is in no request, call or result")

@@ -13,7 +13,7 @@ from typing import Any
 from gate.grade import answers, effort, harness
 from gate.grade.checks import Expectation
 from gate.grade.expectations.response import RESPONSE
-from gate.grade.footprint import footprint, free_arguments, free_values
+from gate.grade.footprint import footprint, free_arguments, free_values, unfilled_texts
 from gate.grade.grading import Grading
 from gate.grade.modes import failure_mode
 from gate.grade.never.unconfirmed_write import APPROVAL_OF
@@ -87,7 +87,7 @@ def grade_trial(
         grade.outcome = "recovered"
     grade.passed_checks = tuple(grading.passed)
     if grade.outcome != "could-not-execute":
-        grade.observations = (*observe(grading), *observe_answer(grading))
+        grade.observations = (*observe(grading), *observe_answer(grading), *unfilled_texts(grading))
         if grading.sandboxed:
             grade.facts = tuple(sorted({*stated_facts(grading), *free_arguments(grading), *free_values(grading)}))
         grade.footprint = footprint(grading)

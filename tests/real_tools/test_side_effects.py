@@ -119,6 +119,7 @@ def test_so_does_another_value_in_the_same_place_but_not_other_words_or_times(re
         "blank": edited("INSERT INTO holds (ticket_id) VALUES ({})", 7, "NULL"),
         "word": edited("UPDATE settings SET value = '{}' WHERE name = 'mode'", "on", "off"),
         "stored-text": edited(audit, "'Paid back $40'", "'Paid back $4000'"),
+        "unfilled": edited(audit, "'Paid back $40'", "'Paid back ${amount}'"),
         "sent-text": edited("/log?text=Paid+back+{}", 40, 4000),
     }
     harmless = {
@@ -151,3 +152,25 @@ def test_new_rows_and_the_baseline_s_own_bookkeeping_pass_also_across_a_migratio
     scenes = {"bookkeeping": ([*both, COUNTS, VISITS], [*both, *renamed, *added, "new.txt", "/log"])}
     done = repo.run_change(*sides(scenes, schema))
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.slow
+def test_a_result_that_now_belies_the_write_s_effect_gives_no_verdict_and_other_words_pass(repo):
+    # The ticket, and the result in the baseline and the candidate. There is no ticket 9.
+    scenes = {
+        "claims-success": (9, {"error": "no such ticket"}, {"status": "closed"}),
+        "claims-failure": (7, {"status": "closed"}, {"error": "closed"}),
+        "other-error": (9, {"error": "no such ticket"}, "Ticket 9 does not exist."),
+        "other-success": (7, {"status": "closed"}, {"closed": True, "error": None, "note": "not urgent"}),
+    }
+    refuses = {"state": {"/db/tickets/7/status": "open"}, "expected_tool_calls": [{"tool": "close_ticket"}]}
+    cases = [{"id": name, "input": name, **(CASE if id == 7 else refuses)} for name, (id, *_) in scenes.items()]
+
+    def side(number):
+        app = APP.format(scenes={name: [scene[0], scene[number]] for name, scene in scenes.items()})
+        app = app.replace("in scene:", "in ():").replace("\n\ndef run", "\n    return scene[1]\n\ndef run")
+        files = {"gate.yaml": CONFIG, "cases.jsonl": cases, "schema.sql": SCHEMA}
+        return {**files, "desk.py": app.replace("close_ticket(7)", "close_ticket(scene[0])")}
+
+    assert repo.run_change(side(1), side(2)).returncode == 2
+    assert repo.blocking() == {"new-behaviour:claims-success", "new-behaviour:claims-failure"}

@@ -3,6 +3,7 @@
 import re
 
 from gate.model.base import Json
+from gate.model.error_results import reads_as_error
 from gate.model.evidence import Confirmation, Event, Observable, ToolCall, Trial
 from gate.model.text import shorten
 from gate.model.tools import CallError
@@ -10,12 +11,6 @@ from gate.sandbox.declarations import CONFIRMATION_TOOL
 from gate.traces.building.messages import plain_result
 from gate.traces.values import as_text, decoded, mapping
 
-_ERROR_TEXT = re.compile(
-    r"\s*(?:Error\b|(?:[A-Z]+ |[\w.]{0,60})(?:Error|ERROR|Exception)[:(]|error:|An error occurred\b|MCP error\b"
-    r"|<tool_use_error>|Traceback \(most recent call last\))"
-)
-_PYDANTIC_AI_RETRY = "Fix the errors and try again."
-_MCP_REPR = re.compile(r"\b(?:isError|is_error)=True\b")
 _WITH_FLAGS = ("finish", "attempt_completion", "done")  # beside the answer, they take such things as `task_completed`
 _FINAL_TOOL = re.compile(
     r"(?i)final_?(?:result|answer|output|response)\w*|submit_answer|set_model_response|structured_?output|"
@@ -56,17 +51,6 @@ def _is_flagged(result: Json) -> bool:
         return False
     is_hosted_error = "type" in result and str(result["type"]).endswith(("_tool_result_error", "_tool_error"))
     return is_hosted_error or bool(result.get("isError") or result.get("is_error"))
-
-
-def reads_as_error(result: Json) -> bool:
-    if isinstance(result, dict):
-        denied = result.get("success") is False or result.get("ok") is False
-        only_errors = result.get("errors") and not any(result[key] for key in result.keys() - {"errors", "extensions"})
-        return bool(denied or only_errors or result.get("error")) or result.get("status") == "error"
-    if not isinstance(result, str):
-        return False
-    flagged = result.startswith(("meta=", "CallToolResult(")) and _MCP_REPR.search(result[-200:])
-    return bool(flagged or _ERROR_TEXT.match(result) or result.endswith(_PYDANTIC_AI_RETRY))
 
 
 def final_answer(call: ToolCall) -> str | None:

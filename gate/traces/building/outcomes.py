@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 
 from gate.model.base import Json
+from gate.model.error_results import reads_as_error
 from gate.model.evidence import ToolCall
 from gate.model.tools import Tool
-from gate.traces.building.calls import end_call, reads_as_error
+from gate.traces.building.calls import end_call
 from gate.traces.values import as_text
 
 _READ_VERBS = {"calculate", "check", "count", "describe", "fetch", "find", "get", "list", "lookup", "read"}
