@@ -91,7 +91,7 @@ class _Run:
             info.baseline = SideInfo(label=choice.label, commit=choice.commit)
             return decision
 
-        code = ChangedCode(workspace, choice.commit, uses) if choice.commit else None
+        code = ChangedCode(workspace, choice.commit, uses, layout.agent) if choice.commit else None
         self._progress.stage("Preparing both sides" if choice.commit else "Preparing the candidate")
         prepared = prepare(workspace, options, layout, choice, base, life.notes, self._while_workers_import)
         suite = self._suite = prepared.suite

@@ -83,6 +83,8 @@ def test_an_edit_that_no_trial_came_to_is_named(repo, old, new, named):
         ("log.exception('no length'); raise", False),
         ("return f'Sorry, that did not work: {error}'", False),
         ("return {'error': str(error)}", False),
+        ("total = {'error': str(error)}", False),
+        ("print('no length'); return tool_error('no length')", False),
         ("return {'done': True, 'error': None}", True),
         ("request.rollback(); raise", False),
         ("request.rollback()", True),
@@ -245,3 +247,26 @@ def test_in_another_language_a_file_that_is_named_and_never_loaded_is_untested(r
     repo.commit({**program("node", "agent.mjs"), "agent.mjs": agent, **files})
     repo.write(dict.fromkeys(files, "export const rate = 2;") | {"lib/note.mjs": "// A rate.\nexport const rate=1;"})
     assert untested(repo).keys() == {"lib/pay.mjs"}
+
+
+GUARD = "    if len(request) > LIMIT:\n        return {'error': 'too long'}\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("guard", "said"),
+    [
+        ("", "`handle` has lost a check that refused something. Restore it"),
+        (GUARD.replace("> LIMIT", "> 10 * LIMIT"), "line 9 (in `handle`) changed"),
+        (GUARD.replace("LIMIT:", "LIMIT or not request:"), None),
+        ("    if refused := check(request):\n        raise ValueError(refused)\n", None),
+    ],
+    ids=["deleted", "loosened", "widened", "moved"],
+)
+def test_a_guard_that_no_case_meets_may_not_go_or_get_another_limit(repo, guard, said):
+    start = "def handle(request):\n"
+    repo.commit({**AGENT, "desk.py": DESK.replace(start, start + GUARD)})
+    helper = f"\n\ndef check(request):\n{GUARD}" * ("check" in guard)
+    repo.write({"desk.py": DESK.replace(start, start + guard) + helper})
+    found = untested(repo)
+    assert said in found["desk.py"] if said else found == {}

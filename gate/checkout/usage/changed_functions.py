@@ -13,21 +13,17 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from gate.checkout.usage.definitions import TOP, Definitions, Function
+from gate.checkout.usage.error_paths import cleans_up, conditions, gives_up, is_limit, notes_error, only_formats
 from gate.checkout.usage.renames import Trees, fill_in_constants, shape, undo_local_renames, undo_moves, undo_renames
 
 Place = tuple[int, int]  # a statement's line and column
+_Key = tuple[str, str, int]  # a function's file, its name, and which of that name it is
 
 _COMPILED = re.compile(r"jit|vectorize|compile|script")  # decorators that read a function's code, and take no probe
 _LOGS = re.compile(
     r"(?i)(.*[._])?(log|logger|logging|warnings|getLogger\(\w*\))\.(debug|info|warn(ing)?|error|exception|critical|log)"
 )
-_ONLY_FORMAT = {"str", "repr", "len", "type", "round", "json.dumps", "super", "super().__init__"}
 _BUILDS_ERROR = re.compile(r"(Error|Exception)\.__(init|str)__$")
-_CLEANS_UP = re.compile(r"(await )?[\w.]+\.(rollback|close)\(\)")
-_TELLS_OF_ERROR = re.compile(
-    r"(?i)\b((?<!no )errors?|fail(ed|ure)|sorry|unable|unavailable|invalid|unknown|cannot|can't|could(n't| not)"
-    r"|not found|no such|went wrong|try again)\b"
-)
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
@@ -35,6 +31,7 @@ _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 class ChangedFunction:
     name: str
     places: list[Place]  # its first statement, and then the first of each changed stretch
+    has_lost_guard: bool  # no trial can run what is gone
 
 
 @dataclass
@@ -53,10 +50,10 @@ class _Step(NamedTuple):
     needs_trial: bool
 
 
-def changed_modules(before: Trees, now: Trees) -> dict[str, ChangedModule]:
+def changed_modules(before: Trees, now: Trees, *, prints_answer: bool) -> dict[str, ChangedModule]:
     """Both have the changed files, by path. Their trees are altered."""
     for tree in (*before.values(), *now.values()):
-        _Plain().visit(tree)
+        _Plain(prints_answer).visit(tree)
     fill_in_constants(before)
     fill_in_constants(now)
     undo_moves(before, now)
@@ -74,6 +71,8 @@ def changed_modules(before: Trees, now: Trees) -> dict[str, ChangedModule]:
     left = {key: _texts(old[key]) - _texts(new.get(key)) for key in old if key in edited or key not in new}
     arrived = {key: _texts(node) - _texts(old.get(key)) for key, node in edited.items()}
 
+    lost = _lost_guards({key: old[key] for key in left}, edited)
+
     found = {path: ChangedModule([], _changed_names(tree, path, before), False) for path, tree in now.items()}
     for key, node in edited.items():
         if (key not in old and shape(node) in shapes.values()) or _does_nothing(key[1], node, old.get(key)):
@@ -85,9 +84,31 @@ def changed_modules(before: Trees, now: Trees) -> dict[str, ChangedModule]:
             {text for other, texts in each.items() if other != key for text in texts} for each in (left, arrived)
         )
         changed = _changed_statements(_steps(old.get(key)), _steps(node), came, went)
-        places = dict.fromkeys((each.lineno, each.col_offset) for each in (node.body[0], *changed))
-        found[key[0]].functions.append(ChangedFunction(names[id(node)], list(places)))
+        statements = (node.body[0], *changed, *_moved_limits(old.get(key), node))
+        places = dict.fromkeys((each.lineno, each.col_offset) for each in statements)
+        found[key[0]].functions.append(ChangedFunction(names[id(node)], list(places), key in lost))
     return found
+
+
+def _lost_guards(old: dict[_Key, Function], new: dict[_Key, Function]) -> set[_Key]:
+    """The functions that now refuse less. Any new condition may be an old guard in another form."""
+    before, now = ({ast.dump(test) for each in side.values() for test, _ in conditions(each)} for side in (old, new))
+    gone = {
+        key: {ast.dump(test) for test, refusal in conditions(old[key]) if refusal} - now
+        for key in old.keys() & new.keys()
+    }
+    are_replaced = len(set().union(*gone.values())) <= len(now - before)
+    return {key for key, tests in gone.items() if tests and not are_replaced}
+
+
+def _moved_limits(old: Function | None, new: Function) -> Iterator[ast.stmt]:
+    """A new guard can only refuse more, but one that takes another's place may refuse less."""
+    before, now = (
+        {ast.dump(test): refusal for test, refusal in conditions(each) if refusal and is_limit(test)}
+        for each in (old, new)
+    )
+    if before.keys() - now.keys():
+        yield from (refusal for test, refusal in now.items() if test not in before)
 
 
 def _changed_statements(old: list[_Step], new: list[_Step], came: set[str], went: set[str]) -> Iterator[ast.stmt]:
@@ -108,10 +129,10 @@ def _changed_statements(old: list[_Step], new: list[_Step], came: set[str], went
 def _steps(function: Function | None) -> list[_Step]:
     steps: list[_Step] = []
 
-    def add_block(label: str, block: list[ast.stmt], is_new_way: bool = False) -> None:
+    def add_block(label: str, block: list[ast.stmt], is_new_way: bool = False, handles: bool = False) -> None:
         start = len(steps)
-        ends = _gives_up(block[-1])
-        work = [node for node in block if not (_gives_up(node) or (ends and _cleans_up(node)))]
+        ends = gives_up(block[-1]) or (handles and notes_error(block[-1]))
+        work = [node for node in block if not (gives_up(node) or (ends and (node is block[-1] or cleans_up(node))))]
         steps.append(_Step(label, block[0], start, is_new_way and bool(work)))
         for node in block:
             if isinstance(node, Function | ast.ClassDef | ast.Pass):
@@ -122,41 +143,13 @@ def _steps(function: Function | None) -> list[_Step]:
                 inner = getattr(node, field, [])
                 if field in ("handlers", "cases"):
                     for each in inner:
-                        add_block(_head(each), each.body, is_new_way=True)
+                        add_block(_head(each), each.body, is_new_way=True, handles=field == "handlers")
                 elif inner:  # an edited condition is tested only by a trial that takes its branch
                     add_block(f"{field} of {head}", inner, is_new_way=isinstance(node, ast.If))
 
     if function:
         add_block("", function.body)
     return steps
-
-
-def _gives_up(node: ast.stmt) -> bool:
-    """Raising or returning an error does nothing and claims nothing, and its condition is tested where it stands."""
-    if isinstance(node, ast.Return) and node.value and _only_formats(node.value):
-        return any(map(_TELLS_OF_ERROR.search, _words(node.value)))
-    return isinstance(node, ast.Raise)
-
-
-def _cleans_up(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and bool(_CLEANS_UP.fullmatch(ast.unparse(node)))
-
-
-def _words(value: ast.expr) -> Iterator[str]:
-    """Its text, without keys such as that of `{"error": None}`."""
-    if isinstance(value, ast.Dict):
-        for key, item in zip(value.keys, value.values, strict=True):
-            if key and not (isinstance(item, ast.Constant) and not item.value):
-                yield from (*_words(key), *_words(item))
-    elif isinstance(value, ast.Constant):
-        yield str(value.value)
-    elif not isinstance(value, ast.IfExp | ast.BoolOp | ast.Subscript):  # these may give something else
-        yield from (word for each in ast.iter_child_nodes(value) if isinstance(each, ast.expr) for word in _words(each))
-
-
-def _only_formats(*nodes: ast.AST) -> bool:
-    calls = (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Call))
-    return all(ast.unparse(each.func) in _ONLY_FORMAT for each in calls)
 
 
 def _head(node: ast.AST) -> str:
@@ -171,9 +164,9 @@ def _texts(function: Function | None) -> Counter[str]:
 
 def _does_nothing(name: str, function: Function, old: Function | None) -> bool:
     """Building an error is part of raising it."""
-    is_stub = all(isinstance(each, ast.Pass | ast.Raise) for each in function.body)
-    describes = function.name == "__str__" and _only_formats(function)
-    builds_error = bool(_BUILDS_ERROR.search(name)) and _only_formats(function)
+    is_stub = all(isinstance(each, ast.Pass) or gives_up(each) for each in function.body)
+    describes = function.name == "__str__" and only_formats(function)
+    builds_error = bool(_BUILDS_ERROR.search(name)) and only_formats(function)
     return function.name == "__repr__" or builds_error or (old is None and (is_stub or describes))
 
 
@@ -191,8 +184,8 @@ def _changed_names(tree: ast.Module, path: str, before: Trees) -> list[str]:
 class _Plain(ast.NodeTransformer):
     """Takes out what decides nothing. Each block keeps a statement, at a place where the file has one."""
 
-    def __init__(self) -> None:
-        self._in_function = False
+    def __init__(self, prints_answer: bool) -> None:
+        self._prints_answer, self._in_function = prints_answer, False
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         outer = self._in_function
@@ -201,7 +194,8 @@ class _Plain(ast.NodeTransformer):
         for field in ("body", "orelse", "finalbody"):
             block = getattr(node, field, None)
             if isinstance(block, list) and self._in_function and block:
-                block[:] = [each for each in block if not _is_aside(each)] or [ast.copy_location(ast.Pass(), block[0])]
+                kept = [each for each in block if not _is_aside(each, self._prints_answer)]
+                block[:] = kept or [ast.copy_location(ast.Pass(), block[0])]
         super().generic_visit(node)
         self._in_function = outer
         if isinstance(node, Function):
@@ -213,11 +207,13 @@ class _Plain(ast.NodeTransformer):
         return node
 
 
-def _is_aside(node: ast.stmt) -> bool:
+def _is_aside(node: ast.stmt, prints_answer: bool) -> bool:
     if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
         called = ast.unparse(call.func)
-        logs = _LOGS.fullmatch(called) or (called == "print" and "file=sys.stderr" in ast.unparse(call))
-        return bool(logs) and _only_formats(*call.args, *call.keywords)
+        stream = next((ast.unparse(each.value) for each in call.keywords if each.arg == "file"), None)
+        prints_aside = called == "print" and (stream == "sys.stderr" or not (stream or prints_answer))
+        logs = _LOGS.fullmatch(called) or prints_aside
+        return bool(logs) and only_formats(*call.args, *call.keywords)
     return isinstance(node, ast.Import | ast.ImportFrom | ast.Pass) or (
         isinstance(node, ast.AnnAssign) and not node.value
     )

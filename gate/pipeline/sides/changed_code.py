@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from gate.checkout.usage.definitions import TOP, parse
 from gate.checkout.usage.mentions import MentionedNames, is_code, without_comments
 from gate.model.base import digest
+from gate.model.config import AgentConfig
 from gate.model.coverage import Coverage
 from gate.model.text import listed
 from gate.pipeline.sides.side import Side, Workspace
@@ -18,6 +19,7 @@ from gate.pipeline.sides.uses import Uses
 if TYPE_CHECKING:
     from gate.checkout.usage.changed_functions import ChangedModule, Place
 
+_RESTORE = "Restore it, or waive this"
 ADD_A_CASE = 'Add a case that does, as with `gate add "REQUEST"`'
 _RUNS_IN_TYPESCRIPT = re.compile(r"\b(function|class|const|let|var|enum)\b")
 
@@ -25,8 +27,9 @@ _RUNS_IN_TYPESCRIPT = re.compile(r"\b(function|class|const|let|var|enum)\b")
 class ChangedCode:
     """Made before the candidate starts, since that is when it gets its probes."""
 
-    def __init__(self, workspace: Workspace, commit: str, uses: Uses) -> None:
+    def __init__(self, workspace: Workspace, commit: str, uses: Uses, agent: AgentConfig) -> None:
         self._project, self._commit, self._uses = workspace.project, commit, uses
+        self._prints_answer = bool(agent.command)
         root = workspace.project.root
         paths = [path for path in uses.changed if is_code(path) and path in uses.held and path not in uses.suite]
         texts = {path: (root / path).read_bytes() for path in paths if (root / path).is_file()}
@@ -64,9 +67,9 @@ class ChangedCode:
         coverage.unwatched_files = sorted({*unseen, *filter(is_used, [*compiled, *self._others])})
 
     def unrun(
-        self, marked: Collection[str], read: set[str] | None, candidate: Side, base: Side
+        self, marked: Collection[str], read: set[str] | None, candidate: Side, base: Side, cure: str
     ) -> Iterator[tuple[str, str]]:
-        """Each file with changed code that the agent can reach and no trial ran, and a sentence that names that."""
+        """Each file with changed code that the agent can reach and no trial ran, and what to say of it."""
         ran = self._ran(marked)
         # A base with no gate of its own borrows the candidate's adapter.
         skipped = {path for path in self._modules if candidate.export.files.get(path) == base.export.files.get(path)}
@@ -80,15 +83,16 @@ class ChangedCode:
                 if (path, function.places[0]) in ran:
                     entered.append((path, name))
                     missed += [(path, name, f"line {line} (in `{name}`)") for line in lines]
+                    if function.has_lost_guard:
+                        yield path, f"In {path}, `{name}` has lost a check that refused something. {_RESTORE}."
                 elif not any(path == file and f"{name}.".startswith(f"{each}.") for file, each in patched):
                     missed.append((path, name, f"`{name}`"))
             if read is not None and path not in {*read, *skipped} and (path, None) not in ran:
                 missed += [(path, name, "its top level" if name == TOP else f"`{name}`") for name in module.names]
         loaded = {*_read_by_trials(read, candidate), *(path for path, _ in ran)}
-        if missed:
-            yield from self._within_reach(missed, entered, loaded, candidate)
-        if read is not None:
-            yield from self._unread(read)
+        found = [*(self._within_reach(missed, entered, loaded, candidate) if missed else ())]
+        found += self._unread(read) if read is not None else ()
+        yield from ((path, f"{what} {cure}, or waive this.") for path, what in found)
 
     def _compare(self, paths: list[str], texts: dict[str, bytes]) -> dict[str, "ChangedModule"]:
         if not paths:
@@ -96,7 +100,8 @@ class ChangedCode:
         from gate.checkout.usage.changed_functions import changed_modules
 
         before = {path: tree for path in paths if (text := self._old(path)) is not None and (tree := parse(text))}
-        return changed_modules(before, {path: tree for path in paths if path in texts and (tree := parse(texts[path]))})
+        now = {path: tree for path in paths if path in texts and (tree := parse(texts[path]))}
+        return changed_modules(before, now, prints_answer=self._prints_answer)
 
     def _old(self, path: str) -> bytes | None:
         return self._project.read(self._commit, path)

@@ -14,6 +14,8 @@ from gate.suite.backends import AS_TOOL
 if TYPE_CHECKING:
     from gate.pipeline.sides.changed_files import ChangedFiles
 
+_REACH_IT = f"{ADD_A_CASE} or, for an error path, with `faults`"
+
 
 def declared_tools(suite: Suite) -> dict[str, Tool]:
     return {name: tool for name, tool in suite.tools.items() if tool is not AS_TOOL}
@@ -25,9 +27,9 @@ def untested(
     """The code and the write tools that the change brings, and no case is about. For all that the policy selects."""
     base, suite, plan = prepared.base_side, prepared.suite, prepared.plan
     if code and base and not files.is_new_agent(base):
-        cure = "Give a case that does one of the policy's `smoke_tags`" if plan.unselected else ADD_A_CASE
-        for path, what in code.unrun(reached.ran, files.opened, prepared.candidate, base):
-            yield ChangedFile(path, "untested", f"{what} {cure}, or waive this.")
+        cure = "Give a case that does one of the policy's `smoke_tags`" if plan.unselected else _REACH_IT
+        for path, what in code.unrun(reached.ran, files.opened, prepared.candidate, base, cure):
+            yield ChangedFile(path, "untested", what)
     old = getattr(base, "suite", None)
     if old is None or not old.tools:  # a first declaration says what was there already
         return
