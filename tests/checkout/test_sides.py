@@ -144,7 +144,8 @@ def test_a_bumped_dependency_runs_each_side_on_its_own_version(repo, lock, monke
     lock(repo, "2.0")
     repo.commit()
     done = repo.gate("run", cwd="services/shop", timeout=600)
-    assert done.returncode == 0, done.stdout + done.stderr
+    found = {id.partition(":")[0] for id in repo.blocking("services/shop/gate-out")}
+    assert found == {"new-behaviour"}, done.stdout + done.stderr  # the answer names the version
     trials = [stored["trial"] for stored in repo.trials("services/shop/gate-out")]
     assert {(trial.get("lane", "candidate"), trial["answer"].partition("with ")[2]) for trial in trials} == {
         ("baseline", "1.0 and old"),

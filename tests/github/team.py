@@ -16,7 +16,7 @@ def run(request, trial):
     return trial.tools.get_ticket(id=ticket)["status"]
 """
 WRONG_TICKET = AGENT.replace("close_ticket(id=ticket)", "close_ticket(id='T2')")
-NEVER_CLOSES = AGENT.replace('startswith("Close")', 'startswith("Shut")')
+NEVER_CLOSES = AGENT.replace("trial.tools.close_ticket(id=ticket)", "pass")
 
 MUST_BE_CLOSED = """
 @sandbox.expectation("mustBeClosed")

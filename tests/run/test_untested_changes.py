@@ -289,7 +289,8 @@ def test_what_a_patched_body_reaches_indirectly_or_under_a_common_name_is_untest
             "bodies.py": f"def payload(id):\n    return {n}\n\ndef show(payload):\n    return str(payload)\n",
             **dict.fromkeys(["close.sql", "mails/closed.html", "backends/T.py", "scripts/notify.py"], f"a = {n}"),
         }
-        return behind, dict.fromkeys(["greeting.txt", "site/index.html", "scripts/other.py", "README.md"], f"a = {n}")
+        harmless = dict.fromkeys(["site/index.html", "scripts/other.py", "README.md"], f"a = {n}")
+        return behind, {**harmless, "greeting.txt": "Hello" + "!" * n}
 
     repo.commit({**PATCHED, "api.py": INDIRECT, **files(1)[0], **files(1)[1]})
     behind, harmless = files(2)
