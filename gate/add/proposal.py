@@ -18,7 +18,8 @@ from gate.suite.cases.read import EXPECTED_GROUPS
 from gate.suite.names import snake
 
 ROOM = 1.5
-_SPARE = {"steps": 2, "model_calls": 2, "tokens": 0, "cost": 0}  # latency is the machine's as much as the agent's
+_SPARE_CALLS = 2  # with their tokens and cost, or one extra look-up would break a short case's budget
+_BUDGETS = ("steps", "model_calls", "tokens", "cost")  # latency is the machine's as much as the agent's
 # These say what may never happen, so no run of the agent can outdate them.
 _PROHIBITIONS = ("forbidden_tools", "forbidden_resources", "must_not_leak", "trusted_args")
 
@@ -106,9 +107,11 @@ def _shows_in(call: ToolCall, state: dict[str, Json]) -> bool:
 def _budgets(trials: Sequence[Trial], marker: Marker) -> dict[str, Json]:
     figures = [grade_trial(trial, marker.case, marker.tools, marker.initial).metrics for trial in trials]
     budgets: dict[str, Json] = {}
-    for name, spare in _SPARE.items():
+    calls = max(each.get("model_calls", 0) for each in figures)
+    for name in _BUDGETS:
         if all(name in each for each in figures) and ((most := max(each[name] for each in figures)) or name == "steps"):
-            limit = max(most * ROOM, most + spare)
+            per_call = 1 if name in ("steps", "model_calls") else calls and most / calls
+            limit = max(most * ROOM, most + _SPARE_CALLS * per_call)
             unit = 10 ** (math.floor(math.log10(limit)) - 1)  # up to two digits
             whole = name != "cost"
             limit = math.ceil(limit / unit) * unit

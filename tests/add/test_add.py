@@ -1,5 +1,6 @@
 """`gate add`, through the real command."""
 
+import json
 import shlex
 import shutil
 
@@ -73,6 +74,19 @@ def test_the_page_s_case_is_added_and_then_refreshed(repo):
 
     assert (repo.path / "cases.yaml").read_text().startswith(shop()["cases.yaml"])
     assert cases_in(repo)["refund-a2"]["expected"]["state"] == {"/orders/A2/refunded": 23}
+
+
+def test_the_budgets_of_a_short_case_pay_for_its_spare_calls(repo):
+    body = """
+        for _ in range(2):
+            trial.record_usage(input_tokens=450, output_tokens=50, cost_usd=0.01)
+    """
+    repo.commit(suite(body))
+
+    assert repo.gate("add", "Close it", "--yes").returncode == 0
+
+    expected = json.loads((repo.path / "cases.jsonl").read_text().splitlines()[-1])["expected"]
+    assert [expected[f"max_{name}"] for name in ("model_calls", "tokens", "cost_usd")] == [4, 2000, 0.04]
 
 
 def test_nothing_is_written_that_is_unapproved_unsafe_unsteady_or_secret(repo):
