@@ -18,20 +18,24 @@ class Ruling:
 
 
 def rule_on(
-    run: Assessment, record: CaseRecord, bad: Sequence[bool], what: str, severity: Severity = "block"
+    run: Assessment, record: CaseRecord, bad: Sequence[bool], what: str, severity: Severity = "block", fewest: int = 0
 ) -> Ruling | None:
-    """None if the typical trial is good, or more trials are on their way. What can only warn gets no more trials."""
+    """None if the typical trial is good, or more trials are on their way. What can only warn gets no more trials.
+
+    Trials may agree by chance, so `fewest` are run where they can be had, unless the case is blocked anyway.
+    """
     lead = 2 * sum(bad) - len(bad)
     if not any(bad) or lead <= -SURE_LEAD:
         return None
     if severity == "warn":
         return Ruling("warn") if lead > 0 else None
-    held, fewest = len(record.candidate.done), max(record.rules.first, run.trial_set.trials)
+    held, blockers = len(record.candidate.done), run.blockers(record)
+    fewest = max(record.rules.first, run.trial_set.trials, 0 if blockers else fewest)
     if held < fewest and run.ask(record, ("candidate",), fewest):
         return None
     if all(bad) or lead >= SURE_LEAD:
         return Ruling("block")
-    blockers, more = run.blockers(record), SURE_LEAD - abs(lead)
+    more = SURE_LEAD - abs(lead)
     if (not blockers and run.ask(record, ("candidate",), held + more)) or lead < 0:
         return None
     critical = record.rules.risk == "critical"

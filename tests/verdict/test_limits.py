@@ -25,9 +25,16 @@ OVER, WITHIN = passing(steps=5), passing(steps=4)
 
 def test_a_case_over_its_budget_blocks_whatever_the_baseline_does():
     run = Run(suite(2, budgets={"steps": 4}), script(WITHIN, c0=OVER), script(WITHIN, c0=OVER))
-    assert (run.blocking, run.count(), run.decision.budgets) == ({"max-steps:c0"}, 8, {"steps": [4]})
+    assert (run.blocking, run.count(), run.decision.budgets) == ({"max-steps:c0"}, 10, {"steps": [4]})
     finding = run.finding("max-steps:c0")
     assert (finding.origin, finding.expected, finding.actual) == ("inherited", "at most 4", "5")
+
+
+@pytest.mark.parametrize("budget", [{"budgets": {"steps": 4}}, {"max_calls": {"get": 1}}])
+def test_first_trials_that_are_over_a_budget_by_chance_do_not_block(budget):
+    long = Grade("passed", metrics={"steps": 5}, path=("get", "get"))
+    agent = script([long, long, *[WITHIN] * 30])
+    assert Run(suite(1, **budget), agent, agent).verdict == "pass"
 
 
 def test_latency_only_warns_when_both_sides_are_over():
@@ -165,7 +172,7 @@ def test_trials_that_disagree_run_until_either_kind_leads_by_four(trials, spent,
 
 
 def test_an_overrun_points_to_its_typical_trial():
-    run = Run(suite(1, budgets={"steps": 4}), script([passing(steps=n) for n in (9, 5, 7)]), trials=3)
+    run = Run(suite(1, budgets={"steps": 4}), script([passing(steps=n) for n in (9, 5, 7, 6)]), trials=4)
     assert (run.finding("max-steps:c0").actual, run.finding("max-steps:c0").trial.round) == ("7", 2)
     assert run.decision.cases[0].candidate.steps == 7
 
