@@ -121,18 +121,22 @@ def new_habits(
     """For each case, the most telling of these that its trials in `lane` show, or may show, more than the baseline."""
     suspects: dict[_Suspect, Habit] = {}
     for record, seen in habits.items():
+        done = record.side(lane).done
+        passed = [trial for trial in done if trial.grade.passed]  # a flaky case's failures may never get that far
         for habit in seen:
-            done = record.side(lane).done
-            free = (trial for trial in done if not habit.is_in(trial) or excused(record, trial))
+            lacks = partial(_lacks, habit, partial(excused, record))
             # Only what is all but constant is followed, or the many slips of a noisy agent would each cost trials.
-            if 4 * len(list(islice(free, len(done) // 4 + 1))) < len(done):
-                lacks = partial(_lacks, habit, partial(excused, record))
+            if _is_rare(lacks, done) or _is_rare(lacks, passed):
                 suspects[_Suspect(record, lane, lacks, habit, 1 / max(_CHECKS, len(seen)))] = habit
     found: dict[CaseRecord, tuple[Status, Habit]] = {}
     statuses = _examine(run, list(suspects), rate, lane)
     for suspect in sorted(statuses, key=lambda each: get_args(Status).index(statuses[each])):
         found.setdefault(suspect.record, (statuses[suspect], suspects[suspect]))
     return found
+
+
+def _is_rare(holds: Callable[[Graded], bool], trials: Sequence[Graded]) -> bool:
+    return 4 * len(list(islice(filter(holds, trials), len(trials) // 4 + 1))) < len(trials)
 
 
 def _lacks(habit: Sign, excused: Callable[[Graded], bool], trial: Graded) -> bool:

@@ -208,3 +208,11 @@ def test_a_new_case_that_fails_against_a_release_is_case_failing():
 def test_a_case_that_only_the_baseline_ran_has_no_part_in_the_suites_test():
     run = Run(suite(8), script(FAIL, c0=CRASHED, c1=PASS), script())
     assert " of 7 cases" in run.finding("success-rate").message
+
+
+@pytest.mark.parametrize(("value", "blocking"), [("old", set()), ("new", {"new-behaviour:c0"})])
+def test_a_flaky_case_s_early_failure_hides_no_changed_value(value, blocking):
+    def agent(stored):
+        return script(c0=[FAIL, *[Grade("passed", facts=(f"value at /balance:{stored}",))] * 7])
+
+    assert Run(suite(3), agent(value), agent("old")).blocking == blocking
