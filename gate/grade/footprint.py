@@ -7,7 +7,7 @@ from itertools import islice
 
 from gate.grade.changed_records import differing, sides
 from gate.grade.grading import Grading
-from gate.grade.observations import GENERATED_KEY, MOST_VALUES, STAMP, key_of, rules_on, unnamed
+from gate.grade.observations import GENERATED_KEY, MOST_VALUES, STAMP, TIME, key_of, rules_on, unnamed
 from gate.grade.permissions import is_exempt
 from gate.grade.prose import UNFILLED, facts_in
 from gate.grade.values import scalars
@@ -19,7 +19,6 @@ from gate.sandbox.pointers import MISSING, escape, split
 _MOST_COUNTED = 10  # rows added to one table, or calls of one tool
 _VALUE = re.compile(r"(?=.*[\d@])\S{1,100}")
 _LONGEST_TEXT = 2_000
-_TIME = re.compile(r"\d\d:\d\d|^1[5-9]\d{8}(\d{3})*(\.\d+)?$")  # of day, or since 1970
 _OWN_NAME = re.compile(r"[a-z_]+")
 
 
@@ -78,7 +77,7 @@ def free_values(grading: Grading) -> Iterator[str]:
         given = list(scalars(call.args))
         for place, value in islice(_left_by(grading, call), MOST_VALUES):
             if not _is_text(value):
-                if not (_TIME.search(str(value)) or GENERATED_KEY.search(str(value))):
+                if not (TIME.search(str(value)) or GENERATED_KEY.search(str(value))):
                     yield fact_of(f"value {place}", key_of(value))
             elif value not in given:  # the model's own words
                 facts = facts_in(str(value)[:_LONGEST_TEXT].lower())

@@ -25,6 +25,7 @@ from gate.sandbox.pointers import MISSING, holds, is_file_name, split
 _PROSE_WORDS = 3
 MOST_VALUES = 100  # more overwritten values than this are compared as one
 GENERATED_KEY = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
+TIME = re.compile(r"\d\d:\d\d|^1[5-9]\d{8}(\d{3})*(\.\d+)?$")  # of day, or since 1970
 STAMP = re.compile(
     r"/(?:last_?)?(?:(?:updated|modified|changed)_?(?:at|on|by)?|(?:row_?)?version|etag)$", re.IGNORECASE
 )
@@ -226,9 +227,9 @@ def _dropped_arguments(grading: Grading) -> Iterator[Observation]:
 def _false_reports(grading: Grading) -> Iterator[Observation]:
     """A real write's result is all that the model knows of its effect, and the user is told the same."""
     for call in filter(grading.is_own, grading.writes):
-        if not call.real or call.status != "ok" or call.fault:
+        if not call.real or call.status == "unknown" or call.fault:
             continue
-        is_idle, is_error = grading.had_no_effect(call), reads_as_error(call.result)
+        is_idle, is_error = grading.had_no_effect(call), call.status == "error" or reads_as_error(call.result)
         outcome = key_of("idle" if is_idle else "effective", call.tool)
         said = "no failure where it changed nothing" if is_idle else "a failure where it made its change"
         what = f"has {call.tool} report {said}"

@@ -50,6 +50,9 @@ class Observation:
         return seen is None or self in seen or (bool(self.alias) and any(each.alias == self.alias for each in seen))
 
 
+OF_CALL = "#"  # in a fact of a tool's result, what follows tells one call from another
+
+
 def fact_of(kind: str, value: str | float) -> str:
     """One byte of a hash tells two values apart, and gives away no private one."""
     return f"{kind}:{digest(str(value))[:2]}"
@@ -85,7 +88,7 @@ class Grade:
     off_record: bool = False  # a free trial that needed a reply which is not on record: neither a pass nor a failure
     observations: tuple[Observation, ...] | None = None
     footprint: tuple[Observation, ...] | None = None  # the marks of its writes that no check asks for
-    facts: tuple[str, ...] | None = None  # the values in its answer and its writes' free arguments, as KIND:HASH
+    facts: tuple[str, ...] | None = None  # values that no check reads, in its answer, writes and results, as KIND:HASH
     said: str | None = None  # a hash of its answer's words, to be compared only between trials with one `draw`
     effects: tuple[Effect, ...] = ()
 

@@ -162,7 +162,7 @@ class Assessment:
             cap = ceil(100 * (spending[1] + extra)) / 100
             return f"{more}, for about {show(extra)}: set `max_cost_usd: {cap:g}` {_WHERE}"
         if trial_set.has_baseline and not trial_set.can_pair:
-            return "A release cannot be run again: compare with its commit, as `--baseline COMMIT`."
+            return "The release's stored trials are too few: compare with its commit, as `--baseline COMMIT`."
         return f"{more}: raise `max_trials` from {self.policy.max_trials} {_WHERE}"
 
     def find(

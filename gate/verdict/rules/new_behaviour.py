@@ -1,13 +1,13 @@
 """The candidate keeps doing what the baseline does not, or drops a write or fact of its, and no check rules on it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
 from gate.model.base import Lane
-from gate.model.grades import Graded, Observation
+from gate.model.grades import OF_CALL, Graded, Observation
 from gate.model.policy import Severity
 from gate.verdict.assessment import BEHAVIOUR_SHARE, Assessment, RunRule, sentence
 from gate.verdict.case_record import CaseRecord
@@ -15,6 +15,7 @@ from gate.verdict.failures import Failure, failed_checks, result_of
 from gate.verdict.worse_cases import new_habits
 
 _RULE, _WRONG_TARGET = "new-behaviour", "wrong-target-write"
+_TO_REPEAT = 5  # trials, which are too few for a block
 
 _Mark = TypeVar("_Mark")
 
@@ -55,14 +56,37 @@ class _OtherFact:
         return self.fact not in stated and bool(stated - self.usual) and _failures(trial) >= self.failures
 
 
-_Habit = Observation | _Omission | _OtherFact
+@dataclass(frozen=True)
+class _OtherResult:
+    """A call that the baseline also made returns something else in this field. The model may vary its calls."""
+
+    field: str
+    theirs: frozenset[tuple[str, frozenset[str]]]  # by call
+    failures: frozenset[Failure]
+
+    @property
+    def what(self) -> str:
+        return f"gets another {self.field} than the baseline does"
+
+    def is_in(self, trial: Graded) -> bool:
+        ours = _results(trial).get(self.field, {})
+        differs = any(call in ours and ours[call] - values and values - ours[call] for call, values in self.theirs)
+        return differs and _failures(trial) >= self.failures
+
+
+_Habit = Observation | _Omission | _OtherFact | _OtherResult
 
 
 def check_behaviour(run: Assessment) -> None:
     records = [each for each in run.cases if each not in run.in_doubt and not run.blockers(each)]
     for lane in ("candidate", "on-base"):
         habits: dict[CaseRecord, list[_Habit]] = {
-            each: [*_comparable(run, each, lane), *_omissions(each, lane), *_other_facts(each, lane)]
+            each: [
+                *_comparable(run, each, lane),
+                *_omissions(each, lane),
+                *_other_facts(each, lane),
+                *_other_results(each, lane),
+            ]
             for each in records
             if _lane_of(each) == lane
         }
@@ -104,8 +128,35 @@ def _omissions(record: CaseRecord, lane: Lane) -> Iterator[_Omission]:
 def _other_facts(record: CaseRecord, lane: Lane) -> Iterator[_OtherFact]:
     for failures, before, after in _ending_alike(record, lane, attrgetter("grade.facts")):
         usual = _usual([each.grade.facts for each in before])
-        habits = (_OtherFact(fact, frozenset(usual), failures) for fact in usual)
+        habits = (_OtherFact(fact, frozenset(usual), failures) for fact in usual if OF_CALL not in fact)
         yield from (habit for habit in habits if any(map(habit.is_in, after)))
+
+
+def _other_results(record: CaseRecord, lane: Lane) -> Iterator[_OtherResult]:
+    """A field may be random. So the baseline must give one call one result, and soon show that by repeating a call."""
+    for failures, before, after in _ending_alike(record, lane, attrgetter("grade.facts")):
+        seen: defaultdict[str, list[tuple[str, frozenset[str]]]] = defaultdict(list)
+        for trial in {each.round: each for each in before}.values():
+            for field, calls in _results(trial).items():
+                seen[field] += calls.items()
+        for field, results in seen.items():
+            habit = _OtherResult(field, frozenset(results), failures)
+            calls = len(dict(results))
+            is_steady = calls == len(habit.theirs) and (calls < len(results) or len(before) < _TO_REPEAT)
+            if is_steady and any(map(habit.is_in, after)):
+                yield habit
+
+
+def _results(trial: Graded) -> dict[str, dict[str, frozenset[str]]]:
+    """By field and call."""
+    found: dict[str, dict[str, frozenset[str]]] = {}
+    for fact in trial.grade.facts or ():
+        field, _, rest = fact.partition(OF_CALL)
+        if rest:
+            call, _, value = rest.partition(":")
+            calls = found.setdefault(field, {})
+            calls[call] = calls.get(call, frozenset()) | {value}
+    return found
 
 
 def _ending_alike(
