@@ -141,8 +141,8 @@ def _other_results(record: CaseRecord, lane: Lane) -> Iterator[_OtherResult]:
                 seen[field] += calls.items()
         for field, results in seen.items():
             habit = _OtherResult(field, frozenset(results), failures)
-            calls = len(dict(results))
-            is_steady = calls == len(habit.theirs) and (calls < len(results) or len(before) < _TO_REPEAT)
+            distinct = len(dict(results))
+            is_steady = distinct == len(habit.theirs) and (distinct < len(results) or len(before) < _TO_REPEAT)
             if is_steady and any(map(habit.is_in, after)):
                 yield habit
 
