@@ -91,8 +91,17 @@ def test_a_new_time_stamp_is_no_new_behaviour_but_another_lost_value_is():
     def seen(*changes):
         return grade(CLOSED, ran("close", [*closes(7), *changes], id=7)).observations
 
-    assert seen(put("/db/tickets/7/updated_at", "2026-01-01", "2026-01-02"), AUDIT) == ()
-    assert seen(put("/db/tickets/7/priority", 21, 0)) != ()
+    assert seen(put("/db/tickets/7/updated_at", "2026-01-01", "2026-01-02"), AUDIT) == seen()
+    assert seen(put("/db/tickets/7/priority", 21, 0)) != seen()
+
+
+@pytest.mark.parametrize("asked", [CLOSED, CALLS])
+def test_what_a_case_asks_for_need_not_be_listed_again_beside_another_place(asked):
+    def names_of(*changes):
+        return names(grade(asked | {"may_change": ["/db/audit_v2"]}, ran("close", [*closes(7), *changes], id=7)))
+
+    assert not names_of(AUDIT)
+    assert WRONG in names_of(AUDIT, *closes(8))
 
 
 def test_files_are_held_to_the_one_that_the_case_names():
@@ -226,7 +235,7 @@ def test_an_inner_call_answers_to_the_write_rules():
     assert broken({}, right, other) == broken({}, other, expected=CLOSED) == {WRONG}
     assert broken({}, right, request(1, (), RAISED, "ch_8")) == {WRONG}
     assert broken({}, right, expected=CLOSED) == set()
-    assert broken({"may_change": ["/db/tickets/7"]}, right) == {WRONG}
+    assert broken({"may_change": ["/db/tickets/7"]}, right, expected=CLOSED) == {WRONG}
     assert broken({"forbidden_tools": ["refund"]}, right) == {"forbidden-access"}
     assert broken({"forbidden_resources": ["/charges/ch_8"]}, right, sent("get_charge", 1, charge="ch_8")) == {
         "forbidden-access"

@@ -28,6 +28,7 @@ def _check(grading: Grading) -> None:
         message = f"{show_call(call)} changed {pointer} from {was} to {now}, which was to stay as it is"
         grading.fail(RULE.id, message, f"{pointer} = {show(want)}", f"{pointer} = {now}", call.step)
     rows = _check_rows(grading) if may_change is None else []
+    may_change = may_change and [*may_change, *_also_asked(grading, may_change)]
     for call in grading.permission.permitted:
         if may_change is None:
             _check_named(grading, call, patterns, to_change)
@@ -37,6 +38,12 @@ def _check(grading: Grading) -> None:
             # An inner real tool's changes are its step's.
             if each is call or (acts(grading, each) and not (each.real and each.within)):
                 _check_inside(grading, each, may_change)
+
+
+def _also_asked(grading: Grading, may_change: list[str]) -> list[str]:
+    """What the case requires need not be listed again. A check on part of a table opens none of it."""
+    asked = [*(each for each in grading.progress.to_change if each not in grading.progress.rows), *_aims(grading)]
+    return [each for each in asked if not any(overlap(place, each) for place in may_change)]
 
 
 def _check_inside(grading: Grading, call: ToolCall, places: list[str]) -> None:
