@@ -12,7 +12,6 @@ from gate.report.view import View
 
 MOST_GROUPS = 3
 MOST_RULES = 4
-MOST_EDITS = 2
 MOST_EFFECTS = 16  # lines
 MOST_ERROR_LINES = 40
 STYLES = {
@@ -148,8 +147,9 @@ def _footer(view: View) -> Iterator[Line]:
         yield "; ".join(figure.replace(", mean", "").replace(", p95", " P95") for figure in figures), ""
     if view.model_saw:
         yield one_line(f"What the model saw: {view.model_saw}", 300), ""
-    edits = [line for change in view.model_changes[:1] for line in change.diff if line.startswith(("-", "+"))]
-    yield from ((f"  {one_line(line, 140)}", "old" if line[0] == "-" else "new") for line in edits[:MOST_EDITS])
+    for sign, style in (("-", "old"), ("+", "new")):
+        edits = [line for change in view.model_changes[:1] for line in change.diff if line.startswith(sign)]
+        yield from ((f"  {one_line(line, 140)}", style) for line in edits[:1])
     yield from ((one_line(line, 300), "") for line in (view.spending, view.no_key) if line)
     if view.walls:
         yield f"Walls: {one_line(view.walls, 300)}", ""
