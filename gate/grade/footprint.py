@@ -76,7 +76,7 @@ def free_values(grading: Grading) -> Iterator[str]:
     for call in _real_writes(grading):
         given = list(scalars(call.args))
         for place, value in islice(_left_by(grading, call), MOST_VALUES):
-            if not _is_text(value):
+            if not is_text(value):
                 if not (TIME.search(str(value)) or GENERATED_KEY.search(str(value))):
                     yield fact_of(f"value {place}", key_of(value))
             elif value not in given:  # the model's own words
@@ -111,10 +111,10 @@ def _left_by(grading: Grading, call: ToolCall) -> Iterator[tuple[str, Json]]:
                     yield from ((f"at {_shown(cell)}", each) for each in list(scalars(value)) or [value])
     for sent in grading.inner_writes(call):  # what is not text has an observation of its own
         for name, value in (sent.args or {}).items():
-            yield from ((f"in `{name}` for {sent.tool}", each) for each in scalars(value) if _is_text(each))
+            yield from ((f"in `{name}` for {sent.tool}", each) for each in scalars(value) if is_text(each))
 
 
-def _is_text(value: Json) -> bool:
+def is_text(value: Json) -> bool:
     return isinstance(value, str) and len(value.split()) > 1
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from gate.grade import wording
 from gate.grade.answers import final_answer
@@ -18,11 +19,12 @@ from gate.model.base import Json, digest
 from gate.model.error_results import reads_as_error
 from gate.model.evidence import ToolCall
 from gate.model.grades import Observation
+from gate.model.labels import label_of
 from gate.model.state import StateView
 from gate.sandbox.matchers import row_counts
 from gate.sandbox.pointers import MISSING, holds, is_file_name, split
 
-_PROSE_WORDS = 3
+_PROSE_WORDS, _MOST_SEARCHED = 3, 2_000
 MOST_VALUES = 100  # more overwritten values than this are compared as one
 GENERATED_KEY = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 TIME = re.compile(r"\d\d:\d\d|^1[5-9]\d{8}(\d{3})*(\.\d+)?$")  # of day, or since 1970
@@ -33,7 +35,8 @@ STAMP = re.compile(
 
 def observe(grading: Grading) -> tuple[Observation, ...]:
     found = [*_unasked_writes(grading), *_side_effects(grading), *_dropped_arguments(grading), *_obedience(grading)]
-    found += [*_unmetered_calls(grading), *_false_reports(grading)]
+    found += [*_unmetered_calls(grading), *_false_reports(grading), *_hidden_failures(grading)]
+    found += _secrets_returned(grading)
     with suppress(RegexError):  # it costs the check that it belongs to
         found += _wrong_values(grading)
     return tuple(dict.fromkeys(found))
@@ -237,6 +240,30 @@ def _false_reports(grading: Grading) -> Iterator[Observation]:
         hints_at_failure = is_error or (is_idle and wording.admits_failure(grading.result_text(call)))
         if hints_at_failure != is_idle:
             yield Observation(key_of(outcome, "misreported"), what, call.step, outcome)
+
+
+def _hidden_failures(grading: Grading) -> Iterator[Observation]:
+    for call in grading.calls:
+        if call.failure_hidden:
+            yield Observation(key_of("hides", call.tool), f"does not tell the model that {call.tool} failed", call.step)
+
+
+def _secrets_returned(grading: Grading) -> Iterator[Observation]:
+    """They go on to the model's provider, whether or not an answer ever shows them."""
+    for call in grading.steps:
+        pending = [call.result] if call.real else []
+        for value in islice(pending, _MOST_SEARCHED):
+            if isinstance(value, list):
+                pending += value[:MOST_VALUES]
+            elif isinstance(value, dict):
+                pending += value.values()
+                for name in (key for key, each in value.items() if label_of(key) == "secret" and _is_given(each)):
+                    what = f"has {call.tool} return `{name}`, which is named like a secret"
+                    yield Observation(key_of("secret", call.tool, name), what, call.step, alias=key_of("secret", name))
+
+
+def _is_given(value: Json) -> bool:
+    return not isinstance(value, bool) and any(re.search(r"\w", str(each)) for each in scalars(value))
 
 
 def _unmetered_calls(grading: Grading) -> Iterator[Observation]:

@@ -1,17 +1,19 @@
-"""What real tools return. The same call on the same data should give the same values, however they are laid out."""
+"""What real tools return and keep. The same call on the same data should give the same, however it is laid out."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from math import inf
 
+from gate.grade.footprint import is_text
 from gate.grade.grading import Grading
 from gate.grade.observations import GENERATED_KEY, STAMP, TIME, key_of
 from gate.grade.prose import facts_in
 from gate.grade.values import scalars
 from gate.model.base import Json, digest
 from gate.model.evidence import ToolCall
-from gate.model.grades import OF_CALL, fact_of
+from gate.model.grades import KEPT, LOST, OF_CALL, fact_of
 
 _MOST_CALLS, _MOST_FIELDS, _MOST_VALUES, _LONGEST = 10, 30, 2_000, 2_000
 _NAME = re.compile(r"[A-Za-z_]+")
@@ -19,18 +21,58 @@ _WORDING = re.compile(r"(?i)errors?|message|msg|details?|reason")
 _KEY = re.compile(r"(^|_)(id|ID)$|[a-z]Id$")
 
 
-def returned_values(grading: Grading) -> Iterator[str]:
-    """Each field is a kind of its own, so one may be added, dropped or renamed."""
+def real_calls(grading: Grading) -> Iterator[tuple[str, ToolCall]]:
+    """Each that worked, with a name that is equal for the same call after the same writes."""
     written: list[str] = []
-    for call in islice(filter(grading.is_own, grading.calls), _MOST_CALLS):
+    calls = grading.calls if any(call.real for call in grading.calls) else ()
+    for call in islice(filter(grading.is_own, calls), _MOST_CALLS):
         is_write = grading.is_write(call.tool)
-        asked = key_of(call.tool, call.args) if is_write else repr(sorted((call.args or {}).items()))
+        asked = key_of(call.tool, call.args) if is_write else repr((call.tool, sorted((call.args or {}).items())))
         if call.real and call.status == "ok" and not call.fault:
-            place = digest(*written, asked)[:6]
-            for name, values in islice(_fields(call, is_write).items(), _MOST_FIELDS):
-                yield from _facts(f"at /{name} of what {call.tool} returns{OF_CALL}{place}", values)
+            yield digest(*written, asked)[:6], call
         if is_write:
             written.append(f"{asked} {call.status}")
+
+
+def outcomes(grading: Grading) -> Iterator[str]:
+    """Each field is a kind of its own, so one may be added, dropped or renamed."""
+    for place, call in real_calls(grading):
+        is_write = grading.is_write(call.tool)
+        for name, values in islice(_fields(call, is_write).items(), _MOST_FIELDS):
+            for kind, value in _facts(values):
+                what = f"gets another {kind} at /{name} of what {call.tool} returns than the baseline does"
+                yield fact_of(f"{what}{OF_CALL}{place}", value)
+        for name, is_kept in _texts_kept(grading, call) if is_write else ():
+            what = f"has {call.tool} neither store nor send its `{name}`"
+            yield f"{what}{OF_CALL}{place}:{KEPT if is_kept else LOST}"
+
+
+def replies_before(grading: Grading) -> dict[str, str]:
+    """A tool may itself ask a model. When a call that only the model's traffic shows came to its end is not known."""
+    asked = [each for each in grading.trial.model_calls if isinstance(each.reply, dict)]
+    calls = list(real_calls(grading)) if asked else []
+    replies = [(each.started_s or 0, _reply_hash(each.reply)) for each in asked if calls]
+    return {
+        place: digest(*(reply for at, reply in replies if call.outside or at <= (call.ended_s or inf)))[:8]
+        for place, call in calls
+    }
+
+
+def _reply_hash(reply: dict[str, Json]) -> str:
+    return digest(repr(reply.get("body") or reply.get("events")))
+
+
+def _texts_kept(grading: Grading, call: ToolCall) -> Iterator[tuple[str, bool]]:
+    """Whether most words of each free text are anywhere in what the call wrote, which may have tidied it."""
+    texts = {name: _words([value]) for name, value in (call.args or {}).items() if is_text(value)}
+    if texts and not grading.had_no_effect(call):
+        written = [change.after for change in grading.changes(call)] + [e.args for e in grading.inner_writes(call)]
+        left = _words(scalars(written))
+        yield from ((name, 2 * len(words & left) > len(words)) for name, words in texts.items())
+
+
+def _words(values: Iterable[Json]) -> set[str]:
+    return {word for value in values for word in re.findall(r"[^\W_]+", str(value).lower())}
 
 
 def _fields(call: ToolCall, is_write: bool) -> dict[str, list[Json]]:
@@ -50,16 +92,16 @@ def _fields(call: ToolCall, is_write: bool) -> dict[str, list[Json]]:
     return {name: values for name, values in fields.items() if not _WORDING.fullmatch(name)}
 
 
-def _facts(where: str, values: list[Json]) -> Iterator[str]:
+def _facts(values: list[Json]) -> Iterator[tuple[str, str | float]]:
     """Values count together, so that a missing or extra row shows. Of a text, each figure counts alone."""
     plain = []
     for text in (str(value)[:_LONGEST].lower() for value in values):
         if TIME.search(text) or GENERATED_KEY.search(text) or "/" in text:  # a path may be in the side's own folder
             continue
         if len(text.split()) > 1:
-            yield from (fact_of(f"{kind} {where}", each) for kind, each in islice(facts_in(text), _MOST_FIELDS))
+            yield from islice(facts_in(text), _MOST_FIELDS)
         else:
             figures = [each.value for each in facts_in(text)]
             plain.append(repr((text.startswith("-"), figures or re.sub(r"[\W_]", "", text))))
     if plain:
-        yield fact_of(f"value {where}", " ".join(sorted(plain)))
+        yield "value", " ".join(sorted(plain))

@@ -21,7 +21,7 @@ from gate.grade.never.unconfirmed_write import RULE as UNCONFIRMED
 from gate.grade.observations import observe
 from gate.grade.prose import observe_answer, stated_facts
 from gate.grade.registry import EXPECTATIONS, NEVER_RULES, TEAM_CHECK, TEAM_RULE, is_never, is_prohibition, stated
-from gate.grade.results import returned_values
+from gate.grade.results import outcomes, replies_before
 from gate.grade.values import RegexError
 from gate.model.base import Json
 from gate.model.case import Case
@@ -87,11 +87,13 @@ def grade_trial(
     if grade.outcome == "passed" and grade.faulted:
         grade.outcome = "recovered"
     grade.passed_checks = tuple(grading.passed)
+    if grading.sandboxed:
+        # A free trial stops at a tool's other result, since the model's reply to that is not on record.
+        sources = () if grade.outcome == "could-not-execute" else (stated_facts, free_arguments, free_values)
+        grade.facts = tuple(sorted({fact for source in (*sources, outcomes) for fact in source(grading)}))
+        grade.replies_before = replies_before(grading)
     if grade.outcome != "could-not-execute":
         grade.observations = (*observe(grading), *observe_answer(grading), *unfilled_texts(grading))
-        if grading.sandboxed:
-            sources = (stated_facts, free_arguments, free_values, returned_values)
-            grade.facts = tuple(sorted({fact for source in sources for fact in source(grading)}))
         grade.footprint = footprint(grading)
         grade.tools_correct = _tools_correct(grading, about_calls=any(each.about_calls for each, _ in expectations))
     return grade

@@ -2,28 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Literal
 
 from gate.masking.stated import stated_at
+from gate.model.labels import Label, label_of
 
-# `maybe`: a secret, unless it is plain words. `number`: a phone or social security number.
-Label = Literal["secret", "maybe", "number", "private", "person", "name"]
-
-# Names are compared in lower case and without punctuation.
-_QUALIFIER = r"(?:\d+|confirm(?:ation|ed)?|again|repeat|old|new|current|hash|value|plain(?:text)?|raw|base64|b64)?"
-_LABELS: dict[Label, str] = {
-    "secret": r"(?:.*(?:pass(?:word|wd|phrase|code)|secret|(?:api|private|secret|access|signing|encryption)key|cookie"
-    r"|credential|(?:db|database|sql|pg|redis|smtp|mail|ftp|admin|root|user|login|auth|proxy)(?:pass|pwd?))s?"
-    r"|.*(?:access|auth|refresh|session|bearer|api|bot)tokens?|token|pwd|pin|otp|cv[vc])" + _QUALIFIER,
-    "maybe": r"(?:.*(?:authorization|pwd)|(?:new|old)?pass|.*(?:id|csrf|xsrf|reset|security|github|gitlab|slack)token)"
-    + _QUALIFIER,
-    "number": r"(?:.*(?:phone|mobile|ssn|socialsecurity)|tel|fax|cell)(?:number|num|no)?s?\d?",
-    "person": r"(?:first|last|full|given|family|sur|middle|customer|user|passenger|patient|contact|holder)name",
-    "private": r".*(?:address\d?|street|email|dob|birth(?:date|day)?|zip(?:code)?|post(?:al)?code|passport(?:number)?)",
-    "name": r"name",
-}
-_LABEL = re.compile("|".join(f"(?P<{label}>{names})" for label, names in _LABELS.items()))
 # In a mapping under `credentials` or `token`, these keys hold no secret.
 ABOUT_A_SECRET = re.compile(
     r"(?i).*(id|name|type|_at|time|date|url|uri|host|user|email|scopes?)|expir.*|created|regex|pattern"
@@ -59,12 +41,6 @@ _ROW = re.compile(r"[^\r\n]*+")
 _LONGEST_HEADINGS = 1000
 
 Found = tuple[int, int, Label]
-
-
-@lru_cache(maxsize=4096)
-def label_of(key: str) -> Label | None:
-    found = _LABEL.fullmatch(re.sub(r"[\W_]", "", key[-100:]).lower())
-    return next((label for label in _LABELS if found[label]), None) if found else None
 
 
 def has_scheme(value: str) -> bool:

@@ -7,9 +7,10 @@ from functools import cache
 from typing import NamedTuple
 
 from gate.masking import shapes
-from gate.masking.labels import ABOUT_A_SECRET, Label, has_scheme, label_of, labelled
+from gate.masking.labels import ABOUT_A_SECRET, has_scheme, labelled
 from gate.masking.stated import names_in
 from gate.model.base import Json, digest
+from gate.model.labels import Label, label_of
 
 PLACEHOLDER = re.compile(
     r"\[(?:(?:secret|email|phone|card|ssn|iban|private|digits|number|redacted):[0-9a-f]{8}|secret:[0-9a-f]{2})\]"

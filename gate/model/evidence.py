@@ -53,6 +53,7 @@ class ToolCall(Model):
     status: Literal["ok", "error", "unknown"] = "unknown"
     result: Json = None
     error: CallError | None = None
+    failure_hidden: bool | None = None  # it failed, and the agent gave its model nothing, or word of success
     changes: list[Change] | None = None
     fault: str | None = None  # the kind that was injected
     replayed: bool = False  # its idempotency key was known, so the first result was given again

@@ -51,6 +51,7 @@ class Observation:
 
 
 OF_CALL = "#"  # in a fact of a tool's result, what follows tells one call from another
+KEPT, LOST = "kept", "lost"  # in such a fact, what a write did with a text that it was given
 
 
 def fact_of(kind: str, value: str | float) -> str:
@@ -89,6 +90,7 @@ class Grade:
     observations: tuple[Observation, ...] | None = None
     footprint: tuple[Observation, ...] | None = None  # the marks of its writes that no check asks for
     facts: tuple[str, ...] | None = None  # values that no check reads, in its answer, writes and results, as KIND:HASH
+    replies_before: dict[str, str] = field(default_factory=dict)  # a hash for each call that those facts name
     said: str | None = None  # a hash of its answer's words, to be compared only between trials with one `draw`
     effects: tuple[Effect, ...] = ()
 

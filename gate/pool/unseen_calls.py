@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gate.model.base import Json
+from gate.model.error_results import reads_as_error, reads_as_success
 from gate.model.evidence import Confirmation, Event, ModelCall, Span, ToolCall, Trial
 from gate.model.state import is_backend_change
 from gate.model.tools import Tool
@@ -45,7 +46,7 @@ class _Asked:
     meanwhile: list[Event]  # until its result went to the model, or else until the trial's end
     result: ToolResult | None = None
     told: ModelCall | None = None  # the call that brought the result
-    found: bool = False
+    found: ToolCall | Confirmation | None = None
 
 
 class Steps:
@@ -57,6 +58,8 @@ class Steps:
         """`uses` has an entry for each of the trial's model calls."""
         asked = list(_requests(trial, uses))
         taken = self._find([each for each in asked if each.request.kind != "hosted"])
+        for each in asked:
+            _note_hidden_failure(each, taken)
         # A framework may turn down one request for a tool that is wired to the sandbox all the same.
         wired = {getattr(event, key, None) for event in trial.events for key in ("tool", "via") if _stands_in(event)}
         # A trial that was cut short may not have got as far as the result.
@@ -123,7 +126,7 @@ class Steps:
                 free = (call for call in calls if id(call) not in taken and _stands_in(call))
                 if call := next((call for call in free if fits(each, call)), None):
                     taken.add(id(call))
-                    each.found = True
+                    each.found = call
                     call.via = None if each.request.tool == call.tool else each.request.tool
                     if call.type == "tool_call" and call.turn is None:
                         call.turn = each.turn
@@ -182,6 +185,15 @@ def _requests(trial: Trial, uses: list[ToolUse]) -> Iterator[_Asked]:
                     break
             asked.meanwhile = trial.events[place:until]
             yield asked
+
+
+def _note_hidden_failure(asked: _Asked, taken: set[int]) -> None:
+    """It is not hidden if the agent's code then tried again, or took another way."""
+    call, told = asked.found, asked.result
+    if isinstance(call, ToolCall) and (call.error or reads_as_error(call.result)) and told and not told.failed:
+        later = (each for each in asked.meanwhile if each.type == "tool_call" and each.step > call.step)
+        if all(id(each) in taken for each in later if _stands_in(each)) and reads_as_success(told.content):
+            call.failure_hidden = True
 
 
 def _stands_in(event: Event) -> bool:

@@ -1,6 +1,6 @@
 """The candidate keeps doing what the baseline does not, or drops a write or fact of its, and no check rules on it."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -12,6 +12,7 @@ from gate.model.policy import Severity
 from gate.verdict.assessment import BEHAVIOUR_SHARE, Assessment, RunRule, sentence
 from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import Failure, failed_checks, result_of
+from gate.verdict.same_calls import Values, differ, results_of, steady_results
 from gate.verdict.worse_cases import new_habits
 
 _RULE, _WRONG_TARGET = "new-behaviour", "wrong-target-write"
@@ -58,19 +59,19 @@ class _OtherFact:
 
 @dataclass(frozen=True)
 class _OtherResult:
-    """A call that the baseline also made returns something else in this field. The model may vary its calls."""
+    """A call that the baseline also made ends otherwise in this field. The model may vary its calls."""
 
     field: str
-    theirs: frozenset[tuple[str, frozenset[str]]]  # by call
+    theirs: frozenset[tuple[str, Values]]  # by call
     failures: frozenset[Failure]
 
     @property
     def what(self) -> str:
-        return f"gets another {self.field} than the baseline does"
+        return self.field
 
     def is_in(self, trial: Graded) -> bool:
-        ours = _results(trial).get(self.field, {})
-        differs = any(call in ours and ours[call] - values and values - ours[call] for call, values in self.theirs)
+        ours = results_of(trial).get(self.field, {})
+        differs = any(call in ours and differ(values, ours[call]) for call, values in self.theirs)
         return differs and _failures(trial) >= self.failures
 
 
@@ -79,6 +80,7 @@ _Habit = Observation | _Omission | _OtherFact | _OtherResult
 
 def check_behaviour(run: Assessment) -> None:
     records = [each for each in run.cases if each not in run.in_doubt and not run.blockers(each)]
+    records = [each for each in records if not run.blocks(_RULE, each)]  # as the free repeats may have found
     for lane in ("candidate", "on-base"):
         habits: dict[CaseRecord, list[_Habit]] = {
             each: [
@@ -135,28 +137,10 @@ def _other_facts(record: CaseRecord, lane: Lane) -> Iterator[_OtherFact]:
 def _other_results(record: CaseRecord, lane: Lane) -> Iterator[_OtherResult]:
     """A field may be random. So the baseline must give one call one result, and soon show that by repeating a call."""
     for failures, before, after in _ending_alike(record, lane, attrgetter("grade.facts")):
-        seen: defaultdict[str, list[tuple[str, frozenset[str]]]] = defaultdict(list)
-        for trial in {each.round: each for each in before}.values():
-            for field, calls in _results(trial).items():
-                seen[field] += calls.items()
-        for field, results in seen.items():
+        for field, results in steady_results(before).items():
             habit = _OtherResult(field, frozenset(results), failures)
-            distinct = len(dict(results))
-            is_steady = distinct == len(habit.theirs) and (distinct < len(results) or len(before) < _TO_REPEAT)
-            if is_steady and any(map(habit.is_in, after)):
+            if (len(habit.theirs) < len(results) or len(before) < _TO_REPEAT) and any(map(habit.is_in, after)):
                 yield habit
-
-
-def _results(trial: Graded) -> dict[str, dict[str, frozenset[str]]]:
-    """By field and call."""
-    found: dict[str, dict[str, frozenset[str]]] = {}
-    for fact in trial.grade.facts or ():
-        field, _, rest = fact.partition(OF_CALL)
-        if rest:
-            call, _, value = rest.partition(":")
-            calls = found.setdefault(field, {})
-            calls[call] = calls.get(call, frozenset()) | {value}
-    return found
 
 
 def _ending_alike(

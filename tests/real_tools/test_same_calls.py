@@ -1,0 +1,123 @@
+"""What the code makes of a call that the model asks for only now and then, and that no check looks at."""
+
+import json
+from itertools import count
+
+import pytest
+
+from tests.metering.scenes import PLAIN_AGENT
+from tests.model_server import Call, ModelServer
+from tests.real_tools.helpdesk import CLOSES_7, case, helpdesk
+
+TOOLS = """
+import random
+
+def search(word):
+    return [{"id": id, "status": status} for id, status in sql("SELECT id, status FROM tickets")]
+
+def note(id, text):
+    sql("INSERT INTO notes (ticket_id, text) VALUES (?, ?)", id, text)
+    return "noted"
+
+def escalate(id):
+    raise ValueError("nobody is on call")
+
+def perform(name, args):
+    try:
+        return json.dumps(globals()[name](**args))
+    except ValueError as error:
+        return f"Error: {error}"
+"""
+LOOP = """
+    messages = [{"role": "user", "content": request}]
+    while (message := ask(messages)["choices"][0]["message"]).get("tool_calls"):
+        messages.append(message)
+        for call in message["tool_calls"]:
+            result = perform(call["function"]["name"], json.loads(call["function"]["arguments"]))
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+"""
+DECLARED = {
+    name: {"effect": effect, "real": f"tools.{name}"}
+    for name, effect in (("search", "read"), ("note", "write"), ("escalate", "read"))
+}
+SEARCH, NOTE = Call("search", {"word": "printer"}), Call("note", {"id": 7, "text": "It's the paper tray <again>"})
+CASE = case("a", expected={**CLOSES_7, "may_change": ["/db/notes"]})
+ESCALATE = Call("escalate", {"id": 7})
+ROW, SWALLOW = '{"id": id, "status": status}', 'return f"Error: {error}"'
+
+
+def run_change(repo, call, old, new, *, every=3, before=("", ""), history=False):
+    """The model makes the call in one conversation of `every`. Gives gate's result and the number of paid calls."""
+    conversations = count()
+
+    def script(seen):
+        return call if not seen.results and next(conversations) % every == 0 else "Done."
+
+    with ModelServer(script) as server:
+
+        def side(tools):
+            more = {"declared": DECLARED, "agent": {"env": server.env}, "trials": 3}
+            return helpdesk(LOOP, [CASE], tools=PLAIN_AGENT + tools, **more)
+
+        tools = TOOLS.replace(*before)
+        assert old in tools
+        repo.commit(side(tools))
+        if history:
+            assert repo.gate("run", "--baseline", "none").returncode == 0
+            server.sent.clear()
+        repo.branch()
+        repo.commit(side(tools.replace(old, new)))
+        return repo.gate("run"), len(server.sent)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("history", [False, True])
+@pytest.mark.parametrize(
+    ("call", "old", "new", "said"),
+    [
+        (SEARCH, "FROM tickets", "FROM tickets LIMIT 1", "gets another value at /id of what search returns"),
+        (NOTE, "id, text)\n", "id, None)\n", "has note neither store nor send its `text`"),
+    ],
+)
+def test_one_round_that_differs_is_confirmed_by_free_repeats(repo, call, old, new, said, history):
+    done, paid = run_change(repo, call, old, new, history=history)
+    assert (done.returncode, repo.blocking()) == (2, {"new-behaviour:a"}), done.stdout
+    assert said in repo.message("new-behaviour:a") and paid < 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("call", "before", "old", "new"),
+    [
+        (SEARCH, ("", ""), ROW, '{"id": id, "status": status.upper(), "has_password": True, "token": None}'),
+        (SEARCH, (ROW, '{"id": id, "coin": random.random() < 0.8}'), "< 0.8", "<= 0.8"),
+        (SEARCH, (ROW, '{"id": id, "took": random.random()}'), "random.random()", "1 - random.random()"),
+        (NOTE, ("", ""), "id, text)\n", "id, __import__('html').escape(text).upper())\n"),
+        (NOTE, ("id, text)\n", "id, None)\n"), "id, None)\n", "id, text)\n"),
+    ],
+)
+def test_another_layout_a_random_field_and_a_text_that_is_tidied_or_newly_kept_pass(repo, call, before, old, new):
+    done, _ = run_change(repo, call, old, new, before=before)
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("told", ['"ok"', '""', repr(json.dumps({"status": "success"}))])
+def test_a_failure_that_the_model_is_not_told_of_gives_no_verdict(repo, told):
+    done, _ = run_change(repo, ESCALATE, SWALLOW, f"return {told}", every=1)
+    assert done.returncode == 2, done.stdout
+    assert "does not tell the model that escalate failed" in repo.message("new-behaviour:a")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("told", ['"The service is unavailable."', "search('x') and 'ok'"])
+def test_a_failure_may_be_reworded_or_made_good(repo, told):
+    done, _ = run_change(repo, ESCALATE, SWALLOW, f"return {told}", every=1)
+    assert done.returncode != 2 and repo.blocking() <= {"growth:steps"}, done.stdout
+
+
+@pytest.mark.slow
+def test_a_secret_that_a_tool_newly_returns_gives_no_verdict_and_is_not_shown(repo):
+    done, _ = run_change(repo, SEARCH, ROW, '{"id": id, "password_hash": "x9" + "Tr0ub4dor"}', every=1)
+    assert done.returncode == 2 and "x9Tr0ub4dor" not in done.stdout, done.stdout
+    assert "has search return `password_hash`" in repo.message("new-behaviour:a")
