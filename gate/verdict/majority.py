@@ -18,11 +18,11 @@ class Ruling:
 
 
 def rule_on(
-    run: Assessment, record: CaseRecord, bad: Sequence[bool], what: str, severity: Severity = "block", fewest: int = 0
+    run: Assessment, record: CaseRecord, bad: Sequence[bool], what: str, severity: Severity = "block"
 ) -> Ruling | None:
     """None if the typical trial is good, or more trials are on their way. What can only warn gets no more trials.
 
-    Trials may agree by chance, so `fewest` are run where they can be had, unless the case is blocked anyway.
+    Trials may agree by chance, so that lead is sought where they can be had, unless the case is blocked anyway.
     """
     lead = 2 * sum(bad) - len(bad)
     if not any(bad) or lead <= -SURE_LEAD:
@@ -30,7 +30,7 @@ def rule_on(
     if severity == "warn":
         return Ruling("warn") if lead > 0 else None
     held, blockers = len(record.candidate.done), run.blockers(record)
-    fewest = max(record.rules.first, run.trial_set.trials, 0 if blockers else fewest)
+    fewest = max(record.rules.first, run.trial_set.trials, 0 if blockers else SURE_LEAD)
     if held < fewest and run.ask(record, ("candidate",), fewest):
         return None
     if all(bad) or lead >= SURE_LEAD:

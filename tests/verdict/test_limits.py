@@ -67,8 +67,8 @@ def test_max_calls_is_by_tool():
 
 def test_case_failing_needs_medium_risk_and_most_trials():
     cases = [CaseInfo("low", "low"), CaseInfo("bad"), CaseInfo("unlucky"), CaseInfo("good")]
-    run = Run(cases, script(low=FAIL, bad=FAIL, unlucky=[FAIL, *[PASS] * 9]))
-    assert (run.blocking, run.warnings, run.count("bad")) == ({"case-failing:bad"}, {"case-failing:low"}, 2)
+    run = Run(cases, script(low=FAIL, bad=FAIL, unlucky=[FAIL, FAIL, *[PASS] * 9]))
+    assert (run.blocking, run.warnings, run.count("bad")) == ({"case-failing:bad"}, {"case-failing:low"}, 4)
 
 
 def test_a_cost_limit_without_a_price_is_not_met():

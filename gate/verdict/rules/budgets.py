@@ -10,7 +10,7 @@ from gate.model.text import counted
 from gate.verdict.assessment import Assessment, RunRule
 from gate.verdict.case_record import CaseRecord
 from gate.verdict.failures import is_over, overcalled
-from gate.verdict.majority import SURE_LEAD, rule_on
+from gate.verdict.majority import rule_on
 
 
 def _budget_rule(id: str, rank: int, title: str, metric: str | None) -> RunRule:
@@ -62,7 +62,7 @@ def _check_metric(run: Assessment, record: CaseRecord, rule: str, name: str, bud
     inherited = 2 * sum(before) > len(before)
     over = [is_over(each.grade.metrics[name], budget) for each in trials]
     severity: Severity = "warn" if inherited and name == "latency" else "block"
-    if ruling := rule_on(run, record, over, f"over max_{metric.key}", severity, fewest=SURE_LEAD):
+    if ruling := rule_on(run, record, over, f"over max_{metric.key}", severity):
         typical = trials[len(trials) // 2]
         actual = metric.show(typical.grade.metrics[name])
         run.find(
@@ -84,7 +84,7 @@ def _check_calls(run: Assessment, record: CaseRecord) -> None:
         run.find("unmeasured", record, "The case sets max_calls, but the trials do not show their tool calls.")
     over = [(trial, found) for trial in done if (found := overcalled(record.info, trial.grade))]
     bad = [index < len(over) for index in range(len(done))]
-    if ruling := rule_on(run, record, bad, "over max_calls", fewest=SURE_LEAD):
+    if ruling := rule_on(run, record, bad, "over max_calls"):
         trial, (tool, calls, limit) = over[0]
         before = sum(overcalled(record.info, each.grade) is not None for each in record.baseline.done)
         run.find(
