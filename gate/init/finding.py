@@ -43,7 +43,7 @@ class Candidate:
     file: str
     name: str  # empty for a module of tools
     is_function: bool = False  # of the user's request
-    maker: str = ""  # for a function that returns the agent: the code that calls it
+    maker: str = ""  # for a class, or a function that returns the agent: the code that calls it
     rank: int = 0  # the lower, the likelier
 
     @property
@@ -87,9 +87,8 @@ def named(sources: Sources, given: str) -> Candidate:
     if file is None:
         cure = suggest(place, sources.module_names, "run this in the project's folder")
         raise GateError(Problem(f"--from {given}: there is no module or file {place}", cure))
-    inside = [
-        each for each in candidates(Sources(sources.root, [file])) or _in_file(sources, file) if name in ("", each.name)
-    ]
+    found = candidates(Sources(sources.root, [file])) or _in_file(sources, file)
+    inside = [each for each in found if name in ("", each.name) or (each.maker and name.startswith(f"{each.name}."))]
     if not inside and not name and not file.endswith(".py"):
         raise GateError(
             Problem(f"--from {given}: it exports no agent", f"name the export, as in `--from {file}:agent`")
@@ -155,6 +154,8 @@ def _in_python(sources: Sources, file: str) -> Iterator[Candidate]:
     body, text = sources.tree(file).body, sources.text(file)
     functions = {node.name: node for node in body if isinstance(node, Function)}
     makers = {name for name, node in functions.items() if _returns_an_agent(node, text)}
+    classes = [node for node in body if isinstance(node, ast.ClassDef) and _runs_an_agent(node, text)]
+    makers |= {node.name for node in classes}
     objects = {
         target.id
         for node in body
@@ -165,6 +166,7 @@ def _in_python(sources: Sources, file: str) -> Iterator[Candidate]:
     # gate can hold a conversation with the frameworks that it knows. For another, the team's own call is the best.
     rank = 0 if _DRIVEN.search(text) else 2
     yield from (Candidate(file, name, rank=rank) for name in sorted(objects, key=lambda name: text.find(f"\n{name} ")))
+    yield from (Candidate(file, each.name, maker=f"{each.name}()", rank=5) for each in classes if _needs_nothing(each))
     runners = []
     for name, node in functions.items():
         needed = len(node.args.args) - len(node.args.defaults)
@@ -183,6 +185,16 @@ def _in_python(sources: Sources, file: str) -> Iterator[Candidate]:
     if runners:
         handed_on = _handed_on(sources.tree(file))
         yield from (each for each in runners if each.name not in handed_on)
+
+
+def _runs_an_agent(node: ast.ClassDef, text: str) -> bool:
+    has_own = any(_is_agent(each, text, set()) for each in ast.walk(node))
+    return has_own or _ASKS_A_MODEL.search(ast.unparse(node)) is not None
+
+
+def _needs_nothing(node: ast.ClassDef) -> bool:
+    makers = (each.args for each in node.body if isinstance(each, Function) and each.name == "__init__")
+    return all(len(given.args) - len(given.defaults) <= 1 and None not in given.kw_defaults for given in makers)
 
 
 def _handed_on(tree: ast.Module) -> set[str]:

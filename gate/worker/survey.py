@@ -137,13 +137,20 @@ def _ways_to_call(agent: Any) -> Iterator[tuple[str, bool]]:
         field = next(filter(_REQUEST.search, fields), next(iter(fields), "input"))
         yield f'.ainvoke({{"{field}": request}}, {{"configurable": {{"thread_id": trial.id}}}})', True
         return
-    for name in ["__call__"] if inspect.isroutine(agent) else _METHODS:
+    for name in ["__call__"] if inspect.isroutine(agent) else dict.fromkeys([*_METHODS, *_own_entries(agent)]):
         method = agent if inspect.isroutine(agent) else getattr(agent, name, None)
         if callable(method) and not inspect.isclass(agent):
             for arguments in _arguments(method, agent):
                 call = f"{f'.{name}'.removesuffix('.__call__')}({arguments})"
                 # A plain method may return a future, and need a running loop to make it.
                 yield from ((call, awaits) for awaits in (False, True)[inspect.iscoroutinefunction(method) :])
+
+
+def _own_entries(agent: Any) -> Iterator[str]:
+    """The public methods of the team's own class that take a request."""
+    for name, method in vars(type(agent)).items():
+        if name[0] != "_" and is_own(method) and any(_REQUEST.search(each.name) for each in _required(method)[1:2]):
+            yield name
 
 
 def _arguments(method: Any, agent: Any) -> Iterator[str]:

@@ -166,6 +166,28 @@ def test_a_call_that_init_cannot_guess_is_left_to_mend_and_then_kept(repo):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("named", [(), ("--from", "desk:Desk.handle")])
+def test_a_class_of_the_teams_own_is_made_and_called(repo, named):
+    source = f"""{HEAD}
+    def get_loan(loan_id: str): ...
+
+    class Desk:
+        def __init__(self, tools=(get_loan,)):
+            self._agent = Agent(tools)
+
+        async def handle(self, user_message):
+            return (await self._agent.run(task=user_message)).messages[-1]["content"]
+"""
+    repo.write({**WITH_LIBRARY, "desk.py": source})
+
+    done = repo.gate("init", "--no-workflows", *named)
+
+    assert done.returncode == 0, said(done)
+    assert "await made.handle(request)" in (repo.path / "gate_agent.py").read_text()
+    assert config(repo)["tools"] == {"get_loan": {"effect": "read", "real": "desk.get_loan"}}
+
+
+@pytest.mark.slow
 def test_tools_alone_are_drafted_and_what_is_unsure_is_a_write(repo):
     source = "from shutil import rmtree\ndef getLoan(loan_id: str): ...\ndef get_or_make(name): ...\ndef _log(): ..."
     repo.write({"src/library/__init__.py": "", "src/library/tools.py": source})

@@ -44,6 +44,8 @@ def test_the_agent_is_the_one_that_leads_to_the_others_and_never_main(project, g
         ({"a.py": "\ufeffbot = Agent()\r\n", "tests/b.py": "agent = Agent()", "c.py": "agent ("}, "a.py:bot"),
         ({"a.ts": "export async function reply(text) {\n  return generateText({});\n}"}, "a.ts:reply"),
         ({"a.mjs": "export default new ToolLoopAgent({});"}, "a.mjs:default"),
+        ({"a.py": "class Desk:\n    def ask(self, m):\n        return c.messages.create(m)"}, "a.py:Desk"),
+        ({"a.py": "class Desk:\n    def __init__(self, c):\n        self.a = Agent(c)\ndesk = Desk(1)"}, "a.py:desk"),
         ({"a.py": "settings = AgentConfig()"}, None),
     ],
 )
