@@ -15,6 +15,8 @@ LABELLED = [
     {"password_confirmation": S},
     {"password2": S},
     {"db_pass": S},
+    {"card_pin": S},
+    {"doorPinCode": S},
     {"password": {"old": S}},
     [{"name": "DB_PASSWORD", "value": S}],
     [["Authorization", f"Token {S}"]],
@@ -39,6 +41,7 @@ PERSONAL = {
 HARMLESS = [
     {"authorization": "approved", "note": "approved"},
     {"required": ["password", "address2"], "boarding_pass": "BP1234X", "phone": "iPhone 15", "token_count": 123456},
+    {"spin": "clockwise-3", "pin_count": 123456},
     "logo@2x.png git@github.com:a/b.git",
     "usage: login <password> <user>, or use --password to give it",
     "Reset your password, then sign in\nThanks, Ann",
