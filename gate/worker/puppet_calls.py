@@ -49,7 +49,7 @@ def call_real(session: Session, call: Event) -> None:
 def _bound(session: Session, name: str, args: dict[str, Any]) -> Callable[[], Any]:
     patch = session.trial.tools._patches and session.trial.tools._patches.of_tool(name)
     if not patch:
-        raise Ended("harness-error", f"{name} is no Python function of the agent's, so only the agent can call it")
+        raise Ended("harness-error", f"only the agent can call {name}, as `real` names no Python function for it")
     holder, function = patch.holder, patch.function
     if inspect.isroutine(holder) or isinstance(holder, functools.partial):
         function = holder  # with its decorators, which may pass in a connection

@@ -15,7 +15,7 @@ from typing import Any
 
 from gate.worker.agents import PythonAgent
 from gate.worker.frameworks.context import is_class
-from gate.worker.frameworks.reach import is_framework_tool, is_own, reachable, tools_of
+from gate.worker.frameworks.reach import is_framework_tool, is_own, named_by, reachable, tools_of
 from gate.worker.frameworks.registry import driver_for, framework_of, is_a
 from gate.worker.patching.approval_steps import asks_for_approval
 from gate.worker.patching.signatures import model_schema, model_signature
@@ -63,7 +63,8 @@ class Survey:
     def _describe(self) -> dict[str, Any]:
         agent, framework = self._agent, framework_of(self._agent)
         kind = framework.context_class(agent) if framework and self._is_driven else None
-        functions = {each.__name__: _own_name(each) for _, each in reachable(agent) if is_own(each)}
+        reached = [each for _, each in reachable(agent) if is_own(each)]
+        functions = {each.__name__: _own_name(each) for each in (*dict.fromkeys(_beside(reached)), *reached)}
         tools = {name: self._tool(name, tool) for name, tool in self._tools().items()}
         return {
             "runs": self._is_driven or _takes_a_request(agent),
@@ -103,6 +104,14 @@ def _other_agents(agent: Any) -> Iterator[str]:
             names = (inspect.getattr_static(each, key, None) for key in ("id", "name", "role"))
             if name := next((name for name in names if isinstance(name, str)), None):
                 yield from (name, name.lower().replace(" ", "-"))
+
+
+def _beside(functions: list[Any]) -> Iterator[Any]:
+    """The team's functions in these ones' modules and in those that they name, which `getattr` may pick by name."""
+    for function in functions:
+        modules = (each for each in named_by(function).values() if inspect.ismodule(each))
+        for scope in (function.__globals__, *map(vars, modules)):
+            yield from filter(is_own, list(scope.values()))
 
 
 def _own_name(function: Any) -> str | None:

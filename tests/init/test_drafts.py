@@ -188,6 +188,20 @@ def test_a_class_of_the_teams_own_is_made_and_called(repo, named):
 
 
 @pytest.mark.slow
+def test_a_tool_that_is_picked_by_its_name_is_drafted_with_its_function(repo):
+    source = f"""{HEAD}
+    import loans
+
+    async def run(request):
+        return (await Agent([getattr(loans, name) for name in ["get_loan"]]).run(task=request)).messages[-1]["content"]
+"""
+    repo.write({**WITH_LIBRARY, "desk.py": source, "loans.py": "def get_loan(loan_id: str): ..."})
+
+    assert repo.gate("init", "--no-workflows").returncode == 0
+    assert config(repo)["tools"] == {"get_loan": {"effect": "read", "real": "loans.get_loan"}}
+
+
+@pytest.mark.slow
 def test_tools_alone_are_drafted_and_what_is_unsure_is_a_write(repo):
     source = "from shutil import rmtree\ndef getLoan(loan_id: str): ...\ndef get_or_make(name): ...\ndef _log(): ..."
     repo.write({"src/library/__init__.py": "", "src/library/tools.py": source})
