@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from gate.checkout.sources import SCRIPTS, Sources, module_name
+from gate.checkout.usage.model_calls import ASKS_A_MODEL, MODEL_ADDRESS
 from gate.model.problems import GateError, Problem
 from gate.suite.names import suggest
 
@@ -20,14 +21,10 @@ _ELSEWHERE = re.compile(
 _MAKES_AN_AGENT = re.compile(r"(\w*Agent\w*|Crew|Team|\w*GroupChat|Swarm|ReAct|create_?\w*([aA]gent|supervisor|swarm))")
 _NOT_AN_AGENT = re.compile(r"(Config|Context|State|Tool|Settings|Options|Hooks|Card|Deps|Output|Result)s?$")
 _DRIVEN = re.compile(r"^\s*(from|import) (lang(graph|chain)|deepagents|agents|pydantic_ai|google\.adk)\b", re.M)
-_ASKS_A_MODEL = re.compile(
-    r"(completions|responses|messages)\.(create|parse|stream|tool_runner)\(|generate_?[cC]ontent|\ba?completion\("
-    r"|\.converse\(|\b(generate|stream)Text\("
-)
 _IMPORTS_A_MODEL = re.compile(
     r"^\s*(from|import)\b.*(openai|anthropic|genai|llm|lang(chain|graph)|agent|[\"'_]ai\b)", re.M | re.I
 )
-_CALLS_A_MODEL_BY_HAND = re.compile(r"/chat/completions|/v1/(messages|responses)\b|(OPENAI|ANTHROPIC|GEMINI)_API_KEY")
+_CALLS_A_MODEL_BY_HAND = re.compile(rf"{MODEL_ADDRESS.pattern}|(OPENAI|ANTHROPIC|GEMINI)_API_KEY")
 _EXPORT = re.compile(
     r"^export\s+(?:(default)\s+)?(?:(?:async\s+)?function\s+(\w+)|(?:const|let)\s+(\w+)[^=\n]*=\s*(.*)|(new\s.*))", re.M
 )
@@ -145,7 +142,7 @@ def _declared(sources: Sources) -> Iterator[str]:
 
 def _in_file(sources: Sources, file: str) -> list[Candidate]:
     text = sources.text(file)
-    if not (any(map(text.lower().__contains__, _TELLING_WORDS)) or _ASKS_A_MODEL.search(text)):
+    if not (any(map(text.lower().__contains__, _TELLING_WORDS)) or ASKS_A_MODEL.search(text)):
         return []
     return list(_in_python(sources, file) if file.endswith(".py") else _in_script(text, file))
 
@@ -178,7 +175,7 @@ def _in_python(sources: Sources, file: str) -> Iterator[Candidate]:
             if inner & (objects | makers) or any(_is_agent(each, text, makers) for each in ast.walk(node)):
                 runners.append(Candidate(file, name, is_function=True, rank=1))
             elif any(
-                _ASKS_A_MODEL.search(each)
+                ASKS_A_MODEL.search(each)
                 for each in (code, *(ast.unparse(functions[n]) for n in inner & functions.keys()))
             ):
                 runners.append(Candidate(file, name, is_function=True, rank=4))
@@ -189,7 +186,7 @@ def _in_python(sources: Sources, file: str) -> Iterator[Candidate]:
 
 def _runs_an_agent(node: ast.ClassDef, text: str) -> bool:
     has_own = any(_is_agent(each, text, set()) for each in ast.walk(node))
-    return has_own or _ASKS_A_MODEL.search(ast.unparse(node)) is not None
+    return has_own or ASKS_A_MODEL.search(ast.unparse(node)) is not None
 
 
 def _needs_nothing(node: ast.ClassDef) -> bool:
@@ -265,5 +262,5 @@ def _in_script(text: str, file: str) -> Iterator[Candidate]:
             is_part = re.search(rf"\b{found.name}\b", text[end:]) and not is_default
             yield replace(found, rank=2 if is_part else 0)
         elif (function or re.match(r"async\b|\(|function\b", value or "")) and found.name not in ("GET", "POST"):
-            runs_one = _ASKS_A_MODEL.search(code) or re.search(r"[aA]gent\.(generate|invoke|stream)\(|\brun\(", code)
+            runs_one = ASKS_A_MODEL.search(code) or re.search(r"[aA]gent\.(generate|invoke|stream)\(|\brun\(", code)
             yield from [replace(found, is_function=True, rank=1)] if runs_one else []

@@ -102,6 +102,32 @@ def test_an_error_branch_needs_a_trial_unless_it_only_gives_up(repo, handler, st
     assert ("desk.py" in untested(repo)) == stops
 
 
+@pytest.mark.parametrize(
+    ("attempt", "handler", "stops"),
+    [
+        ("return ask(request)", "time.sleep(2**attempt)", False),
+        ("total = ask(request)", "time.sleep(1); continue", False),
+        ("total = ask(request)", "pass", True),
+        ("return ask(request)", "pay(1)", True),
+        ("return pay(request)", "time.sleep(1)", True),
+        ("ask(request); return pay(request)", "time.sleep(1)", True),
+    ],
+)
+def test_asking_the_model_again_needs_no_trial_but_repeating_anything_else_does(repo, attempt, handler, stops):
+    functions = f"""
+def ask(request):
+    return client.chat.completions.create() if request == "never" else 1
+
+def once(request):
+    {attempt}
+"""
+    repo.commit({**AGENT, "desk.py": DESK.replace("    total = len", "    once(request)\n    total = len") + functions})
+    loop = "for attempt in range(3):\n"
+    loop += f"        try:\n            {attempt}\n        except OSError:\n            {handler}"
+    repo.edit("desk.py", f"request):\n    {attempt}", f"request):\n    {loop}")
+    assert ("desk.py" in untested(repo)) == stops
+
+
 def test_edits_that_change_nothing_that_the_agent_could_do_pass(repo):
     repo.commit({**AGENT, "old.py": "def gone():\n    return 1\n"})
     moved = "def send_money(cents: int) -> int:\n    # In cents.\n    return (cents\n        * 100)\n"

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from gate.checkout.usage.definitions import TOP, Definitions, Function
 from gate.checkout.usage.error_paths import cleans_up, conditions, gives_up, is_limit, notes_error, only_formats
+from gate.checkout.usage.model_calls import drop_retries
 from gate.checkout.usage.renames import Trees, fill_in_constants, shape, undo_local_renames, undo_moves, undo_renames
 
 Place = tuple[int, int]  # a statement's line and column
@@ -54,6 +55,7 @@ def changed_modules(before: Trees, now: Trees, *, prints_answer: bool) -> dict[s
     """Both have the changed files, by path. Their trees are altered."""
     for tree in (*before.values(), *now.values()):
         _Plain(prints_answer).visit(tree)
+        drop_retries(tree)
     fill_in_constants(before)
     fill_in_constants(now)
     undo_moves(before, now)
