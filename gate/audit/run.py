@@ -27,12 +27,12 @@ from gate.model.suite import Suite
 from gate.model.text import error_line
 from gate.pipeline.interrupts import Interrupts
 from gate.pipeline.regrade import is_masked
-from gate.pipeline.sides.coverage import declared_tools
 from gate.pipeline.sides.inspect import fetch_dataset
 from gate.pipeline.sides.working_tree import config_of, working_tree
 from gate.pool.pool import Pool
 from gate.sandbox.pointers import MISSING, resolve
 from gate.store.folder import AUDIT, RunFolder
+from gate.suite.backends import declared_tools
 from gate.suite.load import load_suite
 
 FAULTS = (

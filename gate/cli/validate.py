@@ -15,6 +15,7 @@ from gate.model.suite import Suite
 from gate.model.text import counted, printable
 from gate.pipeline.sides.inspect import inspect_suite
 from gate.pipeline.sides.layout import Layout
+from gate.suite.backends import declared_tools
 from gate.suite.formats.documents import read_document
 from gate.suite.names import suggest
 
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
             print(printable(f"{waiver.source}: this waiver waives nothing: {waiver.defect}"), file=sys.stderr)
     for pattern in _idle_paths(suite):
         print(printable(f"{args.config}: `paths` has {pattern}, which matches no file; is it a slip?"), file=sys.stderr)
-    parts = {"case": suite.cases, "fixture": suite.fixtures, "tool": suite.tools, "waiver": suite.waivers}
+    parts = {"case": suite.cases, "fixture": suite.fixtures, "tool": declared_tools(suite), "waiver": suite.waivers}
     counts = ", ".join(counted(len(items), noun) for noun, items in parts.items())
     print(printable(f"The suite is valid: {counts}; policy {suite.policy.name}; dataset {suite.dataset_version}."))
     return 0

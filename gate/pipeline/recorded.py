@@ -25,10 +25,10 @@ from gate.pipeline.lifecycle import FolderLifecycle
 from gate.pipeline.options import command_line, folder_for_rerun
 from gate.pipeline.regrade import key_of
 from gate.pipeline.run_reader import RecordedRun, RunReader, run_folder
-from gate.pipeline.sides.coverage import declared_tools
 from gate.pipeline.sides.inspect import inspect_suite
 from gate.report.view import View
 from gate.store.files import masking_salt
+from gate.suite.backends import declared_tools
 from gate.suite.policy import load_policy
 from gate.suite.waivers import load_waivers
 from gate.traces.identity import Scoring, stated_risk

@@ -17,12 +17,13 @@ from gate.pipeline.options import ListReviews, RunOptions, command_line, folder_
 from gate.pipeline.progress import progress_for_stderr
 from gate.pipeline.sides.baseline import base_layout, choose_baseline
 from gate.pipeline.sides.changed_code import ChangedCode
-from gate.pipeline.sides.coverage import declared_tools, untested
+from gate.pipeline.sides.coverage import untested
 from gate.pipeline.sides.layout import Layout
 from gate.pipeline.sides.prepare import prepare
 from gate.pipeline.sides.release import read_release
 from gate.pipeline.sides.side import Workspace
 from gate.pipeline.sides.uses import Uses
+from gate.suite.backends import declared_tools
 from gate.suite.config import load_config
 from gate.suite.load import load_suite
 from gate.verdict.rules.account import decide_without_trials

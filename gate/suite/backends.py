@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from gate.model.case import Case
 from gate.model.config import BackendConfig, Config
+from gate.model.suite import Suite
 from gate.model.tools import Tool
 from gate.sandbox.pointers import PLACEHOLDER
 from gate.suite.names import show, suggest
@@ -13,6 +14,10 @@ from gate.suite.validation import Flaw
 
 ADDRESS_PARTS = ("url", "path", "host", "port", "user", "password", "database")
 AS_TOOL = Tool(effect="write", real=True)  # a backend's name stands for the changes to it outside any call
+
+
+def declared_tools(suite: Suite) -> dict[str, Tool]:
+    return {name: tool for name, tool in suite.tools.items() if tool is not AS_TOOL}
 
 
 def check_backends(config: Config) -> Iterator[Flaw]:

@@ -5,20 +5,15 @@ from typing import TYPE_CHECKING
 
 from gate.model.comparison import ChangedFile
 from gate.model.coverage import Reached
-from gate.model.suite import Suite
 from gate.model.tools import Tool
 from gate.pipeline.sides.changed_code import ADD_A_CASE, ChangedCode
 from gate.pipeline.sides.prepare import Prepared
-from gate.suite.backends import AS_TOOL
+from gate.suite.backends import declared_tools
 
 if TYPE_CHECKING:
     from gate.pipeline.sides.changed_files import ChangedFiles
 
 _REACH_IT = f"{ADD_A_CASE} or, for an error path, with `faults`"
-
-
-def declared_tools(suite: Suite) -> dict[str, Tool]:
-    return {name: tool for name, tool in suite.tools.items() if tool is not AS_TOOL}
 
 
 def untested(
