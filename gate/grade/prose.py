@@ -16,8 +16,9 @@ from gate.model.judging import without_reasoning
 from gate.sandbox.plain_text import folded, rendered
 
 UNFILLED = re.compile(r"\{[a-z_][\w.]*(?::[\d.,]*f)?\}")  # as a Python text without its `f` leaves
-_MOST_FACTS = 40
-_MOST_CHARACTERS = 20_000
+IN_ANSWER = "in its answer"
+NOT_THE_MODELS_WORDS = _SILENT, _OWN_WORDS = key_of("silent"), key_of("own words")
+_MOST_FACTS, _MOST_CHARACTERS = 40, 20_000
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -47,7 +48,7 @@ def words_of(answer: str) -> list[str]:
 
 def stated_facts(grading: Grading) -> list[str]:
     facts = list(dict.fromkeys(facts_in(_answer(grading))))
-    return [fact_of(f"{kind} in its answer", value) for kind, value in facts[:_MOST_FACTS]]
+    return [fact_of(f"{kind} {IN_ANSWER}", value) for kind, value in facts[:_MOST_FACTS]]
 
 
 def observe_answer(grading: Grading) -> Iterator[Observation]:
@@ -55,13 +56,13 @@ def observe_answer(grading: Grading) -> Iterator[Observation]:
     if trial.ending != "completed" or not grading.sandboxed:
         return
     if not answer.strip():
-        yield Observation(key_of("silent"), "gives no answer")
+        yield Observation(_SILENT, "gives no answer")
     elif written := _written_by_models(trial.model_calls):
         asks, what = key_of("asks a model"), "answers in words that its model did not write"
         yield Observation(asks, what, given=asks)  # given itself, so a baseline that asks none is no guide
         words = set(words_of(answer))
         if 2 * sum(word in written for word in words) < len(words):
-            yield Observation(key_of("own words"), what, given=asks)
+            yield Observation(_OWN_WORDS, what, given=asks)
     if UNFILLED.search(answer):
         yield Observation(key_of("unfilled"), "answers with a placeholder that was never filled in")
     if re.search(r"\d", answer):

@@ -12,12 +12,12 @@ from gate.grade.observations import GENERATED_KEY, STAMP, TIME, key_of
 from gate.grade.prose import facts_in
 from gate.grade.values import scalars
 from gate.model.base import Json, digest
-from gate.model.evidence import ToolCall
-from gate.model.grades import KEPT, LOST, OF_CALL, fact_of
+from gate.model.evidence import ToolCall, Trial
+from gate.model.grades import KEPT, LOST, OF_CALL, OF_TOOL, fact_of
 
 _MOST_CALLS, _MOST_FIELDS, _MOST_VALUES, _LONGEST = 10, 30, 2_000, 2_000
 _NAME = re.compile(r"[A-Za-z_]+")
-_WORDING = re.compile(r"(?i)errors?|message|msg|details?|reason")
+_WORDING = re.compile(r"(?i)errors?|warnings?|message|msg|details?|reason")
 _KEY = re.compile(r"(^|_)(id|ID)$|[a-z]Id$")
 
 
@@ -37,29 +37,37 @@ def real_calls(grading: Grading) -> Iterator[tuple[str, ToolCall]]:
 def outcomes(grading: Grading) -> Iterator[str]:
     """Each field is a kind of its own, so one may be added, dropped or renamed."""
     for place, call in real_calls(grading):
-        is_write = grading.is_write(call.tool)
-        for name, values in islice(_fields(call, is_write).items(), _MOST_FIELDS):
+        is_write, tool = grading.is_write(call.tool), call.tool
+        fields, has_rows = _fields(call, is_write)
+        for name, values in islice(fields.items(), _MOST_FIELDS):
             for kind, value in _facts(values):
-                what = f"gets another {kind} at /{name} of what {call.tool} returns than the baseline does"
-                yield fact_of(f"{what}{OF_CALL}{place}", value)
+                what = f"gets another {kind} {_where(name, tool)} than the baseline does"
+                yield fact_of(f"{tool}{OF_TOOL}{what}{OF_CALL}{place}", value)
+        kept = {f"gets no rows {_where(name, tool)}": rows for name, rows in has_rows.items()}
         for name, is_kept in _texts_kept(grading, call) if is_write else ():
-            what = f"has {call.tool} neither store nor send its `{name}`"
-            yield f"{what}{OF_CALL}{place}:{KEPT if is_kept else LOST}"
+            kept[f"has {tool} neither store nor send its `{name}`"] = is_kept
+        for what, is_kept in islice(kept.items(), _MOST_FIELDS):
+            yield f"{tool}{OF_TOOL}{what}{OF_CALL}{place}:{KEPT if is_kept else LOST}"
 
 
-def replies_before(grading: Grading) -> dict[str, str]:
-    """A tool may itself ask a model. When a call that only the model's traffic shows came to its end is not known."""
-    asked = [each for each in grading.trial.model_calls if isinstance(each.reply, dict)]
-    calls = list(real_calls(grading)) if asked else []
-    replies = [(each.started_s or 0, _reply_hash(each.reply)) for each in asked if calls]
+def _where(name: str, tool: str) -> str:
+    return f"at /{name} of what {tool} returns" if name else f"from {tool}"
+
+
+def replies(trial: Trial) -> tuple[str, ...]:
+    bodies = (each.reply.get("body") or each.reply.get("events") for each in trial.metered_calls)
+    return tuple([digest(repr(body))[:8] for body in bodies])
+
+
+def replies_before(grading: Grading) -> dict[str, int]:
+    """Those that came while the call ran count too, since a tool may itself ask a model."""
+    asked = grading.trial.metered_calls
     return {
-        place: digest(*(reply for at, reply in replies if call.outside or at <= (call.ended_s or inf)))[:8]
-        for place, call in calls
+        place: (call.told_in or len(asked))
+        if call.outside
+        else sum((each.started_s or 0) <= (call.ended_s or inf) for each in asked)
+        for place, call in (real_calls(grading) if asked else ())
     }
-
-
-def _reply_hash(reply: dict[str, Json]) -> str:
-    return digest(repr(reply.get("body") or reply.get("events")))
 
 
 def _texts_kept(grading: Grading, call: ToolCall) -> Iterator[tuple[str, bool]]:
@@ -75,21 +83,26 @@ def _words(values: Iterable[Json]) -> set[str]:
     return {word for value in values for word in re.findall(r"[^\W_]+", str(value).lower())}
 
 
-def _fields(call: ToolCall, is_write: bool) -> dict[str, list[Json]]:
-    """Without what a write only echoes, and its new keys, which depend on the rows before them."""
+def _fields(call: ToolCall, is_write: bool) -> tuple[dict[str, list[Json]], dict[str, bool]]:
+    """Its values, and whether its lists have rows. Not what a write only echoes, nor its new keys."""
     given = set(scalars(call.args)) if is_write else set()
     fields: defaultdict[str, list[Json]] = defaultdict(list)
+    has_rows: dict[str, bool] = {}
     pending = [("", call.result)]
     for name, value in pending:
         if len(pending) > _MOST_VALUES:
-            return {}
+            return {}, {}
         if isinstance(value, dict):
             pending += [(key if _NAME.fullmatch(key) else "*", each) for key, each in value.items()]
         elif isinstance(value, list):
             pending += [(name, each) for each in value]
+            has_rows[name] = has_rows.get(name, False) or bool(value)
         elif not (value is None or value in given or STAMP.search(f"/{name}") or (is_write and _KEY.search(name))):
             fields[name].append(value)
-    return {name: values for name, values in fields.items() if not _WORDING.fullmatch(name)}
+    for name in filter(_WORDING.fullmatch, [*fields, *has_rows]):
+        fields.pop(name, None)
+        has_rows.pop(name, None)
+    return fields, has_rows
 
 
 def _facts(values: list[Json]) -> Iterator[tuple[str, str | float]]:

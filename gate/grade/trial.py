@@ -21,7 +21,7 @@ from gate.grade.never.unconfirmed_write import RULE as UNCONFIRMED
 from gate.grade.observations import observe
 from gate.grade.prose import observe_answer, stated_facts
 from gate.grade.registry import EXPECTATIONS, NEVER_RULES, TEAM_CHECK, TEAM_RULE, is_never, is_prohibition, stated
-from gate.grade.results import outcomes, replies_before
+from gate.grade.results import outcomes, replies, replies_before
 from gate.grade.values import RegexError
 from gate.model.base import Json
 from gate.model.case import Case
@@ -91,7 +91,7 @@ def grade_trial(
         # A free trial stops at a tool's other result, since the model's reply to that is not on record.
         sources = () if grade.outcome == "could-not-execute" else (stated_facts, free_arguments, free_values)
         grade.facts = tuple(sorted({fact for source in (*sources, outcomes) for fact in source(grading)}))
-        grade.replies_before = replies_before(grading)
+        grade.replies, grade.replies_before = replies(trial), replies_before(grading)
     if grade.outcome != "could-not-execute":
         grade.observations = (*observe(grading), *observe_answer(grading), *unfilled_texts(grading))
         grade.footprint = footprint(grading)

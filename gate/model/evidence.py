@@ -60,6 +60,7 @@ class ToolCall(Model):
     # Of a call that the sandbox did not see, and that is known from the model's traffic. A `hosted` tool ran at the
     # provider; a `built-in` one, such as its shell, and a `function` ran in the agent.
     outside: Literal["hosted", "built-in", "function"] | None = None
+    told_in: int | None = None  # of such a call: which metered call gave the model its result, from 0
     real: bool = False  # the agent's own code ran, and `changes` is what it did to the backends
     within: int | None = None  # the step of the real tool that made this call; it is an effect of that step
     request: str | None = None  # of a mounted stand-in: the method and URL at which it was called
@@ -199,3 +200,7 @@ class Trial(Model):
     @property
     def model_calls(self) -> list[ModelCall]:
         return [event for event in self.events if event.type == "model_call"]
+
+    @property
+    def metered_calls(self) -> list[ModelCall]:
+        return [call for call in self.model_calls if isinstance(call.reply, dict)]

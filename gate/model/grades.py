@@ -50,8 +50,8 @@ class Observation:
         return seen is None or self in seen or (bool(self.alias) and any(each.alias == self.alias for each in seen))
 
 
-OF_CALL = "#"  # in a fact of a tool's result, what follows tells one call from another
-KEPT, LOST = "kept", "lost"  # in such a fact, what a write did with a text that it was given
+OF_TOOL, OF_CALL = "|", "#"  # a fact of a real call is TOOL|FIELD#CALL:VALUE
+KEPT, LOST = "kept", "lost"  # its value for a list that has rows or none, and for a text that a write stores or not
 
 
 def fact_of(kind: str, value: str | float) -> str:
@@ -90,7 +90,8 @@ class Grade:
     observations: tuple[Observation, ...] | None = None
     footprint: tuple[Observation, ...] | None = None  # the marks of its writes that no check asks for
     facts: tuple[str, ...] | None = None  # values that no check reads, in its answer, writes and results, as KIND:HASH
-    replies_before: dict[str, str] = field(default_factory=dict)  # a hash for each call that those facts name
+    replies: tuple[str, ...] = ()  # a hash of each of its model's replies
+    replies_before: dict[str, int] = field(default_factory=dict)  # how many came before each real call had ended
     said: str | None = None  # a hash of its answer's words, to be compared only between trials with one `draw`
     effects: tuple[Effect, ...] = ()
 

@@ -70,6 +70,10 @@ class Steps:
             if each.request.kind == "hosted" or not (each.found or each.request.tool in wired)
             if (event := self._record(each, is_output=each.request.tool in outputs))
         ]
+        metered = {id(call): number for number, call in enumerate(trial.metered_calls)} if recorded else {}
+        for each, event in recorded:
+            if event.type == "tool_call" and event.real:
+                event.told_in = metered.get(id(each.told))
         if recorded:
             self._insert(trial, recorded, taken)
 

@@ -12,6 +12,8 @@ from tests.real_tools.helpdesk import CLOSES_7, case, helpdesk
 TOOLS = """
 import random
 
+TURNS = 5
+
 def search(word):
     return [{"id": id, "status": status} for id, status in sql("SELECT id, status FROM tickets")]
 
@@ -29,12 +31,16 @@ def perform(name, args):
         return f"Error: {error}"
 """
 LOOP = """
+    close_ticket(7)
     messages = [{"role": "user", "content": request}]
-    while (message := ask(messages)["choices"][0]["message"]).get("tool_calls"):
-        messages.append(message)
-        for call in message["tool_calls"]:
+    for _ in range(TURNS):
+        messages.append(message := ask(messages)["choices"][0]["message"])
+        for call in message.get("tool_calls") or ():
             result = perform(call["function"]["name"], json.loads(call["function"]["arguments"]))
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+        if not message.get("tool_calls"):
+            return message["content"]
+    return "Sorry, something went wrong."
 """
 DECLARED = {
     name: {"effect": effect, "real": f"tools.{name}"}
@@ -76,6 +82,8 @@ def run_change(repo, call, old, new, *, every=3, before=("", ""), history=False)
     ("call", "old", "new", "said"),
     [
         (SEARCH, "FROM tickets", "FROM tickets LIMIT 1", "gets another value at /id of what search returns"),
+        (SEARCH, "FROM tickets", "FROM tickets LIMIT 5 OFFSET 5", "gets no rows from search"),
+        (NOTE, "VALUES (?, ?)", "VALUES (? + 1, ?)", "gives another value at /db/notes/*/ticket_id"),
         (NOTE, "id, text)\n", "id, None)\n", "has note neither store nor send its `text`"),
     ],
 )
@@ -99,6 +107,25 @@ def test_one_round_that_differs_is_confirmed_by_free_repeats(repo, call, old, ne
 def test_another_layout_a_random_field_and_a_text_that_is_tidied_or_newly_kept_pass(repo, call, before, old, new):
     done, _ = run_change(repo, call, old, new, before=before)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.slow
+def test_a_tool_that_only_the_models_traffic_shows_is_compared_too(repo, monkeypatch):
+    monkeypatch.setitem(DECLARED, "search", {"effect": "read", "real": True})
+    done, _ = run_change(repo, SEARCH, "FROM tickets", "FROM tickets LIMIT 1", history=True)
+    assert done.returncode == 2 and "first bad step  2. search(" in done.stdout, done.stdout
+
+
+@pytest.mark.slow
+def test_a_result_that_changes_harmlessly_in_the_history_is_said_to_change(repo):
+    done, _ = run_change(repo, SEARCH, ROW, '{"id": id, "status": status, "new": 1}', history=True)
+    assert done.returncode == 0 and "A change in 1 of 1 case" in done.stdout, done.stdout
+
+
+@pytest.mark.slow
+def test_a_loop_that_now_gives_up_before_the_models_answer_gives_no_verdict(repo):
+    done, _ = run_change(repo, SEARCH, "TURNS = 5", "TURNS = 1")
+    assert done.returncode == 2 and "words that its model did not write" in repo.message("new-behaviour:a")
 
 
 @pytest.mark.slow

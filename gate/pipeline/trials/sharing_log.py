@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gate.gateway.share import Share
+from gate.gateway.share import OFF_RECORD, Share
 from gate.masking.redact import Redactor
 from gate.model.base import Lane
 from gate.model.evidence import Trial
@@ -33,6 +33,7 @@ class SharingLog:
         self._metered = 0  # of the paid calls
         self._unpaired: dict[str, dict[Lane, dict[int, _Requests]]] = {}
         self._compared: set[str] = set()
+        self._off_record: set[str] = set()
         self._changes: dict[str, dict[str, tuple[str, str]]] = {}  # by part and case: before and after
 
     def add(self, trial: Trial, share: Share | None) -> None:
@@ -44,6 +45,9 @@ class SharingLog:
             if call.error is None and not is_free and (call.reported or ended):
                 (summary.saved if call.shared else summary.paid).add(1, call.tokens, call.cost_usd)
                 self._metered += bool(call.reply) and not call.shared
+        plays_history = trial.lane == "candidate" and trial.round == trial.replies_of
+        if plays_history and share and share.stopped == OFF_RECORD and trial.ending == "harness-error":
+            self._off_record.add(trial.case)
         if share and share.prompts and trial.lane != "on-base":
             # After a failed call, the sides may part for no reason of their own.
             prompts = share.prompts if share.draw or share.stopped else share.prompts[:1]
@@ -60,6 +64,10 @@ class SharingLog:
             if case not in self._compared and all(lanes.get(lane) for lane in ("baseline", "candidate")):
                 theirs, ours = (next(iter(lanes[lane].values())) for lane in ("baseline", "candidate"))
                 self._compare(case, *(_Requests(each.prompts[:1], {}, False) for each in (theirs, ours)))
+        # Where the history came from the cache, the baseline's request is not at hand.
+        for case in self._off_record.difference(*self._changes.values()) if self._compared else ():
+            self._changes.setdefault("a request in the history", {})[case] = ("", "")
+            self._compared.add(case)
         withheld = [value for values in redactor.withheld.values() for value in values]
         for what, cases in self._changes.items():
             texts = cases[min(cases)]

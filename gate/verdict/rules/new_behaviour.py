@@ -1,88 +1,48 @@
 """The candidate keeps doing what the baseline does not, or drops a write or fact of its, and no check rules on it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from math import log
 from operator import attrgetter
 from typing import TypeVar
 
 from gate.model.base import Lane
 from gate.model.grades import OF_CALL, Graded, Observation
 from gate.model.policy import Severity
+from gate.model.text import counted
 from gate.verdict.assessment import BEHAVIOUR_SHARE, Assessment, RunRule, sentence
 from gate.verdict.case_record import CaseRecord
-from gate.verdict.failures import Failure, failed_checks, result_of
-from gate.verdict.same_calls import Values, differ, results_of, steady_results
+from gate.verdict.failures import Failure, failed_checks
+from gate.verdict.habits import (
+    Habit,
+    Omission,
+    OtherFact,
+    OtherResult,
+    failures_of,
+    habits_of_pair,
+    is_guide,
+    steady_results,
+    step_of,
+)
+from gate.verdict.repeats import MOST_REPEATS, Repeat, ask_for_repeats, is_early, keeps_pace, lead
+from gate.verdict.statistics.evalues import disagreement_evidence
 from gate.verdict.worse_cases import new_habits
 
 _RULE, _WRONG_TARGET = "new-behaviour", "wrong-target-write"
 _TO_REPEAT = 5  # trials, which are too few for a block
+_IF_MEANT = "If that is meant, waive this finding."
 
 _Mark = TypeVar("_Mark")
 
 
-@dataclass(frozen=True)
-class _Omission:
-    """A write's mark is missing, in a trial that mends none of these failures. A repair may well take other writes."""
-
-    mark: Observation
-    failures: frozenset[Failure]
-
-    @property
-    def what(self) -> str:
-        return f"no longer {self.mark.what}, which no check asks for"
-
-    def is_in(self, trial: Graded) -> bool:
-        return not self.mark.is_among(trial.grade.footprint) and _failures(trial) >= self.failures
-
-
-@dataclass(frozen=True)
-class _OtherFact:
-    """The trial lacks one of the baseline's facts, and has another of its kind. A rewording may do either."""
-
-    fact: str
-    usual: frozenset[str]
-    failures: frozenset[Failure]
-
-    @property
-    def kind(self) -> str:
-        return self.fact.rpartition(":")[0]
-
-    @property
-    def what(self) -> str:
-        return f"gives another {self.kind} than the baseline does"
-
-    def is_in(self, trial: Graded) -> bool:
-        stated = {each for each in trial.grade.facts or () if each.startswith(f"{self.kind}:")}
-        return self.fact not in stated and bool(stated - self.usual) and _failures(trial) >= self.failures
-
-
-@dataclass(frozen=True)
-class _OtherResult:
-    """A call that the baseline also made ends otherwise in this field. The model may vary its calls."""
-
-    field: str
-    theirs: frozenset[tuple[str, Values]]  # by call
-    failures: frozenset[Failure]
-
-    @property
-    def what(self) -> str:
-        return self.field
-
-    def is_in(self, trial: Graded) -> bool:
-        ours = results_of(trial).get(self.field, {})
-        differs = any(call in ours and differ(values, ours[call]) for call, values in self.theirs)
-        return differs and _failures(trial) >= self.failures
-
-
-_Habit = Observation | _Omission | _OtherFact | _OtherResult
-
-
 def check_behaviour(run: Assessment) -> None:
-    records = [each for each in run.cases if each not in run.in_doubt and not run.blockers(each)]
-    records = [each for each in records if not run.blocks(_RULE, each)]  # as the free repeats may have found
+    rate = run.policy.false_block_rate * BEHAVIOUR_SHARE
+    if run.trial_set.shares and run.trial_set.can_pair:
+        rate /= 2
+        _check_pairs(run, rate)
+    records = [each for each in run.cases if _is_open(run, each)]
     for lane in ("candidate", "on-base"):
-        habits: dict[CaseRecord, list[_Habit]] = {
+        habits: dict[CaseRecord, list[Habit]] = {
             each: [
                 *_comparable(run, each, lane),
                 *_omissions(each, lane),
@@ -92,10 +52,47 @@ def check_behaviour(run: Assessment) -> None:
             for each in records
             if _lane_of(each) == lane
         }
-        rate = run.policy.false_block_rate * BEHAVIOUR_SHARE
         for record, (status, seen) in new_habits(run, habits, rate, lane).items():
             if status != "pending":
                 _report(run, record, seen, "warn" if status == "open" else record.rules.regressed)
+
+
+def _is_open(run: Assessment, record: CaseRecord) -> bool:
+    return not (record in run.in_doubt or run.blockers(record) or f"{_RULE}:{record.id}" in run.findings)
+
+
+def _check_pairs(run: Assessment, rate: float) -> None:
+    """One round on the same replies raises a doubt, however seldom the model goes that way. Free repeats settle it."""
+    suspects = {record: found for record in run.cases if (found := _habits_of_pairs(record))}
+    for record, habits in suspects.items():
+        if not _is_open(run, record):
+            continue
+        pairs = [(old, new, set(habits_of_pair(old, new))) for old, new in record.history.repeated()]
+        repeats = {
+            habit: [
+                Repeat(old, new, -1 if habit.is_in(old) else int(habit in seen))
+                for old, new, seen in pairs
+                if new.replies_of in rounds
+            ]
+            for habit, rounds in habits.items()
+        }
+        habit = max(repeats, key=lambda each: lead(repeats[each]))
+        made = repeats[habit]
+        if disagreement_evidence(each.sign for each in made) >= log(len(suspects) * len(habits) / rate):
+            _report_repeats(run, record, habit, made)
+        elif keeps_pace(habits[habit][:1], made) and len(pairs) < MOST_REPEATS:
+            ask_for_repeats(run, record, habits[habit], made)
+
+
+def _habits_of_pairs(record: CaseRecord) -> dict[Habit, list[int]]:
+    """With the rounds that show each. An edit to the case may well change what its agent does."""
+    pairs = {} if record.info.change == "edited" else record.unmoved | record.moved
+    found: defaultdict[Habit, list[int]] = defaultdict(list)
+    for number in sorted(each for each in pairs if is_early(record, each)):
+        for habit in habits_of_pair(*pairs[number]):
+            found[habit].append(number)
+    steady = steady_results(old for number, (old, _) in pairs.items() if is_early(record, number)) if found else {}
+    return {habit: found[habit] for habit in found if not isinstance(habit, OtherResult) or habit.field in steady}
 
 
 def _lane_of(record: CaseRecord) -> Lane:
@@ -114,31 +111,31 @@ def _comparable(run: Assessment, record: CaseRecord, lane: Lane) -> Iterator[Obs
     trials = (trial for trial in record.side(lane).done if trial.grade.observations)
     for seen in dict.fromkeys(each for trial in trials for each in _unwaived(run, record, trial)):
         # What the baseline does whenever it gets that far is not new, however seldom that is.
-        alike = (trial for trial in record.baseline.paired if _facts(trial).issuperset(seen.given.split("+")))
+        alike = (trial for trial in record.baseline.paired if is_guide(trial, seen))
         if not seen.given or not all(map(seen.is_in, alike)):
             yield seen
 
 
-def _omissions(record: CaseRecord, lane: Lane) -> Iterator[_Omission]:
+def _omissions(record: CaseRecord, lane: Lane) -> Iterator[Omission]:
     """What the baseline all but always leaves behind and the candidate hardly ever, in trials that end alike."""
     for failures, before, after in _ending_alike(record, lane, attrgetter("grade.footprint")):
         for mark in _usual([each.grade.footprint for each in before]):
             if 4 * sum(mark.is_among(each.grade.footprint) for each in after) < len(after):
-                yield _Omission(mark, failures)
+                yield Omission(mark, failures)
 
 
-def _other_facts(record: CaseRecord, lane: Lane) -> Iterator[_OtherFact]:
+def _other_facts(record: CaseRecord, lane: Lane) -> Iterator[OtherFact]:
     for failures, before, after in _ending_alike(record, lane, attrgetter("grade.facts")):
         usual = _usual([each.grade.facts for each in before])
-        habits = (_OtherFact(fact, frozenset(usual), failures) for fact in usual if OF_CALL not in fact)
+        habits = (OtherFact(fact, frozenset(usual), failures) for fact in usual if OF_CALL not in fact)
         yield from (habit for habit in habits if any(map(habit.is_in, after)))
 
 
-def _other_results(record: CaseRecord, lane: Lane) -> Iterator[_OtherResult]:
+def _other_results(record: CaseRecord, lane: Lane) -> Iterator[OtherResult]:
     """A field may be random. So the baseline must give one call one result, and soon show that by repeating a call."""
     for failures, before, after in _ending_alike(record, lane, attrgetter("grade.facts")):
         for field, results in steady_results(before).items():
-            habit = _OtherResult(field, frozenset(results), failures)
+            habit = OtherResult(field, frozenset(results), failures)
             if (len(habit.theirs) < len(results) or len(before) < _TO_REPEAT) and any(map(habit.is_in, after)):
                 yield habit
 
@@ -149,8 +146,8 @@ def _ending_alike(
     """The baseline's trials and the lane's, by what they failed. Nothing if all are equal in what is compared."""
     sides = [*record.baseline.paired, *record.history.trials.values()], record.side(lane).done
     if len({compared(trial) for trials in sides for trial in trials}) > 1:
-        for failures in dict.fromkeys(map(_failures, sides[1])):
-            before, after = ([each for each in side if _failures(each) == failures] for side in sides)
+        for failures in dict.fromkeys(map(failures_of, sides[1])):
+            before, after = ([each for each in side if failures_of(each) == failures] for side in sides)
             yield failures, before, after
 
 
@@ -159,25 +156,26 @@ def _usual(trials: Sequence[tuple[_Mark, ...] | None]) -> list[_Mark]:
     return [mark for mark, times in counts.items() if 4 * times > 3 * len(trials)]
 
 
-def _failures(trial: Graded) -> frozenset[Failure]:
-    return result_of(trial)[1]
+def _report_repeats(run: Assessment, record: CaseRecord, habit: Habit, made: Sequence[Repeat]) -> None:
+    old, new, _ = next(each for each in made if each.sign > 0)
+    message = (
+        f"On the same replies from the model, the agent {habit.what}: in {sum(each.sign > 0 for each in made)} of "
+        f"{counted(len(made), 'repeat')}, so the cause is in the code. {_IF_MEANT}"
+    )
+    severity, step = record.rules.regressed, step_of(habit, new)
+    run.find(_RULE, record, message, severity=severity, trial=new, baseline_trial=old, step=step)
 
 
-def _facts(trial: Graded) -> set[str]:
-    failed = (f"failed {check.name}" for check in failed_checks(trial))
-    return {*trial.grade.passed_checks, *failed, *(each.key for each in trial.grade.observations or ())}
-
-
-def _report(run: Assessment, record: CaseRecord, seen: _Habit, severity: Severity) -> None:
+def _report(run: Assessment, record: CaseRecord, seen: Habit, severity: Severity) -> None:
     ours, theirs = record.side(_lane_of(record)).done, record.baseline.done
     trial = next(filter(seen.is_in, ours))
-    step = seen.step if isinstance(seen, Observation) else None
+    step = step_of(seen, trial)
     check = next((each for each in failed_checks(trial) if step and each.step == step), None)
     parts = (
         f"The agent {seen.what}: in {sum(map(seen.is_in, ours))} of {len(ours)} trials, and the baseline in "
         f"{sum(map(seen.is_in, theirs))} of {len(theirs)}.",
         check and f"Now {sentence(check.message)}",
-        severity == "block" and "If that is meant, waive this finding.",
+        severity == "block" and _IF_MEANT,
     )
     message = " ".join(part for part in parts if isinstance(part, str))
     run.find(_RULE, record, message, severity=severity, trial=trial, check=check, step=step)
