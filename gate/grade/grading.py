@@ -12,10 +12,10 @@ from gate.grade.permissions import Permission, sort_writes
 from gate.grade.repeats import Repeats, trace_repeats
 from gate.grade.state import StateProgress, follow_state
 from gate.grade.values import overlap
-from gate.model.base import Json, digest
+from gate.model.base import Json
 from gate.model.case import Case
 from gate.model.evidence import Observable, ToolCall, Trial
-from gate.model.grades import Check
+from gate.model.grades import Check, part_of
 from gate.model.tools import Tool
 
 _UNSEEN: dict[Observable, str] = {
@@ -66,7 +66,7 @@ class Grading(Facts):
     def fail(
         self, name: str, message: str, expected: str = "", actual: str = "", step: int | None = None, part: str = ""
     ) -> None:
-        self.checks.append(Check(name, "fail", message, expected, actual, step, part and digest(part)[:8]))
+        self.checks.append(Check(name, "fail", message, expected, actual, step, part_of(part)))
 
     def not_judged(self, name: str, why: str, step: int | None = None) -> None:
         if not any(check.name == name and check.status == "not-judged" for check in self.checks):

@@ -22,6 +22,7 @@ class CaseInfo:
     # Against the base's suite. Edited and removed cases have an `on-base` lane; removed ones have no candidate lane.
     change: Literal["same", "added", "edited", "removed"] = "same"
     rewritten: bool = False  # its own text is new or edited, and not just its fixture or the sandbox
+    renamed_parts: dict[str, str] = field(default_factory=dict)  # where a migration renames its pointers: new to old
     known_failing: str | None = None
     source: Source | None = None
     base: "CaseInfo | None" = None  # the base's version of an edited case

@@ -30,6 +30,10 @@ class Check:
     part: str = ""  # a hash of the pointer, phrase or call that it is about, where the expectation has several
 
 
+def part_of(text: str) -> str:
+    return text and digest(text)[:8]
+
+
 @dataclass(slots=True, frozen=True)
 class Observation:
     """Something that a trial did, and that its case does not rule on. It holds none of the trial's text."""

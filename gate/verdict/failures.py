@@ -1,6 +1,8 @@
 """What can be wrong with one trial, in terms that can be compared between trials."""
 
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from gate.grade.harness import NOT_THE_AGENTS, UNANSWERED
@@ -43,6 +45,14 @@ def failed_checks(trial: Graded) -> list[Check]:
 def result_of(trial: Graded) -> tuple[bool, frozenset[Failure]]:
     """Equal for two trials that got the same things right."""
     return trial.grade.passed, frozenset(map(Failure.of, failed_checks(trial)) if trial.grade.checks else ())
+
+
+def across_renames(trial: Graded, parts: Mapping[str, str]) -> Graded:
+    """So that one slip is the same on both sides. What it wrote in place of the right value is not compared."""
+    grade = trial.grade
+    checks = tuple(replace(check, part=parts.get(check.part, check.part)) for check in grade.checks)
+    seen = grade.observations and tuple(each for each in grade.observations if each.given != "failed state")
+    return replace(trial, grade=replace(grade, checks=checks, observations=seen))
 
 
 def why_unfinished(trial: Graded) -> Check | None:

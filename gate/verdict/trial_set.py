@@ -12,7 +12,7 @@ from gate.model.comparison import CaseInfo, Past, TrialRequest
 from gate.model.grades import Graded
 from gate.model.policy import Policy
 from gate.verdict.case_record import NO_HISTORY, CaseRecord, CaseRules, LaneTrials, case_rules
-from gate.verdict.failures import overrun, result_of
+from gate.verdict.failures import across_renames, overrun, result_of
 from gate.verdict.history import MOST_ROUNDS, History
 from gate.verdict.slices import CaseGroup, find_slices
 
@@ -97,6 +97,8 @@ class TrialSet:
         self.__dict__.pop("noisy", None)
         self.__dict__.pop("_spare_attempts", None)
         self._unarranged.add(record)
+        if record.info.renamed_parts and trial.grade.checks:
+            trial = across_renames(trial, record.info.renamed_parts)
         if trial.grade.draw:
             self.shares = record.shares = True
         if trial.replies_of is None:

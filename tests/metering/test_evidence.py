@@ -115,7 +115,8 @@ def test_a_model_with_no_price_does_not_meet_a_cost_limit(run):
 def test_a_call_that_the_agent_leaves_counts_in_full_or_has_no_figure(run, name, count):
     figures = metrics(run[0])[name]
     assert figures["model_calls"] == count
-    assert figures.get("tokens") in (None, sum(run[1].usage(name)[:2]))
+    trials = sum(row["trial"]["case"] == name for row in run[0].trials())
+    assert figures.get("tokens") in (None, sum(run[1].usage(name)[:2]) / trials)
     assert run[2][name]["ending"] != "provider-error"
 
 

@@ -35,6 +35,18 @@ def test_a_renamed_column_passes_and_does_not_hide_a_break(repo):
 
 
 @pytest.mark.slow
+def test_a_slip_that_both_sides_make_is_the_same_under_a_columns_new_name(repo):
+    expected = {"state": {"/db/tickets/7/status": "closed", "/db/tickets/8/status": "closed"}}
+    repo.commit(helpdesk(cases=["a", case("b", expected=expected)]))
+    repo.branch()
+    rename_status(repo)
+    assert repo.gate("run").returncode == 0
+
+    repo.edit("agent.py", "    close_ticket(7)", "    close_ticket(7 if request == 'a' else 8)")
+    assert (repo.gate("run").returncode, repo.blocking()) == (1, {"case-regressed:b"})
+
+
+@pytest.mark.slow
 def test_a_new_case_that_needs_a_new_column_passes(repo):
     repo.commit(helpdesk())
     repo.branch()

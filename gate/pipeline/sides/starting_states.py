@@ -8,6 +8,7 @@ from gate.grade.state import has_rows
 from gate.model.base import Json, Model
 from gate.model.case import Case
 from gate.model.comparison import SuiteChange
+from gate.model.grades import part_of
 from gate.model.problems import Problem
 from gate.model.suite import Suite
 from gate.model.text import listed
@@ -53,6 +54,7 @@ def compare_across_schemas(plan: Plan, old: Suite, backends: Backends, notes: li
             continue
         if now and _values(before.case) == _values(now.case):  # each side runs its own version, and they are compared
             info.change, info.base, info.rewritten = "same", None, False
+            info.renamed_parts = _renamed_parts(before.case, now.case)
             renamed.append(info.id)
             continue
         del plan.base[info.id]
@@ -69,6 +71,12 @@ def compare_across_schemas(plan: Plan, old: Suite, backends: Backends, notes: li
     lead = "The base's version does not fit this change's backends, so"
     notes += [f"{lead} each side ran its own of: {listed(renamed)}."] if renamed else []
     notes += [f"{lead} these cases are judged alone: {listed(alone)}."] if alone else []
+
+
+def _renamed_parts(before: Case, now: Case) -> dict[str, str]:
+    old, new = (case.expected.state or {} for case in (before, now))
+    came, gone = ([part_of(each) for each in ours if each not in theirs] for ours, theirs in ((new, old), (old, new)))
+    return dict(zip(came, gone, strict=False))
 
 
 def _values(model: Model) -> Counter[str]:
