@@ -47,6 +47,20 @@ def test_a_slip_that_both_sides_make_is_the_same_under_a_columns_new_name(repo):
 
 
 @pytest.mark.slow
+def test_a_target_may_follow_a_renamed_table_but_not_move_to_another(repo):
+    repo.commit(helpdesk())
+    repo.branch()
+    repo.edit("gate.yaml", "/db/tickets/", "/db/notes/")
+    assert repo.gate("run").returncode == 1 and "suite-weakened:tool:close_ticket" in repo.blocking()
+
+    repo.edit("gate.yaml", "/db/notes/", "/db/issues/")
+    for name in ("schema.sql", "tools.py", "cases.jsonl", "fixtures/default.yaml"):
+        repo.edit(name, "tickets", "issues")
+    done = repo.gate("run")
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.slow
 def test_a_new_case_that_needs_a_new_column_passes(repo):
     repo.commit(helpdesk())
     repo.branch()

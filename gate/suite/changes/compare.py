@@ -108,6 +108,8 @@ def _demotion(old: Case, new: Case, base: Suite, candidate: Suite, *, unscored: 
 
 def _tools(base: Suite, candidate: Suite) -> Iterator[SuiteChange]:
     for name, old, new in _paired(base.tools, candidate.tools):
+        if old and new:
+            old = _on_renamed_table(old, new, candidate)
         if old is not None and (taken := _loosened_mount(name, old, candidate)):
             yield SuiteChange(kind="tool", name=name, change=_edit(old, new), detail=taken, weakens=True)
         elif old is not None and new is None and (loosened := _loosened_successor(old, base, candidate)):
@@ -121,6 +123,17 @@ def _tools(base: Suite, candidate: Suite) -> Iterator[SuiteChange]:
             yield SuiteChange(
                 kind="tool", name=name, change="edited", detail=_joined(looser or details), weakens=bool(looser)
             )
+
+
+def _on_renamed_table(old: Tool, new: Tool, candidate: Suite) -> Tool:
+    """The old declaration, aimed at the table that takes the place of one which a migration has removed."""
+    before, after = ((tool.target or "").split("/") for tool in (old, new))
+    if min(len(before), len(after)) < 3 or before[1] != after[1] or before[1] not in candidate.config.backends:
+        return old
+    backends = (state.get(before[1]) for state in candidate.states.values() if isinstance(state, dict))
+    tables = {table for each in backends if isinstance(each, Mapping) for table in each}
+    is_renamed = after[2] in tables and before[2] not in tables
+    return old.model_copy(update={"target": "/".join([*after[:3], *before[3:]])}) if is_renamed else old
 
 
 def _loosened_mount(name: str, old: Tool, candidate: Suite) -> str:
