@@ -302,7 +302,7 @@ class Draft:
                 continue
             if backend["kind"] != "files" and not tables:
                 yield f"The database `{name}` starts with no tables. Give it `schema` or `migrate`."
-            elif backend["kind"] != "files" and not any(tables.values()):
+            elif backend["kind"] != "files" and not any(tables.values()) and not self._has("fixtures/default.yaml"):
                 example = _flow({name: {next(iter(tables)): [{"id": 1}]}})
                 yield f"The database `{name}` has no rows. Put some in fixtures/default.yaml, as in {example}."
         for server in world.mcp_servers:
