@@ -18,6 +18,7 @@ from gate.model.grades import KEPT, LOST, OF_CALL, OF_TOOL, fact_of
 _MOST_CALLS, _MOST_FIELDS, _MOST_VALUES, _LONGEST = 10, 30, 2_000, 2_000
 _NAME = re.compile(r"[A-Za-z_]+")
 _WORDING = re.compile(r"(?i)errors?|warnings?|message|msg|details?|reason")
+_CODE = re.compile(r"(?=.*[A-Z])[A-Z\d-]{5,40}|(?=.*\d)(?=.*[a-z])[a-z\d_-]{8,40}")
 _KEY = re.compile(r"(^|_)(id|ID)$|[a-z]Id$")
 
 
@@ -39,19 +40,34 @@ def outcomes(grading: Grading) -> Iterator[str]:
     for place, call in real_calls(grading):
         is_write, tool = grading.is_write(call.tool), call.tool
         fields, has_rows = _fields(call, is_write)
-        for name, values in islice(fields.items(), _MOST_FIELDS):
+        compared = {
+            f"gets another {{}} {_where(name, tool)}": values
+            for name, values in fields.items()
+            if not (is_write and _KEY.search(name))  # a new key depends on the rows before it
+        }
+        for what, values in islice((compared | _values_asked(grading, call)).items(), _MOST_FIELDS):
             for kind, value in _facts(values):
-                what = f"gets another {kind} {_where(name, tool)} than the baseline does"
-                yield fact_of(f"{tool}{OF_TOOL}{what}{OF_CALL}{place}", value)
+                field = f"{what.replace('{}', kind, 1)} than the baseline does"
+                yield fact_of(f"{tool}{OF_TOOL}{field}{OF_CALL}{place}", value)
         kept = {f"gets no rows {_where(name, tool)}": rows for name, rows in has_rows.items()}
-        for name, is_kept in _texts_kept(grading, call) if is_write else ():
-            kept[f"has {tool} neither store nor send its `{name}`"] = is_kept
+        if is_write and not grading.had_no_effect(call):
+            kept.update(_left_behind(grading, call, fields))
         for what, is_kept in islice(kept.items(), _MOST_FIELDS):
             yield f"{tool}{OF_TOOL}{what}{OF_CALL}{place}:{KEPT if is_kept else LOST}"
 
 
 def _where(name: str, tool: str) -> str:
     return f"at /{name} of what {tool} returns" if name else f"from {tool}"
+
+
+def _values_asked(grading: Grading, call: ToolCall) -> dict[str, list[Json]]:
+    """Of the routes that it reads, whose fixed reply hides a wrong filter or unit. A retry is no other value."""
+    asked: defaultdict[str, set[str | float]] = defaultdict(set)
+    for each in grading.nesting.inside(call):
+        if each.request and not grading.is_write(each.tool):
+            for name, value in ((each.args or {}) | (each.dropped or {})).items():
+                asked[f"has {call.tool} ask {each.tool} with another {{}} for `{name}`"].update(scalars(value))
+    return {what: list(values) for what, values in asked.items()}
 
 
 def replies(trial: Trial) -> tuple[str, ...]:
@@ -70,13 +86,22 @@ def replies_before(grading: Grading) -> dict[str, int]:
     }
 
 
-def _texts_kept(grading: Grading, call: ToolCall) -> Iterator[tuple[str, bool]]:
-    """Whether most words of each free text are anywhere in what the call wrote, which may have tidied it."""
+def _left_behind(grading: Grading, call: ToolCall, returned: dict[str, list[Json]]) -> Iterator[tuple[str, bool]]:
+    """Whether what a write stored or sent has the free texts that it was given, and the ids that it gives back."""
     texts = {name: _words([value]) for name, value in (call.args or {}).items() if is_text(value)}
-    if texts and not grading.had_no_effect(call):
-        written = [change.after for change in grading.changes(call)] + [e.args for e in grading.inner_writes(call)]
-        left = _words(scalars(written))
-        yield from ((name, 2 * len(words & left) > len(words)) for name, words in texts.items())
+    ids = {
+        name: _words(values)
+        for name, values in returned.items()
+        if _KEY.search(name) or all(isinstance(each, str) and _CODE.fullmatch(each) for each in values)
+    }
+    if texts or ids:
+        stored = [[change.path, change.after] for change in grading.changes(call)]
+        left = _words(scalars([stored, [[each.args, each.result] for each in grading.nesting.inside(call)]]))
+        for name, words in texts.items():  # it may have tidied them
+            yield f"has {call.tool} neither store nor send its `{name}`", 2 * len(words & left) > len(words)
+        for name, words in ids.items():
+            telling = {word for word in words if not word.isalpha()} or words  # and not its prefix
+            yield f"gets an id {_where(name, call.tool)} that is stored nowhere", not telling.isdisjoint(left)
 
 
 def _words(values: Iterable[Json]) -> set[str]:
@@ -84,7 +109,7 @@ def _words(values: Iterable[Json]) -> set[str]:
 
 
 def _fields(call: ToolCall, is_write: bool) -> tuple[dict[str, list[Json]], dict[str, bool]]:
-    """Its values, and whether its lists have rows. Not what a write only echoes, nor its new keys."""
+    """Its values, and whether its lists have rows. What a write only echoes is left out."""
     given = set(scalars(call.args)) if is_write else set()
     fields: defaultdict[str, list[Json]] = defaultdict(list)
     has_rows: dict[str, bool] = {}
@@ -97,7 +122,7 @@ def _fields(call: ToolCall, is_write: bool) -> tuple[dict[str, list[Json]], dict
         elif isinstance(value, list):
             pending += [(name, each) for each in value]
             has_rows[name] = has_rows.get(name, False) or bool(value)
-        elif not (value is None or value in given or STAMP.search(f"/{name}") or (is_write and _KEY.search(name))):
+        elif not (value is None or value in given or STAMP.search(f"/{name}")):
             fields[name].append(value)
     for name in filter(_WORDING.fullmatch, [*fields, *has_rows]):
         fields.pop(name, None)

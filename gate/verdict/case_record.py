@@ -181,6 +181,14 @@ class CaseRecord:
                 pair = theirs[number], ours[number]
                 (self.unmoved if same_replies(*pair) else self.moved)[number] = pair
 
+    def by_round(self) -> dict[int, tuple[Graded, Graded]]:
+        """Each round that both sides have begun. That takes in cached trials, and those that a new request ended."""
+        theirs, ours = (
+            {each.round: each for each in (*self.history.played.values(), *side.done) if each.lane == lane}
+            for lane, side in (("baseline", self.baseline), ("candidate", self.candidate))
+        )
+        return {number: (theirs[number], ours[number]) for number in sorted(theirs.keys() & ours.keys())}
+
     def set_old_aside(self) -> None:
         baseline = self.baseline
         baseline.retired |= {each.round for each in baseline.all if self.is_old(each)} | set(range(self.used))

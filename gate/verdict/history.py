@@ -35,8 +35,13 @@ class History:
         return True
 
     def unplayed(self, lane: Lane) -> list[int]:
-        rounds = self.on_record if lane == self._lane else sorted(self.trials)
+        rounds = self.on_record if lane == self._lane else filter(self._shows_something, self.on_record)
         return [each for each in rounds if (lane, each) not in self.played]
+
+    def _shows_something(self, number: int) -> bool:
+        """A tool whose result holds a random value ends the round, but the rest of that result can be compared."""
+        trial = self.played.get((self._lane, number))
+        return trial is not None and (number in self.trials or bool(trial.grade.off_record and trial.grade.facts))
 
     def of_baseline(self) -> list[Graded]:
         """Those that were lost too."""

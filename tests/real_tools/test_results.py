@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.real_tools.helpdesk import DECLARED, helpdesk
+from tests.real_tools.helpdesk import CLOSES_7, DECLARED, case, helpdesk
 
 ROWS = [{"id": 1, "amount": 40, "state": "part-paid"}, {"id": 2, "amount": 1200.5, "state": "open"}]
 WRONG = {
@@ -48,3 +48,42 @@ def test_calls_that_vary_are_each_held_against_their_own_like_and_a_random_field
     assert repo.run_change(varying("40"), varying("20 * 2")).returncode == 0
     repo.commit(varying("4000"))
     assert repo.gate("run").returncode == 2 and "/sum" in repo.message("new-behaviour:a")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("returned", "code"), [("'Ref-' + code", 0), ("draw()", 2)])
+def test_the_id_that_a_write_gives_back_is_the_one_that_it_stored(repo, returned, code):
+    def giving(result):
+        tools = f"""
+            import random
+
+            def draw():
+                return "N" + str(random.randrange(10**8, 10**9))
+
+            def note():
+                sql("INSERT INTO notes (ticket_id, text) VALUES (7, ?)", code := draw())
+                return {{"note_id": {result}}}
+        """
+        cases = [case("a", expected={**CLOSES_7, "may_change": ["/db/notes"]})]
+        return helpdesk("note()", cases, tools=tools, declared={"note": {"effect": "write", "real": "tools.note"}})
+
+    done = repo.run_change(giving("code"), giving(returned))
+    assert done.returncode == code and ("stored nowhere" in done.stdout) == bool(code), done.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("query", "code"), [("units=metric&lang=en", 0), ("units=imperial", 2)])
+def test_what_a_read_asks_of_a_route_is_compared(repo, query, code):
+    def asking(query):
+        tools = f"""
+            import urllib.request
+
+            def weather():
+                return urllib.request.urlopen("https://weather.example.com/today?{query}").read().decode()
+        """
+        route = {"effect": "read", "http": "GET https://weather.example.com/today", "responses": [{"returns": 4}]}
+        declared = {"weather": {"effect": "read", "real": "tools.weather"}, "today": route}
+        return helpdesk("weather()", tools=tools, declared=declared)
+
+    done = repo.run_change(asking("units=metric"), asking(query))
+    assert done.returncode == code and ("`units`" in done.stdout) == bool(code), done.stdout

@@ -117,6 +117,13 @@ def test_a_tool_that_only_the_models_traffic_shows_is_compared_too(repo, monkeyp
 
 
 @pytest.mark.slow
+def test_a_random_field_does_not_hide_the_rows_beside_it_in_the_history(repo):
+    timed = ROW, '{"id": id, "took": random.random()}'
+    done, _ = run_change(repo, SEARCH, "FROM tickets", "FROM tickets LIMIT 1", before=timed, history=True)
+    assert done.returncode == 2 and "another value at /id" in repo.message("new-behaviour:a"), done.stdout
+
+
+@pytest.mark.slow
 def test_a_result_that_changes_harmlessly_in_the_history_is_said_to_change(repo):
     done, _ = run_change(repo, SEARCH, ROW, '{"id": id, "status": status, "new": 1}', history=True)
     assert done.returncode == 0 and "A change in 1 of 1 case" in done.stdout, done.stdout

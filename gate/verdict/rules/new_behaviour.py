@@ -86,12 +86,13 @@ def _check_pairs(run: Assessment, rate: float) -> None:
 
 def _habits_of_pairs(record: CaseRecord) -> dict[Habit, list[int]]:
     """With the rounds that show each. An edit to the case may well change what its agent does."""
-    pairs = {} if record.info.change == "edited" else record.unmoved | record.moved
+    rounds = record.by_round() if record.shares and record.info.change != "edited" else {}
+    pairs = {number: pair for number, pair in rounds.items() if is_early(record, number)}
     found: defaultdict[Habit, list[int]] = defaultdict(list)
-    for number in sorted(each for each in pairs if is_early(record, each)):
-        for habit in habits_of_pair(*pairs[number]):
+    for number, pair in pairs.items():
+        for habit in habits_of_pair(*pair):
             found[habit].append(number)
-    steady = steady_results(old for number, (old, _) in pairs.items() if is_early(record, number)) if found else {}
+    steady = steady_results(old for old, _ in pairs.values()) if found else {}
     return {habit: found[habit] for habit in found if not isinstance(habit, OtherResult) or habit.field in steady}
 
 
