@@ -28,7 +28,9 @@ def real_calls(grading: Grading) -> Iterator[tuple[str, ToolCall]]:
     calls = grading.calls if any(call.real for call in grading.calls) else ()
     for call in islice(filter(grading.is_own, calls), _MOST_CALLS):
         is_write = grading.is_write(call.tool)
-        asked = key_of(call.tool, call.args) if is_write else repr((call.tool, sorted((call.args or {}).items())))
+        # A default is the code's doing, so another one makes no other call.
+        chosen = {name: value for name, value in (call.args or {}).items() if name not in (call.defaulted or ())}
+        asked = key_of(call.tool, chosen) if is_write else repr((call.tool, sorted(chosen.items())))
         if call.real and call.status == "ok" and not call.fault:
             yield digest(*written, asked)[:6], call
         if is_write:

@@ -47,6 +47,7 @@ class ToolCall(Model):
     raw_args: str | None = None  # what could not be parsed
     # The arguments on which the sandbox does not act, such as a patched function's own; null for a default.
     dropped: dict[str, Json] | None = None
+    defaulted: list[str] | None = None  # the arguments that equal a real function's defaults
     target: str | None = None  # None in a recorded run: the grader fills it in from the declaration
     needs_confirmation: bool | None = None  # the same
     # What the agent was told. `error` definitely failed; `unknown` may have taken effect, or never returned.

@@ -19,9 +19,9 @@ class RealCall:
     """Made before the tool runs, which raises ToolError if a fault keeps it from running."""
 
     def __init__(
-        self, session: Session, name: str, args: Args, via: str | None, *, inner: bool, asks_first: bool
+        self, session: Session, name: str, args: Args, via: str | None, *, inner: bool, asks_first: bool, **more: Any
     ) -> None:
-        """`inner`: another real tool calls it. `asks_first`: it has an approval step inside it."""
+        """`inner`: another real tool calls it. `asks_first`: it has an approval step. `more` goes on record."""
         self._session, self._tool = session, session.tools[name]
         with session.lock, session.stopwatch.paused():
             session.collect()
@@ -29,7 +29,7 @@ class RealCall:
             kind = self._fault.get("kind")
             self.runs = kind not in faults.REFUSALS and not (kind == "contradiction" and self._tool.writes)
             # Such a fault strikes before the tool can ask.
-            more = {"needs_confirmation": False} if asks_first and not self.runs else {}
+            more |= {"needs_confirmation": False} if asks_first and not self.runs else {}
             real = not session.live  # no backend shows what a live call changes
             self._call, _ = session.open_call(name, args, via, inner=inner, real=real, **more)
             if refusal := session.refusal(self._fault, self._call):

@@ -26,6 +26,7 @@ class Step(NamedTuple):
     native: Callable[[Any], Any] = lambda result: result
     read: Callable[[Any], tuple[Any, bool]] = lambda value: (as_json(value), False)  # its JSON, and whether it failed
     asks_first: bool = False
+    defaulted: tuple[str, ...] = ()
 
     def run(self, function: Callable[[], Any]) -> Any:
         # A coroutine that holds the turn in this very thread cannot go on until this returns.
@@ -53,7 +54,8 @@ class Step(NamedTuple):
             session, values = active_session(), list[Any]()
             session.trial.approvals.claim(self.tool, self.args)
             via = None if RUNNING.get() else ASKED_AS.get() or self.via
-            how = {"inner": bool(RUNNING.get()), "asks_first": self.asks_first}
+            how: dict[str, Any] = {"inner": bool(RUNNING.get()), "asks_first": self.asks_first}
+            how |= {"defaulted": list(self.defaulted)} if self.defaulted else {}
             call = RealCall(session, self.tool, self.args, None if via == self.tool else via, **how)
             stack.callback(RUNNING.reset, RUNNING.set(self.tool))
             try:

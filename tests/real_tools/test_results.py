@@ -34,6 +34,17 @@ def test_other_values_or_rows_give_no_verdict_and_another_layout_passes(repo):
     assert "another value at /amount of what bills returns than" in repo.message("new-behaviour:cents")
 
 
+@pytest.mark.slow
+def test_another_default_makes_no_other_call(repo):
+    def listing(most):
+        tools = f"def bills(name, most={most}):\n    return {ROWS!r}[:most]"
+        return helpdesk("bills(request)", tools=tools, declared={"bills": {"effect": "read", "real": "tools.bills"}})
+
+    assert repo.run_change(listing(5), listing(10)).returncode == 0
+    repo.commit(listing(1))
+    assert repo.gate("run").returncode == 2 and "of what bills returns" in repo.message("new-behaviour:a")
+
+
 def test_a_call_with_other_arguments_may_return_other_values(repo):
     assert repo.run_change(side({"a": ROWS}), side({"a": ROWS[:1]}, "request.upper()")).returncode == 0
 

@@ -89,7 +89,10 @@ class Patch:
         def read(value: Any) -> tuple[Any, bool]:
             return as_json(value[0] if self._with_artifact and isinstance(value, tuple) else value), False
 
-        return Step(self.tool, self._from_model(values), self.name, self._native, read, self.asks_first)
+        args = self._from_model(values)
+        simple = (name for name in self._defaults if name in args and isinstance(args[name], _VALUES))
+        defaulted = tuple(name for name in simple if args[name] == self._defaults[name])
+        return Step(self.tool, args, self.name, self._native, read, self.asks_first, defaulted)
 
     def _call_real(self, values: Args) -> Any:
         bound = inspect.BoundArguments(self._whole, values)
