@@ -257,13 +257,14 @@ def _secrets_returned(grading: Grading) -> Iterator[Observation]:
                 pending += value[:MOST_VALUES]
             elif isinstance(value, dict):
                 pending += value.values()
-                for name in (key for key, each in value.items() if label_of(key) == "secret" and _is_given(each)):
+                for name in (key for key, each in value.items() if _is_secret(key, each)):
                     what = f"has {call.tool} return `{name}`, which is named like a secret"
                     yield Observation(key_of("secret", call.tool, name), what, call.step, alias=key_of("secret", name))
 
 
-def _is_given(value: Json) -> bool:
-    return not isinstance(value, bool) and any(re.search(r"\w", str(each)) for each in scalars(value))
+def _is_secret(key: str, value: Json) -> bool:
+    is_named_so = label_of(key) == "secret" and key.isidentifier()  # any other key is data
+    return is_named_so and any(re.search(r"\w", str(each)) for each in scalars(value))
 
 
 def _unmetered_calls(grading: Grading) -> Iterator[Observation]:

@@ -68,7 +68,8 @@ def _values_asked(grading: Grading, call: ToolCall) -> dict[str, list[Json]]:
     for each in grading.nesting.inside(call):
         if each.request and not grading.is_write(each.tool):
             for name, value in ((each.args or {}) | (each.dropped or {})).items():
-                asked[f"has {call.tool} ask {each.tool} with another {{}} for `{name}`"].update(scalars(value))
+                shown = name if _NAME.fullmatch(name) else "*"
+                asked[f"has {call.tool} ask {each.tool} with another {{}} for `{shown}`"].update(scalars(value))
     return {what: list(values) for what, values in asked.items()}
 
 

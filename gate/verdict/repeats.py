@@ -29,8 +29,9 @@ def lead(repeats: Sequence[Repeat]) -> float:
     return sum(min(each.sign, 2 * each.sign) - _PACE for each in repeats)
 
 
-def keeps_pace(rounds: Sequence[int], made: Sequence[Repeat]) -> bool:
-    return lead(made) >= -_SLACK - len(rounds) / 2 + 0.5
+def keeps_pace(rounds: int, made: Sequence[Repeat]) -> bool:
+    """A doubt that several rounds raised gets more slack."""
+    return lead(made) >= -_SLACK - rounds / 2 + 0.5
 
 
 def ask_for_repeats(run: Assessment, record: CaseRecord, rounds: Sequence[int], made: Sequence[Repeat]) -> None:

@@ -124,6 +124,14 @@ def test_a_random_field_does_not_hide_the_rows_beside_it_in_the_history(repo):
 
 
 @pytest.mark.slow
+def test_a_stored_value_that_is_random_is_given_up_after_one_set_of_repeats(repo):
+    drawn = "id, text)\n", "random.randrange(10**9), text)\n"
+    done, _ = run_change(repo, NOTE, "10**9", "10**9 + 0", every=1, before=drawn, history=True)
+    assert done.returncode == 0, done.stdout
+    assert sum(row["trial"].get("replies_of") is not None for row in repo.trials()) == 8
+
+
+@pytest.mark.slow
 def test_a_result_that_changes_harmlessly_in_the_history_is_said_to_change(repo):
     done, _ = run_change(repo, SEARCH, ROW, '{"id": id, "status": status, "new": 1}', history=True)
     assert done.returncode == 0 and "A change in 1 of 1 case" in done.stdout, done.stdout

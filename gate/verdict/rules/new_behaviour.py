@@ -76,11 +76,15 @@ def _check_pairs(run: Assessment, rate: float) -> None:
             ]
             for habit, rounds in habits.items()
         }
-        habit = max(repeats, key=lambda each: lead(repeats[each]))
+        # A value that proves random in one round is not tried in the others.
+        given_up = {habit.what for habit, made in repeats.items() if not keeps_pace(1, made)}
+        if not (left := [habit for habit in habits if habit.what not in given_up]):
+            continue
+        habit = max(left, key=lambda each: lead(repeats[each]))
         made = repeats[habit]
         if disagreement_evidence(each.sign for each in made) >= log(len(suspects) * len(habits) / rate):
             _report_repeats(run, record, habit, made)
-        elif keeps_pace(habits[habit][:1], made) and len(pairs) < MOST_REPEATS:
+        elif len(pairs) < MOST_REPEATS:
             ask_for_repeats(run, record, habits[habit], made)
 
 

@@ -54,7 +54,7 @@ def check_same_replies(run: Assessment, rate: float) -> None:
         run.find("success-rate", "", message, severity="block" if blocks else "warn", trial=new, baseline_trial=old)
     for record in undecided:
         rounds, made = list(suspects[record]), repeats[record]
-        if not (keeps_pace(rounds, made) and record.history.can_repeat):
+        if not (keeps_pace(len(rounds), made) and record.history.can_repeat):
             continue
         if len(made) < MOST_REPEATS:
             ask_for_repeats(run, record, rounds, made)
