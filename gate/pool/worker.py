@@ -143,7 +143,7 @@ class Worker:
         self._hash_seed = {} if "PYTHONHASHSEED" in plan.variables else {"PYTHONHASHSEED": str(round + 1)}
         self._tools: Mapping[str, Tool] = {}
         self._fixtures: Sequence[Path] = ()
-        self._restarting = threading.Lock()
+        self._restarting, self._asking = threading.Lock(), threading.Lock()
         self._files = [] if round else list(list_files(plan.export))  # before the agent adds any
         self._start()
         self.started_ns = self._folder.stat().st_ctime_ns  # by the clock that files have
@@ -269,7 +269,10 @@ class Worker:
         killer.cancel()
         self._kill()
         self._walls.close()
-        self._requests.close()
+        with contextlib.suppress(OSError):
+            self._requests.shutdown(socket.SHUT_RDWR)
+        with self._asking:  # a thread that still waited would wait on whichever file got the socket's number next
+            self._requests.close()
         self._lifeline.close()
 
     def _has_hung_up(self) -> bool:
@@ -341,13 +344,7 @@ class Worker:
 
     def ask(self, question: str, about: Any) -> Any:
         try:
-            self._requests.sendall(frame(to_json({"ask": question, "about": about}, exclude_none=True)))
-            self._requests.settimeout(LOAD_TIMEOUT_S)
-            try:
-                self._requests.recv(1, socket.MSG_PEEK)
-            finally:
-                self._requests.settimeout(None)
-            answer = read_message(self._requests.fileno())
+            answer = self._exchange({"ask": question, "about": about})
         except TimeoutError:
             raise self._failure(f"its import did not finish in {LOAD_TIMEOUT_S} s") from None
         except (EOFError, OSError, ValueError):
@@ -357,6 +354,16 @@ class Worker:
             broken = RefusedImport if self.client.attempts_so_far() else BrokenRevision
             raise (GateError if answer["foreign"] else broken)(self._problem(answer["error"]))
         return answer["reply"]
+
+    def _exchange(self, message: dict[str, Any]) -> Any:
+        with self._asking:
+            self._requests.sendall(frame(to_json(message, exclude_none=True)))
+            self._requests.settimeout(LOAD_TIMEOUT_S)
+            try:
+                self._requests.recv(1, socket.MSG_PEEK)
+            finally:
+                self._requests.settimeout(None)
+            return read_message(self._requests.fileno())
 
     def _failure(self, message: str) -> GateError:
         with self._log.open("rb") as log:
