@@ -136,13 +136,18 @@ def _waits(process: str) -> Iterator[tuple[str, str]]:
     for thread in _list(f"/proc/{process}/task"):
         call, *arguments = _words(process, thread, "syscall") or [_UNKNOWN]
         if call in ("-1", _UNKNOWN):  # in no call: it has ended, or waits for a page
-            is_alive = _link(f"/proc/{process}/task/{thread}/exe")
-            call = (_RUNNING if arguments else _UNKNOWN) if is_alive else _FOR_EVER
+            call = _FOR_EVER if _has_ended(process, thread) else _RUNNING if arguments else _UNKNOWN
         elif call != _RUNNING and int(call) in _WAITS:
             limit = _WAITS[int(call)]
             if limit is None or int(arguments[limit], 16) in (0, 2**32 - 1, 2**64 - 1):
                 call = _FOR_EVER
         yield thread, call
+
+
+def _has_ended(process: str, thread: str) -> bool:
+    """Not while it is still exiting, when only root can see more of it: its parent has yet to wake, and may go on."""
+    status = _words(process, thread, "status")
+    return not status or "(zombie)" in status or "(dead)" in status
 
 
 def _sockets(process: str) -> tuple[bool, bool]:
@@ -159,8 +164,7 @@ def _has_timer(process: str) -> bool:
     """One that the kernel keeps, so that no wait has a time limit."""
     if any("[timerfd]" in _link(f"/proc/{process}/fd/{fd}") for fd in _list(f"/proc/{process}/fd")):
         return True
-    status = _words(process, process, "status")
-    if not status or "(zombie)" in status:
+    if _has_ended(process, process) or not (status := _words(process, process, "status")):
         return False  # a program that has ended still lists the signals that it caught
     return bool(int(status[status.index("SigCgt:") + 1], 16) >> (signal.SIGALRM - 1) & 1)
 
