@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary, finalize
 
+from gate.worker import probing
 from gate.worker.audit_events import listen
 from gate.worker.failures import describe
 from gate.worker.import_hooks import after_import, around
@@ -272,7 +273,9 @@ def _stack(frame: types.FrameType | None) -> Iterator[types.FrameType]:
 
 
 def _is_outside_python(code: types.CodeType) -> bool:
-    return not code.co_filename.startswith((_STANDARD, "<frozen")) or "-packages" in code.co_filename
+    """The wrapper that hands the probes on to a program counts as Python's."""
+    file = code.co_filename
+    return file != probing.__file__ and (not file.startswith((_STANDARD, "<frozen")) or "-packages" in file)
 
 
 def _sleeps(frame: types.FrameType) -> bool:

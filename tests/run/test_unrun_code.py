@@ -296,3 +296,9 @@ def test_a_guard_that_no_case_meets_may_not_go_or_get_another_limit(repo, guard,
     repo.write({"desk.py": DESK.replace(start, start + guard) + helper})
     found = untested(repo)
     assert said in found["desk.py"] if said else found == {}
+
+
+def test_a_program_that_changed_code_leaves_running_is_waited_for(repo, tmp_path):
+    late = f"subprocess.Popen('sleep 0.3; touch {tmp_path}/ledger', shell=True)"
+    repo.run_change(suite(top="import subprocess"), suite(late, top="import subprocess"))
+    assert any(name.startswith("outside-access") for name in repo.blocking())
