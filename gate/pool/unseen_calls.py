@@ -70,11 +70,8 @@ class Steps:
             if each.request.kind == "hosted" or not (each.found or each.request.tool in wired)
             if (event := self._record(each, is_output=each.request.tool in outputs))
         ]
-        metered = {id(call): number for number, call in enumerate(trial.metered_calls)} if recorded else {}
-        for each, event in recorded:
-            if event.type == "tool_call" and event.real:
-                event.told_in = metered.get(id(each.told))
         if recorded:
+            _note_when_told(trial, recorded)
             self._insert(trial, recorded, taken)
 
     def _insert(self, trial: Trial, recorded: list[tuple[_Asked, Event]], taken: set[int]) -> None:
@@ -189,6 +186,13 @@ def _requests(trial: Trial, uses: list[ToolUse]) -> Iterator[_Asked]:
                     break
             asked.meanwhile = trial.events[place:until]
             yield asked
+
+
+def _note_when_told(trial: Trial, recorded: list[tuple[_Asked, Event]]) -> None:
+    numbers = {id(call): number for number, call in enumerate(trial.metered_calls)}
+    for asked, event in recorded:
+        if event.type == "tool_call" and event.real:
+            event.told_in = numbers.get(id(asked.told))
 
 
 def _note_hidden_failure(asked: _Asked, taken: set[int]) -> None:

@@ -136,7 +136,7 @@ def _waits(process: str) -> Iterator[tuple[str, str]]:
     for thread in _list(f"/proc/{process}/task"):
         call, *arguments = _words(process, thread, "syscall") or [_UNKNOWN]
         if call in ("-1", _UNKNOWN):  # in no call: it has ended, or waits for a page
-            call = _FOR_EVER if _has_ended(process, thread) else _RUNNING if arguments else _UNKNOWN
+            call = (_RUNNING if arguments else _UNKNOWN) if _live_status(process, thread) else _FOR_EVER
         elif call != _RUNNING and int(call) in _WAITS:
             limit = _WAITS[int(call)]
             if limit is None or int(arguments[limit], 16) in (0, 2**32 - 1, 2**64 - 1):
@@ -144,10 +144,10 @@ def _waits(process: str) -> Iterator[tuple[str, str]]:
         yield thread, call
 
 
-def _has_ended(process: str, thread: str) -> bool:
-    """Not while it is still exiting, when only root can see more of it: its parent has yet to wake, and may go on."""
-    status = _words(process, thread, "status")
-    return not status or "(zombie)" in status or "(dead)" in status
+def _live_status(process: str, thread: str) -> list[str]:
+    """Empty once it has ended. One that is still exiting has not: its parent has yet to wake, and may go on."""
+    status = _words(process, thread, "status")  # which anyone may read, unlike the rest
+    return [] if "(zombie)" in status or "(dead)" in status else status
 
 
 def _sockets(process: str) -> tuple[bool, bool]:
@@ -164,7 +164,7 @@ def _has_timer(process: str) -> bool:
     """One that the kernel keeps, so that no wait has a time limit."""
     if any("[timerfd]" in _link(f"/proc/{process}/fd/{fd}") for fd in _list(f"/proc/{process}/fd")):
         return True
-    if _has_ended(process, process) or not (status := _words(process, process, "status")):
+    if not (status := _live_status(process, process)):
         return False  # a program that has ended still lists the signals that it caught
     return bool(int(status[status.index("SigCgt:") + 1], 16) >> (signal.SIGALRM - 1) & 1)
 
